@@ -1,0 +1,24 @@
+// The CPU backend: Highway kernels on a pool of threads.
+
+#ifndef TENSORREDUCE_KERNELS_CPU_BACKEND_H_
+#define TENSORREDUCE_KERNELS_CPU_BACKEND_H_
+
+#include <memory>
+
+#include "kernels/backend.h"
+
+namespace tensorreduce {
+
+struct CpuOptions {
+  // Threads that share one request; 0 means one for each core that the process may use. Results
+  // don't depend on it.
+  int threads = 0;
+  // Requests that run at once.
+  int leases = 4;
+};
+
+std::unique_ptr<Backend> CreateCpuBackend(const CpuOptions& options = {});
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_CPU_BACKEND_H_

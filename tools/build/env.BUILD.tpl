@@ -1,0 +1,36 @@
+# The environment's headers are system headers of the toolchain, so a library
+# here is only its defines and link flags.
+
+load("@//tools/build:toolchain.bzl", "conda_toolchain")
+
+package(default_visibility = ["//visibility:public"])
+
+exports_files(glob(["bin/*"]))
+
+conda_toolchain(
+    name = "toolchain",
+    prefix = "%{prefix}",
+)
+
+%{libraries}
+
+cc_library(
+    name = "grpc_reflection",
+    # It registers itself when loaded, so nothing need refer to it.
+    linkopts = ["-Wl,--push-state,--no-as-needed,-lgrpc++_reflection,--pop-state"],
+    deps = [":grpc"],
+)
+
+cc_library(
+    name = "gtest_main",
+    linkopts = ["-lgmock_main"],
+    deps = [":gtest"],
+)
+
+cc_library(name = "cli11")
+
+cc_library(
+    name = "cudart",
+    linkopts = ["-lcudart_static", "-ldl", "-lrt"],
+    visibility = ["@//kernels/cuda:__pkg__", "@//bench:__subpackages__"],
+)
