@@ -1,0 +1,73 @@
+#include "tensor/io/file.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <iterator>
+#include <string>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+
+namespace tensorreduce {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+
+class FileTest : public ::testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(mkdtemp(directory_.data()), nullptr); }
+  void TearDown() override { fs::remove_all(directory_); }
+
+  std::string Write(const std::string& name, const std::string& text) const {
+    const std::string path = directory_ + "/" + name;
+    EXPECT_EQ(WriteFile(path, absl::Cord(text)), absl::OkStatus());
+    return path;
+  }
+
+  std::string directory_ = ::testing::TempDir() + "/file_test.XXXXXX";
+};
+
+TEST_F(FileTest, ReadsAnEmptyFile) { EXPECT_EQ(ReadFile(Write("a", "")).value(), ""); }
+
+TEST_F(FileTest, ReplacingAFileLeavesAnEarlierReadIntact) {
+  const std::string old_text(10000, 'x');
+  const absl::Cord before = ReadFile(Write("a", old_text)).value();
+  EXPECT_EQ(ReadFile(Write("a", "new")).value(), "new");
+  EXPECT_EQ(before, old_text);
+  EXPECT_EQ(std::distance(fs::directory_iterator(directory_), {}), 1);
+}
+
+TEST_F(FileTest, ReplacingFollowsALinkAndKeepsPermissions) {
+  const std::string path = Write("a", "old");
+  const fs::perms mine = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, mine);
+  fs::create_symlink(path, directory_ + "/link");
+  EXPECT_TRUE(fs::is_symlink(Write("link", "new")));
+  EXPECT_EQ(ReadFile(path).value(), "new");
+  EXPECT_EQ(fs::status(path).permissions(), mine);
+}
+
+TEST_F(FileTest, WritesAndReadsAPipe) {
+  std::array<int, 2> ends = {};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  EXPECT_EQ(WriteFile("/dev/fd/" + std::to_string(ends[1]), absl::Cord("piped")), absl::OkStatus());
+  close(ends[1]);
+  EXPECT_EQ(ReadFile("/dev/fd/" + std::to_string(ends[0])).value(), "piped");
+  close(ends[0]);
+}
+
+TEST_F(FileTest, ErrorsNameThePathAndTheCause) {
+  EXPECT_THAT(ReadFile(directory_ + "/absent").status().message(),
+              HasSubstr("/absent: can't open: No such file"));
+  EXPECT_THAT(ReadFile(directory_).status().message(), HasSubstr("is a directory"));
+  EXPECT_THAT(WriteFile(directory_ + "/absent/a", absl::Cord()).message(),
+              HasSubstr("/absent/a: can't write: No such file"));
+  EXPECT_THAT(WriteFile(directory_, absl::Cord()).message(), HasSubstr("Is a directory"));
+}
+
+}  // namespace
+}  // namespace tensorreduce
