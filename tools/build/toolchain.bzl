@@ -58,7 +58,12 @@ _config = rule(
 )
 
 def conda_toolchain(name, prefix):
-    """Declares the toolchain of the environment at `prefix`."""
+    """Declares the toolchain of an environment.
+
+    Args:
+      name: the name of the toolchain.
+      prefix: the environment's directory.
+    """
     _config(name = name + "_config", prefix = prefix)
     native.filegroup(name = name + "_files")
     native.cc_toolchain(
