@@ -42,7 +42,8 @@ TEST(NarrowFloatTest, OverflowsToInfinityOrToNanWhereThereIsNone) {
 
 TEST(ScalarTest, RoundsALargeIntegerToFloat32Once) {
   float out = 0;
-  ASSERT_TRUE(Scalar::Integer((Int128{1} << 60) + (Int128{1} << 36) + 1).Store(DType::kFloat32, &out));
+  ASSERT_TRUE(
+      Scalar::Integer((Int128{1} << 60) + (Int128{1} << 36) + 1).Store(DType::kFloat32, &out));
   EXPECT_EQ(out, 0x1p60F + 0x1p37F);
 }
 

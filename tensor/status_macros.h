@@ -7,8 +7,8 @@
 
 #include "absl/status/status.h"
 
-#define TR_RETURN_IF_ERROR(expression)                                           \
-  do {                                                                           \
+#define TR_RETURN_IF_ERROR(expression)                                            \
+  do {                                                                            \
     if (absl::Status tr_status = (expression); !tr_status.ok()) return tr_status; \
   } while (false)
 

@@ -51,9 +51,9 @@ absl::StatusOr<View> View::Create(DType dtype, absl::Span<const int64_t> shape,
         absl::StrFormat("shape is %s; sizes must be 0 or more", ShapeToString(shape)));
   }
   if (!strides.empty() && strides.size() != shape.size()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "strides has %d entries; shape %s needs %d, or none for row-major", strides.size(),
-        ShapeToString(shape), shape.size()));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("strides has %d entries; shape %s needs %d, or none for row-major",
+                        strides.size(), ShapeToString(shape), shape.size()));
   }
   const std::optional<int64_t> size = ElementCount(shape);
   if (!size) {
@@ -62,10 +62,11 @@ absl::StatusOr<View> View::Create(DType dtype, absl::Span<const int64_t> shape,
   }
   const absl::int128 dense_bytes = absl::int128(*size) * SizeOf(dtype);
   if (strides.empty() && offset == 0 && dense_bytes != buffer_bytes) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "shape %s of %s needs %d elements (%d bytes), but the buffer has %d bytes; check the dtype, "
-        "or give strides to view part of a buffer",
-        ShapeToString(shape), Name(dtype), *size, dense_bytes, buffer_bytes));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("shape %s of %s needs %d elements (%d bytes), but the buffer has %d bytes; "
+                        "check the dtype, "
+                        "or give strides to view part of a buffer",
+                        ShapeToString(shape), Name(dtype), *size, dense_bytes, buffer_bytes));
   }
 
   View view(dtype, shape, *size);

@@ -1,4 +1,4 @@
-// The ops and elementwise functions, with their numbers on the wire and in states.
+// The ops and elementwise functions, listed once.
 
 #ifndef TENSORREDUCE_KERNELS_OPS_OP_H_
 #define TENSORREDUCE_KERNELS_OPS_OP_H_
@@ -7,35 +7,43 @@
 #include <optional>
 #include <string_view>
 
-#include "tensor/dtype.h"
+// X(enumerator, number on the wire and in states, name, family of reducers, result type,
+//   result of no elements, how it joins an earlier result, flags...). See op_info.h.
+// clang-format off
+#define TR_FOR_EACH_OP(X)                                                                          \
+  X(kSum,          1,  "sum",           SumFamily,       kTotal,     kZero,     Add, .weighted = true, .scans = true) \
+  X(kAbsSum,       2,  "abssum",        SumFamily,       kTotal,     kZero,     Add)               \
+  X(kProd,         3,  "prod",          ProdFamily,      kTotal,     kOne,      Multiply, .scans = true) \
+  X(kMin,          4,  "min",           ExtremeFamily,   kSame,      kError,    PickExtreme, .scans = true) \
+  X(kMax,          5,  "max",           ExtremeFamily,   kSame,      kError,    PickExtreme, .scans = true) \
+  X(kAbsMax,       6,  "absmax",        ExtremeFamily,   kMagnitude, kZero,     PickExtreme)       \
+  X(kBitAnd,       7,  "bitand",        BitsFamily,      kBits,      kAllOnes,  JoinBits)          \
+  X(kBitOr,        8,  "bitor",         BitsFamily,      kBits,      kZero,     JoinBits)          \
+  X(kBitXor,       9,  "bitxor",        BitsFamily,      kBits,      kZero,     JoinBits)          \
+  X(kAny,          10, "any",           TruthFamily,     kBool,      kZero,     JoinTruth)         \
+  X(kAll,          11, "all",           TruthFamily,     kBool,      kAllOnes,  JoinTruth)         \
+  X(kMean,         12, "mean",          MeanFamily,      kReal,      kNan,      nullptr, .weighted = true) \
+  X(kVar,          13, "var",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true) \
+  X(kStd,          14, "std",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true) \
+  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero,     Hypot)             \
+  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, LogAddExp, .scans = true) \
+  X(kArgMin,       17, "argmin",        ArgFamily,       kInt64,     kError,    nullptr)           \
+  X(kArgMax,       18, "argmax",        ArgFamily,       kInt64,     kError,    nullptr)           \
+  X(kCount,        19, "count",         CountFamily,     kInt64,     kZero,     Add)               \
+  X(kCountNonzero, 20, "count_nonzero", CountFamily,     kInt64,     kZero,     Add)               \
+  X(kCountNan,     21, "count_nan",     CountFamily,     kInt64,     kZero,     Add)               \
+  X(kCountInf,     22, "count_inf",     CountFamily,     kInt64,     kZero,     Add)
+// clang-format on
 
 namespace tensorreduce {
 
 enum class Op : uint8_t {
-  kSum = 1,
-  kAbsSum,
-  kProd,
-  kMin,
-  kMax,
-  kAbsMax,
-  kBitAnd,
-  kBitOr,
-  kBitXor,
-  kAny,
-  kAll,
-  kMean,
-  kVar,
-  kStd,
-  kL2Norm,
-  kLogSumExp,
-  kArgMin,
-  kArgMax,
-  kCount,
-  kCountNonzero,
-  kCountNan,
-  kCountInf,
+#define TR_X(enumerator, number, ...) enumerator = (number),
+  TR_FOR_EACH_OP(TR_X)
+#undef TR_X
 };
 
+// Numbered as on the wire and in states.
 enum class Function : uint8_t {
   kNone = 0,
   kAbs,

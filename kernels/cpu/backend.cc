@@ -1,0 +1,125 @@
+#include "kernels/cpu/backend.h"
+
+#include <sched.h>
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "kernels/cpu/schedule.h"
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/host_bytes.h"
+#include "kernels/lease_pool.h"
+#include "kernels/machine.h"
+#include "kernels/scratch.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+int UsableCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+struct Slot {
+  Scratch input;
+  Scratch partials;
+};
+
+class CpuLease final : public Lease {
+ public:
+  CpuLease(LeasePool<Slot>::Loan slot, cpu::ThreadPool& pool)
+      : slot_(std::move(slot)), pool_(pool) {}
+
+  const Machine& machine() const override { return machine_; }
+
+  absl::Status Upload(const absl::Cord& host, std::byte* destination) override {
+    CopyCord(host, destination);
+    return absl::OkStatus();
+  }
+  absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) override {
+    // CPU kernels read the view's elements and nothing else, so flat bytes serve where they lie.
+    staged_ = host;
+    const std::optional<absl::string_view> flat = staged_.TryFlat();
+    if (flat && reinterpret_cast<uintptr_t>(flat->data()) % alignof(double) == 0) {
+      return reinterpret_cast<const std::byte*>(flat->data());
+    }
+    TR_ASSIGN_OR_RETURN(std::byte* const input,
+                        slot_->input.Reserve(static_cast<int64_t>(host.size())));
+    CopyCord(host, input);
+    return input;
+  }
+  absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override { return host.data(); }
+  absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
+    if (source != host.data()) std::memcpy(host.data(), source, host.size());
+    return absl::OkStatus();
+  }
+  absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
+    return Run(plan, input, output);
+  }
+  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) override {
+    return Run(plan, input, output);
+  }
+  absl::Status Wait() override { return absl::OkStatus(); }
+
+ private:
+  template <typename AnyPlan>
+  absl::Status Run(const AnyPlan& plan, const std::byte* input, std::byte* output) {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    cpu::Run(plan, input, output, scratch, pool_);
+    return absl::OkStatus();
+  }
+
+  LeasePool<Slot>::Loan slot_;
+  cpu::ThreadPool& pool_;
+  Machine machine_;
+  absl::Cord staged_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(const CpuOptions& options)
+      : leases_(options.leases), pool_(options.threads > 0 ? options.threads : UsableCores()) {
+    for (int i = 0; i < leases_; ++i)
+      slots_.Add(std::make_unique<Slot>(Scratch(*this), Scratch(*this)));
+  }
+
+  std::string_view name() const override { return "cpu"; }
+  std::string description() const override {
+    return absl::StrFormat("%d threads", pool_.threads());
+  }
+  int capacity() const override { return leases_; }
+
+  std::unique_ptr<Lease> Acquire() override {
+    return std::make_unique<CpuLease>(slots_.Borrow(), pool_);
+  }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    // Huge pages spare strided reads a TLB miss on every row.
+    constexpr int64_t kHugePage = 2 << 20;
+    const int64_t alignment = bytes >= kHugePage ? kHugePage : kBufferPadding;
+    const int64_t size = RoundUp(bytes + kBufferPadding, alignment);
+    void* const memory = std::aligned_alloc(alignment, size);
+    if (memory == nullptr) {
+      return absl::ResourceExhaustedError(absl::StrFormat("out of memory for %d bytes", bytes));
+    }
+    if (alignment == kHugePage) madvise(memory, size, MADV_HUGEPAGE);
+    return Buffer(static_cast<std::byte*>(memory), std::free);
+  }
+
+ private:
+  int leases_;
+  cpu::ThreadPool pool_;
+  LeasePool<Slot> slots_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> CreateCpuBackend(const CpuOptions& options) {
+  return std::make_unique<CpuBackend>(options);
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,180 @@
+#include "kernels/cpu/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <memory>
+
+#include "kernels/cpu/kernel.h"
+#include "kernels/ops/families.h"
+#include "kernels/ops/op_info.h"
+
+namespace tensorreduce::cpu {
+namespace {
+
+// Room for the partials of one task.
+struct alignas(64) Partials {
+  std::array<std::byte, kCpuTaskOutputs * kMaxPartialBytes> bytes;
+};
+
+struct Place {
+  int64_t offset = 0;
+  int64_t step = 0;
+};
+
+// Position i of all dims but the innermost.
+Place LocateOuter(const Dims& dims, int64_t i) {
+  Place place;
+  for (size_t d = 1; d < dims.size(); ++d) {
+    const int64_t position = d + 1 == dims.size() ? i : i % dims[d].size;
+    place = {place.offset + position * dims[d].stride, place.step + position * dims[d].step};
+    if (d + 1 < dims.size()) i /= dims[d].size;
+  }
+  return place;
+}
+
+// The outputs in groups of up to `width` positions of kept[0], and the run in pieces.
+class Grid {
+ public:
+  struct Task {
+    Block block;
+    // Where the first output goes, and its number in the order of the layout.
+    int64_t output;
+    int64_t ordinal;
+  };
+
+  Grid(const Layout& layout, const std::byte* input, int64_t width, int64_t piece_length)
+      : layout_(layout),
+        input_(input),
+        width_(width),
+        piece_length_(piece_length),
+        across_(CeilDiv(layout.kept[0].size, width)),
+        groups_(across_ * SizeOf(layout.kept, 1)) {}
+
+  int64_t groups() const { return groups_; }
+
+  Task At(int64_t group, int64_t piece) const {
+    const Dim& kept = layout_.kept[0];
+    const Place outer = LocateOuter(layout_.kept, group / across_);
+    const int64_t first = group % across_ * width_;
+    Block block =
+        Block{input_, layout_.offset + outer.offset, layout_.index_offset, kept, layout_.reduced[0]}
+            .Part(first, std::min(width_, kept.size - first), piece * piece_length_);
+    block.run.size = std::min(block.run.size, piece_length_);
+    return {block, layout_.output_offset + outer.step + first * kept.step,
+            group / across_ * kept.size + first};
+  }
+
+ private:
+  const Layout& layout_;
+  const std::byte* input_;
+  int64_t width_;
+  int64_t piece_length_;
+  int64_t across_;
+  int64_t groups_;
+};
+
+struct Runner {
+  Runner(const ReducerSpec& spec, ThreadPool& pool)
+      : kernel(VisitKernels(spec.op,
+                            [&]<typename Ops>(TypeTag<Ops>) { return MakeKernel<Ops>(spec); })),
+        partial_bytes(InfoOf(spec).partial_bytes),
+        pool(pool) {}
+
+  // Calls `work(task number, partials)` for each task.
+  template <typename Work>
+  void ForEachTask(int64_t tasks, const Work& work) const {
+    pool.ForEachRange(tasks, [&](int64_t begin, int64_t end) {
+      Partials partials;
+      for (int64_t task = begin; task < end; ++task) work(task, partials.bytes.data());
+    });
+  }
+
+  void RunPass(const Pass& pass, decltype(&Kernel::Fold) fold, const std::byte* input,
+               std::byte* output, Sink sink) const {
+    const Grid grid(pass.layout, input, std::get<CpuShape>(pass.shape).outputs,
+                    pass.split.run_length);
+    const int64_t segments = SizeOf(pass.layout.reduced, 1);
+    const int64_t per_group = CeilDiv(segments, pass.split.segments);
+    const int64_t outputs = SizeOf(pass.layout.kept);
+    // Neighbouring tasks read neighbouring memory.
+    const bool groups_first = pass.layout.kept[0].stride < pass.layout.reduced[0].stride;
+    const int64_t splits = pass.split.count();
+    ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
+      const int64_t split = groups_first ? number / grid.groups() : number % splits;
+      const auto [block, at, ordinal] =
+          grid.At(groups_first ? number % grid.groups() : number / splits, split % pass.split.runs);
+      kernel->Reset(partials, block.outputs.size);
+      const int64_t first = split / pass.split.runs * per_group;
+      for (int64_t s = first; s < std::min(first + per_group, segments); ++s) {
+        const Place segment = LocateOuter(pass.layout.reduced, s);
+        (*kernel.*fold)({input, block.offset + segment.offset, block.index + segment.step,
+                         block.outputs, block.run},
+                        partials);
+      }
+      if (sink == Sink::kResults) return kernel->Finish(partials, block.outputs, output, at);
+      StorePartials(partials, block.outputs, output + (at + split * outputs) * partial_bytes);
+    });
+  }
+
+  void StorePartials(const std::byte* partials, Dim outputs, std::byte* to) const {
+    const int64_t together = outputs.step == 1 ? outputs.size : 1;
+    for (int64_t i = 0; i < outputs.size; i += together) {
+      std::memcpy(to + i * outputs.step * partial_bytes, partials + i * partial_bytes,
+                  together * partial_bytes);
+    }
+  }
+
+  std::unique_ptr<Kernel> kernel;
+  int64_t partial_bytes;
+  ThreadPool& pool;
+};
+
+}  // namespace
+
+void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+         ThreadPool& pool) {
+  const Runner runner(plan.spec, pool);
+  if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
+  runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials);
+  runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
+}
+
+void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+         ThreadPool& pool) {
+  const Runner runner(plan.spec, pool);
+  const Kernel& kernel = *runner.kernel;
+  const Grid grid(plan.layout, input, plan.cpu.sequences, plan.cpu.chunk_length);
+  const int64_t chunks = CeilDiv(plan.layout.reduced[0].size, plan.cpu.chunk_length);
+  const int64_t sequences = SizeOf(plan.layout.kept);
+  // The total of each sequence up to the end of `chunk`.
+  const auto totals = [&](int64_t chunk, int64_t ordinal = 0) {
+    return scratch + (chunk * sequences + ordinal) * runner.partial_bytes;
+  };
+
+  if (chunks > 1) {
+    runner.ForEachTask(grid.groups() * (chunks - 1), [&](int64_t number, std::byte* partials) {
+      const int64_t chunk = number / grid.groups();
+      const Grid::Task task = grid.At(number % grid.groups(), chunk);
+      kernel.Reset(partials, task.block.outputs.size);
+      kernel.Fold(task.block, partials);
+      runner.StorePartials(partials, {task.block.outputs.size, 1, 1}, totals(chunk, task.ordinal));
+    });
+    for (int64_t chunk = 1; chunk < chunks - 1; ++chunk) {
+      kernel.Merge({totals(chunk - 1), 0, 0, {sequences, 1, 1}, {}}, totals(chunk));
+    }
+  }
+  runner.ForEachTask(grid.groups() * chunks, [&](int64_t number, std::byte* partials) {
+    const int64_t chunk = number / grid.groups();
+    auto [block, at, ordinal] = grid.At(number % grid.groups(), chunk);
+    if (chunk == 0) {
+      kernel.Reset(partials, block.outputs.size);
+    } else {
+      std::memcpy(partials, totals(chunk - 1, ordinal), block.outputs.size * runner.partial_bytes);
+    }
+    block.index += at;
+    kernel.Scan(block, plan.exclusive, chunk == 0, partials, output);
+  });
+}
+
+}  // namespace tensorreduce::cpu

@@ -1,0 +1,23 @@
+// Runs plans as tasks on a pool of threads. Tasks come from the plan, not from the pool, so the
+// number of threads never changes a result.
+
+#ifndef TENSORREDUCE_KERNELS_CPU_SCHEDULE_H_
+#define TENSORREDUCE_KERNELS_CPU_SCHEDULE_H_
+
+#include <cstddef>
+
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/plan.h"
+#include "kernels/scan_plan.h"
+
+namespace tensorreduce::cpu {
+
+// `scratch` holds plan.scratch_bytes.
+void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+         ThreadPool& pool);
+void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+         ThreadPool& pool);
+
+}  // namespace tensorreduce::cpu
+
+#endif  // TENSORREDUCE_KERNELS_CPU_SCHEDULE_H_

@@ -1,0 +1,41 @@
+// Threads that help whichever callers have parallel work.
+
+#ifndef TENSORREDUCE_KERNELS_CPU_THREAD_POOL_H_
+#define TENSORREDUCE_KERNELS_CPU_THREAD_POOL_H_
+
+#include <cstdint>
+#include <deque>
+#include <thread>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/synchronization/mutex.h"
+
+namespace tensorreduce::cpu {
+
+class ThreadPool {
+ public:
+  // `threads` counts the caller.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int threads() const { return static_cast<int>(helpers_.size()) + 1; }
+
+  // Calls `work(begin, end)` on ranges that cover [0, count), and returns when all are done. The
+  // caller works too, so it never waits behind another caller. `work` must not throw.
+  void ForEachRange(int64_t count, absl::FunctionRef<void(int64_t, int64_t)> work);
+
+ private:
+  struct Job;
+
+  void Help();
+
+  absl::Mutex mutex_;
+  std::deque<Job*> jobs_;
+  bool stopping_ = false;
+  std::vector<std::jthread> helpers_;
+};
+
+}  // namespace tensorreduce::cpu
+
+#endif  // TENSORREDUCE_KERNELS_CPU_THREAD_POOL_H_

@@ -1,0 +1,90 @@
+// The Kernel of each reducer in the family TR_FAMILY. Highway includes this file again for each
+// instruction set.
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/cpu/kernel.h"
+#include "kernels/cpu/scalar_loops.h"
+#include "kernels/ops/families.h"
+#include "kernels/ops/merging.h"
+
+// AVX-512, AVX2 and the baseline. Others add build time and no speed.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_EMU128 | HWY_SCALAR))
+#define HWY_TARGET_INCLUDE "kernels/cpu/typed_kernel.cc"
+#include "hwy/foreach_target.h"
+// Must follow foreach_target.h.
+#include "hwy/highway.h"
+#include "kernels/cpu/vector_loops-inl.h"
+
+#if HWY_ONCE
+
+namespace tensorreduce::cpu {
+namespace {
+
+template <typename R>
+class TypedKernel final : public Kernel {
+ public:
+  using Partial = typename R::Partial;
+  using Result = typename R::Result;
+  static_assert(sizeof(Partial) <= kMaxPartialBytes);
+
+  TypedKernel(const R& reducer, const ReducerSpec& spec) : reducer_(reducer), spec_(spec) {}
+
+  void Reset(std::byte* partials, int64_t count) const override {
+    std::fill_n(reinterpret_cast<Partial*>(partials), count, reducer_.Identity());
+  }
+
+  void Fold(const Block& block, std::byte* partials) const override {
+    if constexpr (HWY_NAMESPACE::kHasLanes<R>) {
+      HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(FoldVectors<R>)(reducer_, block,
+                                                        reinterpret_cast<Partial*>(partials));
+    } else {
+      FoldScalar(reducer_, block, reinterpret_cast<Partial*>(partials));
+    }
+  }
+
+  void Merge(const Block& block, std::byte* partials) const override {
+    FoldScalar(Merging<typename R::Algebra>(reducer_), block, reinterpret_cast<Partial*>(partials));
+  }
+
+  void Finish(const std::byte* partials, Dim outputs, std::byte* output,
+              int64_t at) const override {
+    const typename R::Algebra algebra = reducer_;
+    for (int64_t i = 0; i < outputs.size; ++i) {
+      reinterpret_cast<Result*>(output)[at + i * outputs.step] =
+          algebra.Finish(reinterpret_cast<const Partial*>(partials)[i]);
+    }
+  }
+
+  void Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,
+            std::byte* output) const override {
+    if constexpr (R::kScans) {
+      auto* const results = reinterpret_cast<Result*>(output);
+      ScanScalar(reducer_, block, exclusive, reinterpret_cast<Partial*>(partials), results);
+      if (!exclusive || !starts) return;
+      const Result identity = ScanIdentity<R>(spec_);
+      for (int64_t i = 0; i < block.outputs.size; ++i)
+        results[block.index + i * block.outputs.step] = identity;
+    }
+  }
+
+ private:
+  R reducer_;
+  ReducerSpec spec_;
+};
+
+}  // namespace
+
+template <typename Ops>
+std::unique_ptr<Kernel> MakeKernel(const ReducerSpec& spec) {
+  return VisitReducer<Ops>(spec, [&]<typename R>(const R& reducer) -> std::unique_ptr<Kernel> {
+    return std::make_unique<TypedKernel<R>>(reducer, spec);
+  });
+}
+
+template std::unique_ptr<Kernel> MakeKernel<TR_FAMILY>(const ReducerSpec&);
+
+}  // namespace tensorreduce::cpu
+
+#endif  // HWY_ONCE

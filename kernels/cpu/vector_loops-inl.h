@@ -1,0 +1,141 @@
+// The vector loops: along contiguous runs, and across contiguous outputs.
+
+// Included once for each instruction set.
+#if defined(TENSORREDUCE_KERNELS_CPU_VECTOR_LOOPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORREDUCE_KERNELS_CPU_VECTOR_LOOPS_INL_H_
+#undef TENSORREDUCE_KERNELS_CPU_VECTOR_LOOPS_INL_H_
+#else
+#define TENSORREDUCE_KERNELS_CPU_VECTOR_LOOPS_INL_H_
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/cpu/float_lanes-inl.h"
+#include "kernels/cpu/integer_lanes-inl.h"
+#include "kernels/cpu/kernel.h"
+#include "kernels/cpu/scalar_loops.h"
+#include "kernels/ops/merging.h"
+#include "kernels/tuning.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensorreduce::cpu::HWY_NAMESPACE {
+
+inline constexpr int kRun = 8;
+
+template <int N, typename R>
+HWY_INLINE void FoldRun(const Lanes<R>& lanes, typename Lanes<R>::Acc& acc,
+                        const typename R::Element* first, int64_t stride, int64_t number,
+                        int64_t step) {
+  Words run[N];
+#pragma GCC unroll 8
+  for (int i = 0; i < N; ++i) run[i] = LoadWords(first + (number + i) * stride);
+  lanes.Fold(acc, run, static_cast<uint32_t>(number), step);
+}
+
+// Requires run.stride == 1 and run.size >= kLanes.
+template <typename R>
+void FoldRows(const R reducer, const Block block, typename R::Partial* partials) {
+  const Lanes<R> lanes{reducer};
+  const int64_t vectors = block.run.size / kLanes;
+  const int64_t step = block.run.step;
+  for (int64_t output = 0; output < block.outputs.size; ++output) {
+    const int64_t offset = block.offset + output * block.outputs.stride;
+    const auto* const row = reinterpret_cast<const typename R::Element*>(block.input) + offset;
+    auto acc = lanes.Start(Splat(ToWord(row[0])));
+    int64_t v = 0;
+    for (; v + kRun <= vectors; v += kRun) FoldRun<kRun>(lanes, acc, row, kLanes, v, step);
+    for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step);
+    if (const auto taken =
+            lanes.Take(acc, AllLanes{}, {vectors * kLanes, block.index, kLanes * step, step})) {
+      typename R::Partial partial = *taken;
+      for (int64_t i = vectors * kLanes; i < block.run.size; ++i)
+        FoldElements<1>(reducer, block, offset, i, partial);
+      partials[output] = reducer.Combine(partials[output], partial);
+    } else {
+      FoldScalar(reducer, block.Part(output, 1), partials + output);
+    }
+  }
+}
+
+// Requires outputs.stride == 1 and kLanes <= outputs.size <= kCpuTaskOutputs.
+template <typename R>
+void FoldColumns(const R reducer, const Block block, typename R::Partial* partials) {
+  const Lanes<R> lanes{reducer};
+  const auto* const top = reinterpret_cast<const typename R::Element*>(block.input) + block.offset;
+  const Dim run = block.run;
+  const int64_t vectors = CeilDiv(block.outputs.size, kLanes);
+  // The last vector overlaps the one before it rather than pass the end.
+  const int64_t last = block.outputs.size - kLanes;
+
+  std::array<typename Lanes<R>::Acc, kCpuTaskOutputs / kLanes> accs;
+  for (int64_t v = 0; v < vectors; ++v)
+    accs[v] = lanes.Start(LoadWords(top + std::min(v * kLanes, last)));
+  int64_t row = 0;
+  for (; row + kRun <= run.size; row += kRun) {
+    for (int64_t v = 0; v < vectors; ++v)
+      FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step);
+  }
+  for (; row < run.size; ++row) {
+    for (int64_t v = 0; v < vectors; ++v)
+      FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step);
+  }
+
+  for (int64_t v = 0; v < vectors; ++v) {
+    const int64_t start = std::min(v * kLanes, last);
+    for (int64_t output = v * kLanes; output < start + kLanes; ++output) {
+      const OneLane lane{static_cast<int>(output - start)};
+      if (const auto taken = lanes.Take(accs[v], lane, {run.size, block.index, run.step, 0})) {
+        partials[output] = reducer.Combine(partials[output], *taken);
+      } else {
+        FoldScalar(reducer, block.Part(output, 1), partials + output);
+      }
+    }
+  }
+}
+
+// Dense rows of at most this many columns are folded kLanes at a time into wide ones.
+inline constexpr int kNarrow = 32;
+
+template <typename R>
+void FoldNarrowColumns(const R& reducer, const Block& block, typename R::Partial* partials) {
+  const int64_t width = block.outputs.size;
+  const Dim run = block.run;
+  std::array<typename R::Partial, size_t{kNarrow} * kLanes> wide;
+  std::fill_n(wide.begin(), width * kLanes, reducer.Identity());
+  FoldColumns(reducer,
+              {block.input,
+               block.offset,
+               block.index,
+               {width * kLanes, 1, 0},
+               {run.size / kLanes, run.stride * kLanes, run.step * kLanes}},
+              wide.data());
+  FoldScalar(Merging<typename R::Algebra>(reducer),
+             {reinterpret_cast<const std::byte*>(wide.data()),
+              0,
+              0,
+              {width, 1, 0},
+              {kLanes, width, run.step}},
+             partials);
+  FoldScalar(reducer, block.Part(0, width, run.size / kLanes * kLanes), partials);
+}
+
+template <typename R>
+void FoldVectors(const R& reducer, const Block& block, typename R::Partial* partials) {
+  const Dim& outputs = block.outputs;
+  if (block.run.stride == 1 && block.run.size >= kLanes) return FoldRows(reducer, block, partials);
+  if (outputs.stride == 1) {
+    if (block.run.stride == outputs.size && outputs.size <= kNarrow &&
+        block.run.size >= int64_t{kRun} * kLanes) {
+      return FoldNarrowColumns(reducer, block, partials);
+    }
+    if (outputs.size >= kLanes) return FoldColumns(reducer, block, partials);
+  }
+  FoldScalar(reducer, block, partials);
+}
+
+}  // namespace tensorreduce::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,132 @@
+#include "kernels/cuda/backend.h"
+
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "kernels/cuda/probe.h"
+#include "kernels/cuda/router.h"
+#include "kernels/cuda/runtime.h"
+#include "kernels/cuda/staged_stream.h"
+#include "kernels/lease_pool.h"
+#include "kernels/machine.h"
+#include "kernels/scratch.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+using cuda::ToStatus;
+
+struct Slot {
+  cuda::StagedStream stream;
+  Scratch input;
+  Scratch output;
+  Scratch partials;
+};
+
+class CudaLease final : public Lease {
+ public:
+  CudaLease(LeasePool<Slot>::Loan slot, const Machine& machine)
+      : slot_(std::move(slot)), machine_(machine) {}
+  ~CudaLease() override { slot_->stream.Wait().IgnoreError(); }
+
+  const Machine& machine() const override { return machine_; }
+
+  absl::Status Upload(const absl::Cord& host, std::byte* destination) override {
+    return slot_->stream.Upload(host, destination);
+  }
+  absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const input,
+                        slot_->input.Reserve(static_cast<int64_t>(host.size())));
+    TR_RETURN_IF_ERROR(Upload(host, input));
+    return input;
+  }
+  absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
+    return slot_->output.Reserve(std::ssize(host));
+  }
+  absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
+    return slot_->stream.Download(source, host);
+  }
+  absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
+    return Enqueue(plan, input, output);
+  }
+  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) override {
+    return Enqueue(plan, input, output);
+  }
+  absl::Status Wait() override { return slot_->stream.Wait(); }
+
+ private:
+  template <typename AnyPlan>
+  absl::Status Enqueue(const AnyPlan& plan, const std::byte* input, std::byte* output) {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.get()),
+                    "launching a kernel");
+  }
+
+  LeasePool<Slot>::Loan slot_;
+  const Machine& machine_;
+};
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const CudaOptions& options, const cudaDeviceProp& device)
+      : options_(options),
+        machine_{.multiprocessors = device.multiProcessorCount},
+        description_(absl::StrFormat("%s (sm_%d%d, %d multiprocessors, %d MiB)", device.name,
+                                     device.major, device.minor, device.multiProcessorCount,
+                                     device.totalGlobalMem >> 20)) {}
+
+  absl::Status CreateStreams() {
+    for (int i = 0; i < options_.leases; ++i) {
+      TR_ASSIGN_OR_RETURN(cuda::StagedStream stream, cuda::StagedStream::Create());
+      slots_.Add(std::make_unique<Slot>(std::move(stream), Scratch(*this), Scratch(*this),
+                                        Scratch(*this)));
+    }
+    return absl::OkStatus();
+  }
+
+  std::string_view name() const override { return "cuda"; }
+  std::string description() const override { return description_; }
+  int capacity() const override { return options_.leases; }
+
+  std::unique_ptr<Lease> Acquire() override {
+    // Should this fail, so will the lease's first call, which reports it.
+    cudaSetDevice(options_.device);
+    return std::make_unique<CudaLease>(slots_.Borrow(), machine_);
+  }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    void* memory = nullptr;
+    cudaError_t error = cudaSetDevice(options_.device);
+    if (error == cudaSuccess) error = cudaMalloc(&memory, bytes + kBufferPadding);
+    TR_RETURN_IF_ERROR(ToStatus(error, absl::StrFormat("allocating %d bytes", bytes)));
+    // cudaFree waits for the kernels that may still be reading it.
+    return Buffer(cuda::DeviceMemory(static_cast<std::byte*>(memory)));
+  }
+
+ private:
+  CudaOptions options_;
+  Machine machine_;
+  std::string description_;
+  LeasePool<Slot> slots_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Backend>> CreateCudaBackend(const CudaOptions& options) {
+  int driver = 0;
+  if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0) {
+    return absl::UnavailableError("no NVIDIA driver is installed");
+  }
+  cudaDeviceProp device{};
+  TR_RETURN_IF_ERROR(ToStatus(cudaSetDevice(options.device), "opening the GPU"));
+  TR_RETURN_IF_ERROR(ToStatus(cudaGetDeviceProperties(&device, options.device), "opening the GPU"));
+  TR_RETURN_IF_ERROR(ToStatus(cuda::ProbeKernelImage(),
+                              absl::StrFormat("loading this build's kernels on %s (sm_%d%d)",
+                                              device.name, device.major, device.minor)));
+  auto backend = std::make_unique<CudaBackend>(options, device);
+  TR_RETURN_IF_ERROR(backend->CreateStreams());
+  return backend;
+}
+
+}  // namespace tensorreduce

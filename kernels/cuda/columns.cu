@@ -1,0 +1,190 @@
+// The columns kernel. A thread holds the partials of a few neighbouring outputs and walks down the
+// rows, loading one aligned vector from each. The planner gives it rows that are all equally far
+// off alignment, so its lanes map to fixed columns; those outside the strip are dropped at the end,
+// when the block joins its partials in shared memory.
+
+#include <algorithm>
+
+#include "kernels/cuda/block.cuh"
+#include "kernels/cuda/indexer.cuh"
+#include "kernels/cuda/launch.h"
+#include "kernels/cuda/vector.cuh"
+#include "kernels/ops/families.h"
+#include "kernels/ops/merging.h"
+
+namespace tensorreduce::cuda {
+namespace {
+
+struct Args {
+  const std::byte* input;
+  Output output;
+  int64_t offset;
+  int64_t index_offset;
+  Dim columns;
+  // The whole wide rows. After them comes one of only `ragged` elements.
+  Dim rows;
+  int ragged;
+  // The index step between the rows folded into a wide one.
+  int64_t fold_step;
+  int64_t piece_rows;
+  unsigned strips;
+  ColumnsShape shape;
+  Indexer outer;
+  Indexer segments;
+};
+
+template <typename R>
+struct Geometry {
+  using T = typename R::Element;
+  static constexpr int kColumns = ColumnsPerThread(sizeof(T), sizeof(typename R::Partial));
+  using Loaded = Vector<T, kColumns>;
+  // 64 bytes in flight for each thread.
+  static constexpr int kLoads = std::min(64 / Loaded::kBytes, 8);
+};
+
+// Folds this thread's rows of one segment. `top` is its vector in row 0, and starts at `column`.
+template <typename R, int kColumns>
+__device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
+                                         const typename R::Element* top, int column, int row_lane,
+                                         int64_t index, typename R::Partial (&partials)[kColumns]) {
+  using T = typename R::Element;
+  using Loaded = typename Geometry<R>::Loaded;
+  constexpr int kLoads = Geometry<R>::kLoads;
+  const int row_lanes = args.shape.row_lanes;
+  const int64_t first = blockIdx.y * args.piece_rows + row_lane;
+  const int64_t jump = row_lanes * args.rows.stride;
+  const T* next = top + first * args.rows.stride;
+  Position at = {index + first * args.rows.step, row_lanes * args.rows.step};
+  int left = min(args.rows.size - first, args.piece_rows - row_lane);
+
+  Loaded loaded[kLoads] = {};
+#pragma unroll 1
+  for (; left > (kLoads - 1) * row_lanes; left -= kLoads * row_lanes) {
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i, next += jump) loaded[i] = Loaded::Load(next);
+#pragma unroll
+    for (int c = 0; c < kColumns; ++c) {
+      Run<T, kLoads> run;
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) run.words[i] = loaded[i].Word(c);
+      reducer.Fold(partials[c], run, at);
+    }
+    at.index += kLoads * at.step;
+  }
+
+  // Folding implies one row lane, so a ragged row follows this thread's last whole one.
+  const bool has_ragged = blockIdx.y == gridDim.y - 1 && max(column, 0) < args.ragged;
+  int whole = 0;
+#pragma unroll
+  for (int i = 0; i < kLoads; ++i) whole += i * row_lanes < left;
+#pragma unroll
+  for (int i = 0; i < kLoads; ++i, next += jump) {
+    if (i < whole + has_ragged) loaded[i] = Loaded::Load(next);
+  }
+  Drain(loaded, whole + has_ragged, [&](const Loaded& vector, int i) {
+#pragma unroll
+    for (int c = 0; c < kColumns; ++c) {
+      if (i < whole || column + c < args.ragged) {
+        reducer.Fold(partials[c], Run<T, 1>{vector.Word(c)}, {at.index + i * at.step, at.step});
+      }
+    }
+  });
+}
+
+template <typename R>
+__global__ __launch_bounds__(kBlockThreads, 3) void Columns(const __grid_constant__ R reducer,
+                                                            const __grid_constant__ Args args) {
+  using T = typename R::Element;
+  using Partial = typename R::Partial;
+  constexpr int kColumns = Geometry<R>::kColumns;
+  const ColumnsShape& shape = args.shape;
+
+  const int64_t strip_start = int64_t{blockIdx.x % args.strips} * shape.width;
+  const Place outer = args.outer.Locate(blockIdx.x / args.strips);
+  const int width = min(int64_t{shape.width}, args.columns.size - strip_start);
+  const int wide = width * shape.fold;
+  const int lane = threadIdx.x % shape.lanes;
+  const int row_lane = threadIdx.x / shape.lanes;
+  const T* strip =
+      reinterpret_cast<const T*>(args.input) + args.offset + outer.offset + strip_start;
+  const T* first_row = strip + args.segments.Locate(blockIdx.z).offset +
+                       (blockIdx.y * args.piece_rows + row_lane) * args.rows.stride;
+  const int column = lane * kColumns - Misalignment(first_row, Geometry<R>::Loaded::kBytes);
+  const bool active = row_lane < shape.row_lanes && column < wide;
+
+  Partial partials[kColumns];
+#pragma unroll
+  for (Partial& partial : partials) partial = reducer.Identity();
+  if (active) {
+#pragma unroll 1
+    for (int64_t s = blockIdx.z; s < args.segments.size(); s += gridDim.z) {
+      const Place segment = args.segments.Locate(s);
+      FoldRows(reducer, args, strip + segment.offset + column, column, row_lane,
+               args.index_offset + segment.step, partials);
+    }
+  }
+
+  // A row-major matrix of `width` columns, stored so that a thread's writes don't share a bank.
+  __shared__ Partial shared[kColumns][kBlockThreads + 1];
+  const auto cell = [&](unsigned i) -> Partial& { return shared[i % kColumns][i / kColumns]; };
+#pragma unroll
+  for (int c = 0; c < kColumns; ++c) {
+    if (active && column + c >= 0 && column + c < wide) {
+      cell(row_lane * wide + column + c) =
+          Rebased(reducer, partials[c], (column + c) / width * args.fold_step);
+    }
+  }
+  __syncthreads();
+#pragma unroll 1
+  for (int rows = shape.row_lanes * shape.fold; rows > 1;) {
+    const int upper = (rows + 1) / 2;
+#pragma unroll 1
+    for (int i = threadIdx.x; i < (rows - upper) * width; i += kBlockThreads) {
+      cell(i) = reducer.Combine(cell(i), cell(i + upper * width));
+    }
+    __syncthreads();
+    rows = upper;
+  }
+#pragma unroll 1
+  for (int i = threadIdx.x; i < width; i += kBlockThreads) {
+    args.output.Write(reducer,
+                      args.output.origin() + outer.step + (strip_start + i) * args.columns.step,
+                      cell(i));
+  }
+}
+
+}  // namespace
+
+template <typename Ops>
+cudaError_t LaunchColumns(const Launch& launch) {
+  const Layout& layout = launch.pass.layout;
+  const auto& shape = std::get<ColumnsShape>(launch.pass.shape);
+  const Dim columns = layout.kept[0];
+  const Dim rows = layout.reduced[0];
+  const int64_t strips = CeilDiv(columns.size, shape.width);
+  const Args args{launch.input,
+                  Output(launch),
+                  layout.offset,
+                  layout.index_offset,
+                  columns,
+                  {rows.size / shape.fold, rows.stride * shape.fold, rows.step * shape.fold},
+                  static_cast<int>(rows.size % shape.fold * columns.size),
+                  rows.step,
+                  launch.pass.split.run_length,
+                  static_cast<unsigned>(strips),
+                  shape,
+                  Indexer(layout.kept, 1),
+                  Indexer(layout.reduced, 1)};
+  return VisitReducer<Ops>(launch.spec, [&]<typename R>(const R& reducer) {
+    if constexpr (R::kVectorized) {
+      return Start(Columns<R>, strips * SizeOf(layout.kept, 1), launch.pass.split, 0, launch.stream,
+                   reducer, args);
+    } else {
+      return cudaErrorInvalidValue;
+    }
+  });
+}
+
+template cudaError_t LaunchColumns<TR_FAMILY>(const Launch&);
+
+}  // namespace tensorreduce::cuda

@@ -1,0 +1,85 @@
+// From a flat position to offsets, without a division.
+
+#ifndef TENSORREDUCE_KERNELS_CUDA_INDEXER_CUH_
+#define TENSORREDUCE_KERNELS_CUDA_INDEXER_CUH_
+
+#include <bit>
+#include <cstdint>
+
+#include "kernels/layout.h"
+
+namespace tensorreduce::cuda {
+
+// Divides numbers below 2^63 by multiplying (Granlund and Montgomery's round-up method).
+class Divisor {
+ public:
+  Divisor() = default;
+  explicit Divisor(int64_t divisor)
+      : divisor_(divisor), shift_(std::bit_width(static_cast<uint64_t>(divisor) - 1)) {
+    const unsigned __int128 excess = (uint64_t{1} << shift_) - divisor;
+    magic_ = static_cast<uint64_t>((excess << 64) / divisor) + 1;
+  }
+
+  __device__ int64_t Quotient(int64_t n) const { return (__umul64hi(n, magic_) + n) >> shift_; }
+  __device__ int64_t Remainder(int64_t n) const { return n - Quotient(n) * divisor_; }
+  __device__ int64_t value() const { return divisor_; }
+
+ private:
+  int64_t divisor_ = 1;
+  uint64_t magic_ = 1;
+  int shift_ = 0;
+};
+
+// The sums of position * stride and of position * step.
+struct Place {
+  int64_t offset;
+  int64_t step;
+};
+
+class Indexer {
+ public:
+  // Walks dims[first] and those outside it, the innermost fastest.
+  explicit Indexer(const Dims& dims, size_t first = 0) : size_(SizeOf(dims, first)) {
+    for (size_t d = first; d < dims.size(); ++d) {
+      if (dims[d].size == 1) continue;
+      if (outermost_.size > 1) {
+        inner_[inner_rank_++] = {Divisor(outermost_.size), outermost_.stride, outermost_.step};
+      }
+      outermost_ = dims[d];
+    }
+  }
+
+  __device__ int64_t size() const { return size_; }
+  // A linear indexer is just its outermost dim.
+  __device__ bool is_linear() const { return inner_rank_ == 0; }
+  __device__ const Dim& outermost() const { return outermost_; }
+
+  __device__ Place Locate(int64_t i) const {
+    Place place = {0, 0};
+#pragma unroll 1
+    for (int d = 0; d < inner_rank_; ++d) {
+      const int64_t rest = inner_[d].size.Quotient(i);
+      const int64_t position = i - rest * inner_[d].size.value();
+      place.offset += position * inner_[d].stride;
+      place.step += position * inner_[d].step;
+      i = rest;
+    }
+    return {place.offset + i * outermost_.stride, place.step + i * outermost_.step};
+  }
+
+ private:
+  struct InnerDim {
+    Divisor size;
+    int64_t stride;
+    int64_t step;
+  };
+
+  int64_t size_;
+  int inner_rank_ = 0;
+  Dim outermost_;
+  InnerDim inner_[8 * sizeof(DimMask) - 1] = {};
+};
+
+}  // namespace tensorreduce::cuda
+
+#endif  // TENSORREDUCE_KERNELS_CUDA_INDEXER_CUH_

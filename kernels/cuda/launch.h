@@ -1,0 +1,43 @@
+// The kernels' host entry points. Each .cu file defines one, and is compiled once for each family.
+
+#ifndef TENSORREDUCE_KERNELS_CUDA_LAUNCH_H_
+#define TENSORREDUCE_KERNELS_CUDA_LAUNCH_H_
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "kernels/plan.h"
+#include "kernels/scan_plan.h"
+
+namespace tensorreduce::cuda {
+
+struct Launch {
+  const ReducerSpec& spec;
+  const Pass& pass;
+  const std::byte* input;
+  std::byte* output;
+  Sink sink;
+  cudaStream_t stream;
+};
+
+template <typename Ops>
+cudaError_t LaunchRows(const Launch& launch);
+template <typename Ops>
+cudaError_t LaunchColumns(const Launch& launch);
+template <typename Ops>
+cudaError_t LaunchTiles(const Launch& launch);
+template <typename Ops>
+cudaError_t LaunchStrided(const Launch& launch);
+// The strided kernel over the partials of a first pass.
+template <typename Ops>
+cudaError_t LaunchMerge(const Launch& launch);
+
+// `nodes` is plan.scratch_bytes of zeros.
+template <typename Ops>
+cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                       std::byte* nodes, cudaStream_t stream);
+
+}  // namespace tensorreduce::cuda
+
+#endif  // TENSORREDUCE_KERNELS_CUDA_LAUNCH_H_

@@ -1,0 +1,53 @@
+#include "kernels/cuda/router.h"
+
+#include "kernels/cuda/launch.h"
+#include "kernels/ops/families.h"
+
+namespace tensorreduce::cuda {
+namespace {
+
+template <typename Ops>
+cudaError_t LaunchFirst(const Launch& launch) {
+  switch (launch.pass.family) {
+    case Family::kRows:
+      return LaunchRows<Ops>(launch);
+    case Family::kColumns:
+      return LaunchColumns<Ops>(launch);
+    case Family::kTiles:
+      return LaunchTiles<Ops>(launch);
+    case Family::kStrided:
+      return LaunchStrided<Ops>(launch);
+  }
+  return cudaErrorInvalidValue;
+}
+
+}  // namespace
+
+cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+                    cudaStream_t stream) {
+  return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
+    if (!plan.merge)
+      return LaunchFirst<Ops>({plan.spec, plan.first, input, output, plan.sink, stream});
+    const cudaError_t error =
+        LaunchFirst<Ops>({plan.spec, plan.first, input, scratch, Sink::kPartials, stream});
+    if (error != cudaSuccess) return error;
+    return LaunchMerge<Ops>({plan.spec, *plan.merge, scratch, output, plan.sink, stream});
+  });
+}
+
+cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                    std::byte* scratch, cudaStream_t stream) {
+  if (plan.scratch_bytes > 0) {
+    const cudaError_t error = cudaMemsetAsync(scratch, 0, plan.scratch_bytes, stream);
+    if (error != cudaSuccess) return error;
+  }
+  return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
+    if constexpr (Ops::template Reducer<float>::kScans) {
+      return LaunchScan<Ops>(plan, input, output, scratch, stream);
+    } else {
+      return cudaErrorInvalidValue;
+    }
+  });
+}
+
+}  // namespace tensorreduce::cuda

@@ -1,0 +1,23 @@
+// Enqueues the kernels of a plan.
+
+#ifndef TENSORREDUCE_KERNELS_CUDA_ROUTER_H_
+#define TENSORREDUCE_KERNELS_CUDA_ROUTER_H_
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+
+#include "kernels/plan.h"
+#include "kernels/scan_plan.h"
+
+namespace tensorreduce::cuda {
+
+// `scratch` holds plan.scratch_bytes.
+cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
+                    cudaStream_t stream);
+cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                    std::byte* scratch, cudaStream_t stream);
+
+}  // namespace tensorreduce::cuda
+
+#endif  // TENSORREDUCE_KERNELS_CUDA_ROUTER_H_

@@ -1,0 +1,41 @@
+// Statuses and owners for the CUDA runtime.
+
+#ifndef TENSORREDUCE_KERNELS_CUDA_RUNTIME_H_
+#define TENSORREDUCE_KERNELS_CUDA_RUNTIME_H_
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+
+namespace tensorreduce::cuda {
+
+// Running out of memory fails one call. Other errors may mean that the device has failed.
+inline absl::Status ToStatus(cudaError_t error, std::string_view doing) {
+  if (error == cudaSuccess) return absl::OkStatus();
+  cudaGetLastError();  // Or the next launch on this thread would report it again.
+  return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
+                                             : absl::StatusCode::kUnavailable,
+          absl::StrCat("CUDA failed while ", doing, ": ", cudaGetErrorString(error))};
+}
+
+template <auto kRelease>
+struct Releaser {
+  template <typename Handle>
+  void operator()(Handle* handle) const {
+    kRelease(handle);
+  }
+};
+
+using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
+using Event = std::unique_ptr<CUevent_st, Releaser<cudaEventDestroy>>;
+using PinnedMemory = std::unique_ptr<std::byte, Releaser<cudaFreeHost>>;
+using DeviceMemory = std::unique_ptr<std::byte, Releaser<cudaFree>>;
+
+}  // namespace tensorreduce::cuda
+
+#endif  // TENSORREDUCE_KERNELS_CUDA_RUNTIME_H_

@@ -1,0 +1,69 @@
+#include "kernels/cuda/staged_stream.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "kernels/host_bytes.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::cuda {
+
+absl::StatusOr<StagedStream> StagedStream::Create() {
+  StagedStream staged;
+  cudaStream_t stream = nullptr;
+  TR_RETURN_IF_ERROR(
+      ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
+  staged.stream_.reset(stream);
+  for (Chunk& chunk : staged.chunks_) {
+    void* memory = nullptr;
+    TR_RETURN_IF_ERROR(ToStatus(cudaMallocHost(&memory, kChunkBytes), "pinning host memory"));
+    chunk.memory.reset(static_cast<std::byte*>(memory));
+    cudaEvent_t event = nullptr;
+    TR_RETURN_IF_ERROR(
+        ToStatus(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event"));
+    chunk.idle.reset(event);
+  }
+  return staged;
+}
+
+absl::Status StagedStream::Copy(Chunk& chunk, void* to, const void* from, size_t size,
+                                cudaMemcpyKind kind) {
+  TR_RETURN_IF_ERROR(ToStatus(cudaMemcpyAsync(to, from, size, kind, get()), "copying"));
+  return ToStatus(cudaEventRecord(chunk.idle.get(), get()), "copying");
+}
+
+absl::Status StagedStream::Upload(const absl::Cord& host, std::byte* device) {
+  for (size_t at = 0; at < host.size(); at += kChunkBytes) {
+    Chunk& chunk = chunks_[at / kChunkBytes % 2];
+    const absl::Cord part = host.Subcord(at, kChunkBytes);
+    TR_RETURN_IF_ERROR(ToStatus(cudaEventSynchronize(chunk.idle.get()), "uploading"));
+    CopyCord(part, chunk.memory.get());
+    TR_RETURN_IF_ERROR(
+        Copy(chunk, device + at, chunk.memory.get(), part.size(), cudaMemcpyHostToDevice));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedStream::Download(const std::byte* device, absl::Span<std::byte> host) {
+  // Each turn starts one chunk and drains the one before it.
+  for (size_t at = 0; at < host.size() + kChunkBytes; at += kChunkBytes) {
+    if (at < host.size()) {
+      Chunk& chunk = chunks_[at / kChunkBytes % 2];
+      TR_RETURN_IF_ERROR(Copy(chunk, chunk.memory.get(), device + at,
+                              std::min(kChunkBytes, host.size() - at), cudaMemcpyDeviceToHost));
+    }
+    if (at > 0) {
+      const Chunk& chunk = chunks_[(at / kChunkBytes - 1) % 2];
+      const absl::Span<std::byte> part = host.subspan(at - kChunkBytes, kChunkBytes);
+      TR_RETURN_IF_ERROR(ToStatus(cudaEventSynchronize(chunk.idle.get()), "downloading"));
+      std::memcpy(part.data(), chunk.memory.get(), part.size());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status StagedStream::Wait() {
+  return ToStatus(cudaStreamSynchronize(get()), "running a kernel");
+}
+
+}  // namespace tensorreduce::cuda

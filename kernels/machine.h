@@ -1,0 +1,20 @@
+// What the planner knows of a backend.
+
+#ifndef TENSORREDUCE_KERNELS_MACHINE_H_
+#define TENSORREDUCE_KERNELS_MACHINE_H_
+
+#include "kernels/tuning.h"
+
+namespace tensorreduce {
+
+struct Machine {
+  // 0 for the CPU.
+  int multiprocessors = 0;
+  Tuning tuning;
+
+  bool is_gpu() const { return multiprocessors > 0; }
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_MACHINE_H_

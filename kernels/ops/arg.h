@@ -1,0 +1,132 @@
+// argmin and argmax.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_ARG_H_
+#define TENSORREDUCE_KERNELS_OPS_ARG_H_
+
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "kernels/ops/integer_cell.h"
+#include "kernels/ops/order_key.h"
+#include "kernels/ops/reducer.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+struct ArgCell {
+  // A float64, int64 or uint64, by the kind of the input's dtype.
+  uint64_t value;
+  // -1 when no element took part.
+  int64_t index;
+
+  static ArgCell Combine(ArgCell earlier, ArgCell later, const ReducerSpec& spec) {
+    if (later.index < 0) return earlier;
+    later.index = static_cast<int64_t>(static_cast<uint64_t>(later.index) + spec.count);
+    if (earlier.index < 0) return later;
+    if (earlier.Beats(later, spec)) return earlier;
+    if (later.Beats(earlier, spec)) return later;
+    return (earlier.index < later.index) == spec.last_index ? later : earlier;
+  }
+  Scalar Finish(const ReducerSpec&) const { return Scalar::Integer(index); }
+  bool Valid() const { return index >= -1; }
+
+  bool Beats(ArgCell other, const ReducerSpec& spec) const {
+    const auto beats = [&](auto a, auto b) { return WantsLeast(spec.op) ? a < b : a > b; };
+    if (IsFloat(spec.dtype)) {
+      const auto a = std::bit_cast<double>(value);
+      const auto b = std::bit_cast<double>(other.value);
+      return beats(a, b) || (std::isnan(a) && !std::isnan(b));
+    }
+    const bool is_signed = IsSignedInteger(spec.dtype);
+    return beats(IntegerFromBits(value, is_signed).integer(),
+                 IntegerFromBits(other.value, is_signed).integer());
+  }
+};
+
+template <typename Key>
+class Arg : public ReducerDefaults {
+ public:
+  using Algebra = Arg;
+  using Element = typename Key::Element;
+  using Word = typename Key::Word;
+  using Result = int64_t;
+  struct alignas(16) Partial {
+    // The index, negated for `last_index`: among equal keys the lowest rank wins.
+    int64_t rank;
+    Word key;
+  };
+  static constexpr bool kIndexed = true;
+  static constexpr int64_t kNoRank = std::numeric_limits<int64_t>::max();
+
+  explicit Arg(const ReducerSpec& spec) : key_(spec), dtype_(spec.dtype), last_(spec.last_index) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {kNoRank, 0}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
+    return b.key > a.key || (b.key == a.key && b.rank < a.rank) ? b : a;
+  }
+  TR_HOST_DEVICE Partial Rebase(Partial p, int64_t index) const {
+    return {p.rank == kNoRank ? kNoRank : p.rank + Rank(index), p.key};
+  }
+  TR_HOST_DEVICE Result Finish(Partial p) const { return p.rank == kNoRank ? -1 : Rank(p.rank); }
+
+  // The partial of one element.
+  TR_HOST_DEVICE Partial Candidate(Word canonical_key, int64_t index) const {
+    return {key_.IsSkipped(canonical_key) ? kNoRank : Rank(index), canonical_key};
+  }
+  // Whether ties go to the earlier of two elements whose indices differ by `step`.
+  TR_HOST_DEVICE bool PrefersEarlier(int64_t step) const { return (step > 0) != last_; }
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<Element, N>& run, Position at) const {
+    // Among tied elements, the one wanted has the greatest tag, i ^ mirror.
+    const uint32_t mirror = PrefersEarlier(at.step) ? N - 1 : 0;
+    Word best = 0;
+    uint32_t tag = 0;
+    bool found = false;
+    if constexpr (kSpareBits<Element> > 0 && N > 1) {
+      // The tag rides in the key's spare bits, so one maximum finds both.
+      best = TreeMax<N>([&](int i) { return key_(run.words[i]) + (i ^ mirror); });
+      tag = best & (N - 1);
+      best -= tag;
+      found = !key_.HasTwin(best);
+      best = key_.Canonical(best);
+    }
+    if (!found) {
+      const auto key = [&](int i) { return key_.Canonical(key_(run.words[i])); };
+      best = TreeMax<N>(key);
+      if (best < p.key) return;
+      tag = TreeMax<N>([&](int i) { return key(i) == best ? i ^ mirror : 0; });
+    }
+    if (best >= p.key) p = Combine(p, Candidate(best, at.index + (tag ^ mirror) * at.step));
+  }
+
+  void Save(Partial p, CellWriter& out) const {
+    const auto element = FromWord<Element>(key_.Decode(p.key));
+    const Scalar value = Scalar::Load(dtype_, &element);
+    out.Put(ArgCell{value.is_float() ? std::bit_cast<uint64_t>(value.ToDouble())
+                                     : static_cast<uint64_t>(value.integer()),
+                    Finish(p)});
+  }
+
+  const Key& key() const { return key_; }
+
+ private:
+  // Its own inverse.
+  TR_HOST_DEVICE int64_t Rank(int64_t index) const { return last_ ? -index : index; }
+
+  Key key_;
+  DType dtype_;
+  bool last_;
+};
+
+struct ArgFamily {
+  template <typename T>
+  using Reducer = Arg<KeyOf<T>>;
+  template <typename T>
+  using Cell = ArgCell;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_ARG_H_

@@ -1,0 +1,106 @@
+// min, max and absmax.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_EXTREME_H_
+#define TENSORREDUCE_KERNELS_OPS_EXTREME_H_
+
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <type_traits>
+
+#include "kernels/ops/integer_cell.h"
+#include "kernels/ops/order_key.h"
+#include "kernels/ops/reducer.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+// The least or greatest of two numbers, as `spec` asks. -0 is below +0.
+inline Scalar PickExtreme(Scalar a, Scalar b, const ReducerSpec& spec) {
+  if (a.is_nan() || b.is_nan()) return a.is_nan() == spec.skip_nan ? b : a;
+  const double x = a.ToDouble();
+  const double y = b.ToDouble();
+  const bool less = a.is_float() || b.is_float() ? x < y || (x == y && std::signbit(x))
+                                                 : a.integer() < b.integer();
+  return less == WantsLeast(spec.op) ? a : b;
+}
+
+struct IntegerExtremeRule {
+  static bool IsSigned(const ReducerSpec& spec) {
+    return IsSignedInteger(spec.dtype) && spec.op != Op::kAbsMax;
+  }
+  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec& spec) {
+    const bool is_signed = IsSigned(spec);
+    return static_cast<uint64_t>(
+        PickExtreme(IntegerFromBits(a, is_signed), IntegerFromBits(b, is_signed), spec).integer());
+  }
+};
+
+struct FloatExtremeCell {
+  double value;
+
+  static FloatExtremeCell Combine(FloatExtremeCell a, FloatExtremeCell b, const ReducerSpec& spec) {
+    return {PickExtreme(a.Finish(spec), b.Finish(spec), spec).ToDouble()};
+  }
+  static std::optional<FloatExtremeCell> FromResult(Scalar result, const ReducerSpec&) {
+    return FloatExtremeCell{result.ToDouble()};
+  }
+  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(value); }
+};
+
+template <typename Key>
+class Extreme : public ReducerDefaults {
+ public:
+  using Algebra = Extreme;
+  using Element = typename Key::Element;
+  using Partial = typename Key::Word;
+  using Result = Element;
+  static constexpr bool kScans = true;
+
+  explicit Extreme(const ReducerSpec& spec)
+      : key_(spec), dtype_(spec.dtype), absmax_(spec.op == Op::kAbsMax) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return 0; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a > b ? a : b; }
+  TR_HOST_DEVICE Result Finish(Partial p) const { return FromWord<Result>(key_.Decode(p)); }
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<Element, N>& run, Position) const {
+    if constexpr (requires { key_.abs; }) {
+      if (key_.abs) {
+        p = Combine(p, TreeMax<N>([&](int i) { return Key::Magnitude(run.words[i]); }));
+        return;
+      }
+    }
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) p = Combine(p, key_(run.words[i]));
+  }
+
+  void Save(Partial p, CellWriter& out) const {
+    const Result result = Finish(p);
+    const Scalar value = Scalar::Load(dtype_, &result);
+    if (value.is_float()) return out.Put(FloatExtremeCell{value.ToDouble()});
+    // The absmax of a signed type is unsigned, so its top bit is no sign.
+    const uint64_t bits =
+        absmax_ ? key_.Decode(p) >> kSpareBits<Element> : static_cast<uint64_t>(value.integer());
+    out.Put(IntegerCell<IntegerExtremeRule>{bits});
+  }
+
+  const Key& key() const { return key_; }
+
+ private:
+  Key key_;
+  DType dtype_;
+  bool absmax_;
+};
+
+struct ExtremeFamily {
+  template <typename T>
+  using Reducer = Extreme<KeyOf<T>>;
+  template <typename T>
+  using Cell = std::conditional_t<kIsFloat<T>, FloatExtremeCell, IntegerCell<IntegerExtremeRule>>;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_EXTREME_H_

@@ -1,0 +1,264 @@
+// var and std, in one pass.
+//
+// Floats accumulate the sums of d and d^2, where d is the distance from a shift that lies within
+// the data, so that no element costs a division. Combining moves the shift to the joint mean.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_MOMENTS_H_
+#define TENSORREDUCE_KERNELS_OPS_MOMENTS_H_
+
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/ops/moments_cell.h"
+#include "kernels/ops/reducer.h"
+#include "kernels/ops/wide.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+struct alignas(16) ShiftedSums {
+  double count;
+  // Always finite. Infinities and NaNs go to `sum`, and make `squares` NaN.
+  double shift;
+  double sum;
+  double squares;
+
+  // The sums of value(0) ... value(N - 1). `squares` is finite only if they all are.
+  template <int N, typename Value>
+  TR_HOST_DEVICE static ShiftedSums Of(const Value& value, double shift) {
+    ShiftedSums sums = {N, shift, value(0) - shift, 0};
+    sums.squares = sums.sum * sums.sum;
+    TR_UNROLL
+    for (int i = 1; i < N; ++i) {
+      const double d = value(i) - shift;
+      sums.sum += d;
+      sums.squares = MulAdd(d, d, sums.squares);
+    }
+    return sums;
+  }
+
+  TR_HOST_DEVICE void Add(double x) {
+    const bool finite = std::isfinite(x);
+    if (count == 0 && finite) shift = x;
+    const double d = x - shift;
+    *this = {count + 1, shift, sum + d, finite ? MulAdd(d, d, squares) : NAN};
+  }
+
+  TR_HOST_DEVICE static ShiftedSums Combine(ShiftedSums a, ShiftedSums b) {
+    if (a.count == 0) return b;
+    if (b.count == 0) return a;
+    const double count = a.count + b.count;
+    const double step = (a.sum + b.sum + b.count * (b.shift - a.shift)) / count;
+    const double shift = std::isfinite(step) ? a.shift + step : a.shift;
+    a = a.About(shift);
+    b = b.About(shift);
+    return {count, shift, a.sum + b.sum, a.squares + b.squares};
+  }
+
+  TR_HOST_DEVICE ShiftedSums About(double other) const {
+    const double d = shift - other;
+    const double moved = MulAdd(count, d, sum);
+    return {count, other, moved, MulAdd(d, sum + moved, squares)};
+  }
+
+  // The sum of squared distances from the mean.
+  TR_HOST_DEVICE double Deviations() const { return squares - sum * (sum / count); }
+
+  MomentsCell ToCell(int64_t exponent) const {
+    if (count == 0) return {};
+    const double deviations = Deviations();
+    return {count, ExactSum(shift, sum / count), deviations < 0 ? 0 : deviations / count, exponent};
+  }
+};
+
+class FloatMomentsAlgebra : public ReducerDefaults {
+ public:
+  using Algebra = FloatMomentsAlgebra;
+  using Partial = ShiftedSums;
+  using Result = float;
+
+  explicit FloatMomentsAlgebra(const ReducerSpec& spec) : skip_nan_(spec.skip_nan), spread_(spec) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Partial::Combine(a, b); }
+  TR_HOST_DEVICE Result Finish(Partial p) const {
+    return static_cast<float>(spread_(p.Deviations(), p.count));
+  }
+  void Save(Partial p, CellWriter& out) const { out.Put(p.ToCell(0)); }
+
+ protected:
+  bool skip_nan_;
+
+ private:
+  Spread spread_;
+};
+
+// float32 and narrower. The shift is the first element: should that be an outlier, cancellation
+// costs at most a factor of kMaxChain, which float64 has to spare. Nor can it overflow.
+template <typename T>
+struct FloatMoments : FloatMomentsAlgebra {
+  using Element = T;
+  using FloatMomentsAlgebra::FloatMomentsAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    const auto value = [&](int i) { return double{run[i]}; };
+    if constexpr (N > 1) {
+      const Partial sums = Partial::Of<N>(value, p.count == 0 ? value(0) : p.shift);
+      if (std::isfinite(sums.squares)) [[likely]] {
+        p = {p.count + N, sums.shift, p.sum + sums.sum, p.squares + sums.squares};
+        return;
+      }
+    }
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (!(skip_nan_ && std::isnan(run[i]))) p.Add(value(i));
+    }
+  }
+};
+
+// float64 has no precision or range to spare. Every run is combined, which re-centres the shift,
+// and very large or very small data is scaled by 2^-600 or 2^600 so that its squares fit.
+class DoubleMoments : public ReducerDefaults {
+ public:
+  using Algebra = DoubleMoments;
+  using Element = double;
+  using Result = double;
+  struct Partial {
+    ShiftedSums sums;
+    int64_t exponent;
+  };
+
+  explicit DoubleMoments(const ReducerSpec& spec) : skip_nan_(spec.skip_nan), spread_(spec) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {{}, -kStep}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Join(a, b); }
+  TR_HOST_DEVICE Result Finish(Partial p) const {
+    return spread_(p.sums.Deviations(), p.sums.count, p.exponent);
+  }
+  void Save(Partial p, CellWriter& out) const { out.Put(p.sums.ToCell(p.exponent)); }
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
+    const int64_t exponent = ExponentFor(TreeMax<N>([&](int i) { return std::fabs(run[i]); }));
+    const auto value = [&](int i) { return run[i] * Scale(exponent); };
+    const ShiftedSums sums = ShiftedSums::Of<N>(value, value(0));
+    if (std::isfinite(sums.squares)) [[likely]] {
+      p = Join(p, {sums, exponent});
+      return;
+    }
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (!(skip_nan_ && std::isnan(run[i]))) p = AddOne(p, run[i]);
+    }
+  }
+
+ private:
+  static constexpr int64_t kStep = 600;
+
+  TR_HOST_DEVICE static int64_t ExponentFor(double magnitude) {
+    return magnitude < 0x1p-400 ? -kStep : magnitude < 0x1p400 ? 0 : kStep;
+  }
+  TR_HOST_DEVICE static double Scale(int64_t exponent) {
+    return exponent == 0 ? 1 : exponent > 0 ? 0x1p-600 : 0x1p600;
+  }
+
+  TR_HOST_DEVICE static Partial Raised(Partial p, int64_t exponent) {
+    constexpr double kDown = 0x1p-600;
+    for (; p.exponent < exponent; p.exponent += kStep) {
+      p.sums = {p.sums.count, p.sums.shift * kDown, p.sums.sum * kDown,
+                p.sums.squares * kDown * kDown};
+    }
+    return p;
+  }
+  TR_HOST_DEVICE static Partial Join(Partial a, Partial b) {
+    a = Raised(a, b.exponent);
+    return {ShiftedSums::Combine(a.sums, Raised(b, a.exponent).sums), a.exponent};
+  }
+  static TR_HOST_DEVICE_OUTLINED Partial AddOne(Partial p, double x) {
+    Partial one = {{}, ExponentFor(std::fabs(x))};
+    one.sums.Add(x * Scale(one.exponent));
+    return Join(p, one);
+  }
+
+  bool skip_nan_;
+  Spread spread_;
+};
+
+// Integers of up to 16 bits sum exactly.
+class IntegerMomentsAlgebra : public ReducerDefaults {
+ public:
+  using Algebra = IntegerMomentsAlgebra;
+  using Result = double;
+  struct Partial {
+    int64_t sum;
+    // The sum of squares is high * 2^32 + low.
+    uint64_t high;
+    uint64_t low;
+  };
+
+  explicit IntegerMomentsAlgebra(const ReducerSpec& spec) : count_(spec.count), spread_(spec) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
+    const uint64_t low = a.low + b.low;
+    return {a.sum + b.sum, a.high + b.high + (low >> 32), low & 0xffffffff};
+  }
+  TR_HOST_DEVICE Result Finish(Partial p) const {
+    return spread_(Deviations(p), static_cast<double>(count_));
+  }
+  void Save(Partial p, CellWriter& out) const {
+    const auto count = static_cast<double>(count_);
+    const int64_t whole = p.sum / count_;
+    const Pair mean =
+        ExactSum(static_cast<double>(whole), static_cast<double>(p.sum % count_) / count);
+    out.Put(MomentsCell{count, mean, Deviations(p) / count, 0});
+  }
+
+ private:
+  TR_HOST_DEVICE double Deviations(Partial p) const {
+    const Int128 squares = (Int128{p.high} << 32) + p.low;
+    return static_cast<double>(squares * count_ - Int128{p.sum} * p.sum) /
+           static_cast<double>(count_);
+  }
+
+  int64_t count_;
+  Spread spread_;
+};
+
+// The exact sum of squares of a run of integers of up to 16 bits.
+template <typename T, int N>
+TR_HOST_DEVICE auto SumOfSquares(const Run<T, N>& run) {
+  using Sum = std::conditional_t<sizeof(T) == 1, uint32_t, uint64_t>;
+  return TreeSum<N>([&](int i) { return Sum{static_cast<uint32_t>(run[i]) * run[i]}; });
+}
+
+template <typename T>
+struct IntegerMoments : IntegerMomentsAlgebra {
+  using Element = T;
+  using IntegerMomentsAlgebra::IntegerMomentsAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    p.sum += TreeSum<N>([&](int i) { return int32_t{run[i]}; });
+    p.low += SumOfSquares(run);
+  }
+};
+
+template <typename T>
+inline constexpr bool kIsShortInteger = std::is_integral_v<T> && sizeof(T) <= 2;
+
+struct MomentsFamily {
+  template <typename T>
+  using Reducer = std::conditional_t<
+      std::is_same_v<T, double>, DoubleMoments,
+      std::conditional_t<kIsFloat<T>, FloatMoments<T>,
+                         std::conditional_t<kIsShortInteger<T>, IntegerMoments<T>, void>>>;
+  template <typename T>
+  using Cell = MomentsCell;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_MOMENTS_H_

@@ -1,0 +1,81 @@
+// The stored form of var and std, which can also finish as a mean.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_MOMENTS_CELL_H_
+#define TENSORREDUCE_KERNELS_OPS_MOMENTS_CELL_H_
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "kernels/ops/reducer.h"
+#include "kernels/ops/wide.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+// var or std, from `squares`, the sum of squared deviations of `count` elements.
+struct Spread {
+  explicit Spread(const ReducerSpec& spec)
+      : correction(spec.correction), root(spec.op == Op::kStd) {}
+
+  // The deviations are in units of 2^exponent.
+  TR_HOST_DEVICE double operator()(double squares, double count, int64_t exponent = 0) const {
+    if (count == 0 || count - correction <= 0) return NAN;
+    // Rounding can leave a zero slightly negative. A NaN passes through.
+    return Unscale((squares < 0 ? 0 : squares) / (count - correction), exponent);
+  }
+  TR_HOST_DEVICE double Unscale(double variance, int64_t exponent) const {
+    return root ? Wide::Scaled(std::sqrt(variance), exponent)
+                : Wide::Scaled(variance, 2 * exponent);
+  }
+
+  double correction;
+  bool root;
+};
+
+// The mean is in units of 2^exponent, and the variance in their square. Holding the variance, not
+// the sum of squares, lets a weight of any size scale the count alone.
+struct MomentsCell {
+  double count;
+  Pair mean;
+  double variance;
+  int64_t exponent;
+
+  // Chan's update, from the heavier side so that the mean moves by the smaller step.
+  static MomentsCell Combine(MomentsCell a, MomentsCell b, const ReducerSpec&) {
+    if (a.count < b.count) std::swap(a, b);
+    if (b.count == 0) return a;
+    const int64_t exponent = std::max(a.exponent, b.exponent);
+    a = a.At(exponent);
+    b = b.At(exponent);
+    const double count = a.count + b.count;
+    const double delta = (b.mean.hi - a.mean.hi) + (b.mean.lo - a.mean.lo);
+    if (!std::isfinite(delta)) return {count, {a.mean.hi + b.mean.hi, 0}, NAN, exponent};
+    const double a_share = a.count / count;
+    const double b_share = b.count / count;
+    return {count, a.mean + delta * b_share,
+            a_share * a.variance + b_share * (b.variance + a_share * delta * delta), exponent};
+  }
+
+  Scalar Finish(const ReducerSpec& spec) const {
+    if (count == 0) return Scalar::Float(NAN);
+    if (spec.op == Op::kMean) return Scalar::Float(double(Wide{mean, exponent}));
+    if (count - spec.correction <= 0) return Scalar::Float(NAN);
+    return Scalar::Float(
+        Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent));
+  }
+  MomentsCell Weighted(double weight) const { return {count * weight, mean, variance, exponent}; }
+  bool Valid() const {
+    return count >= 0 && std::isfinite(count) && !(variance < 0) && Wide{mean, exponent}.Valid();
+  }
+
+  MomentsCell At(int64_t other) const {
+    return {count, Wide{mean, exponent}.At(other).pair,
+            Wide::Scaled(variance, 2 * (exponent - other)), other};
+  }
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_MOMENTS_CELL_H_

@@ -1,0 +1,115 @@
+// l2norm.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_NORM_H_
+#define TENSORREDUCE_KERNELS_OPS_NORM_H_
+
+#include <cmath>
+#include <optional>
+#include <type_traits>
+
+#include "kernels/ops/moments.h"
+#include "kernels/ops/reducer.h"
+#include "kernels/ops/wide.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+struct NormCell {
+  Wide squares;
+
+  static NormCell Combine(NormCell a, NormCell b, const ReducerSpec&) {
+    return {a.squares + b.squares};
+  }
+  static std::optional<NormCell> FromResult(Scalar result, const ReducerSpec&) {
+    return NormCell{Square(result.ToDouble())};
+  }
+  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(Sqrt(squares)); }
+  bool Valid() const { return squares.Valid(); }
+};
+
+// Sum is double for results in float32, Pair for integers and Wide for float64.
+template <typename Sum>
+struct NormAlgebra : ReducerDefaults {
+  using Algebra = NormAlgebra;
+  using Partial = Sum;
+  using Result = std::conditional_t<std::is_same_v<Sum, double>, float, double>;
+
+  explicit NormAlgebra(const ReducerSpec& spec) : skip_nan(spec.skip_nan) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
+  TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(Sqrt(AsWide(p))); }
+  void Save(Partial p, CellWriter& out) const { out.Put(NormCell{AsWide(p)}); }
+
+  TR_HOST_DEVICE static Wide AsWide(double sum) { return {{sum, 0}, 0}; }
+  TR_HOST_DEVICE static Wide AsWide(Pair sum) { return {sum, 0}; }
+  TR_HOST_DEVICE static Wide AsWide(Wide sum) { return sum; }
+
+  bool skip_nan;
+};
+
+// Above this, squares that underflowed in float32 are too small to matter.
+inline constexpr float kSafeFloatSquares = 0x1p-90F;
+
+template <typename T>
+struct FloatNorm : NormAlgebra<double> {
+  using Element = T;
+  using NormAlgebra::NormAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    const float squares = TreeSum<N>([&](int i) { return run[i] * run[i]; });
+    if (N > 1 && squares > kSafeFloatSquares && std::isfinite(squares)) [[likely]] {
+      p += squares;
+      return;
+    }
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) {
+      const double x = skip_nan && std::isnan(run[i]) ? 0 : run[i];
+      p = MulAdd(x, x, p);
+    }
+  }
+};
+
+struct DoubleNorm : NormAlgebra<Wide> {
+  using Element = double;
+  using NormAlgebra::NormAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
+    const Pair sum = p.pair + TreeSum<N>([&](int i) { return run[i] * run[i]; });
+    if (p.exponent == 0 && sum.hi > 0x1p-900 && sum.hi < Wide::kLarge) [[likely]] {
+      p.pair = sum;
+      return;
+    }
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (run[i] != 0 && !(skip_nan && std::isnan(run[i]))) p = AddRescaled(p, Square(run[i]));
+    }
+  }
+};
+
+template <typename T>
+struct IntegerNorm : NormAlgebra<Pair> {
+  using Element = T;
+  using NormAlgebra::NormAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    p = p + static_cast<double>(SumOfSquares(run));
+  }
+};
+
+struct NormFamily {
+  template <typename T>
+  using Reducer = std::conditional_t<
+      std::is_same_v<T, double>, DoubleNorm,
+      std::conditional_t<kIsFloat<T>, FloatNorm<T>,
+                         std::conditional_t<kIsShortInteger<T>, IntegerNorm<T>, void>>>;
+  template <typename T>
+  using Cell = NormCell;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_NORM_H_

@@ -1,0 +1,51 @@
+// What the host knows of an op and its reducer, with the types erased.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
+#define TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "kernels/ops/op.h"
+#include "kernels/ops/reducer.h"
+#include "tensor/dtype.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+// The rows of the table of result types in docs/semantics.md.
+enum class ResultRule : uint8_t { kTotal, kSame, kMagnitude, kReal, kBits, kBool, kInt64 };
+enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError };
+
+struct OpInfo {
+  ResultRule result;
+  EmptyRule empty;
+  // Combines an earlier result with a new one, unrounded. Null if the op can't continue from one.
+  Scalar (*join)(Scalar prior, Scalar result, const ReducerSpec&);
+  bool weighted = false;
+  bool scans = false;
+};
+
+OpInfo InfoOf(Op op);
+
+// The op's usual result type over elements of `mapped_dtype`.
+DType ResultDType(Op op, DType mapped_dtype);
+// The result of no elements, where there is one.
+std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype);
+
+struct ReducerInfo {
+  int partial_bytes;
+  bool indexed;
+  bool vectorized;
+};
+
+ReducerInfo InfoOf(const ReducerSpec& spec);
+
+// Turns the partials that a backend wrote for `spec` into as many stored cells.
+void SavePartials(const ReducerSpec& spec, const std::byte* partials, int64_t count,
+                  std::byte* cells);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_OP_INFO_H_

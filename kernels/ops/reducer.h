@@ -1,0 +1,167 @@
+// The contract between ops and kernels. An op is written once, for host and device, as a reducer:
+//
+//   struct Reducer : Algebra {
+//     using Element = ...;  // What the input holds.
+//     explicit Reducer(const ReducerSpec&);
+//     // Maps a run of elements and folds it into `partial`.
+//     template <int N> void Fold(Partial& partial, const Run<Element, N>&, Position) const;
+//   };
+//
+// Its base holds all that doesn't depend on the element type, so second passes are shared:
+//
+//   struct MyAlgebra : ReducerDefaults {
+//     using Algebra = MyAlgebra;
+//     using Partial = ...;  // Trivially copyable, a multiple of 4 bytes.
+//     using Result = ...;   // The op's usual result type, or its bits.
+//     Partial Identity() const;
+//     Partial Combine(Partial, Partial) const;  // Associative and commutative, up to rounding.
+//     Result Finish(Partial) const;
+//     void Save(Partial, CellWriter&) const;    // Host only: the partial as a stored cell.
+//   };
+//
+// A cell is one output's share of a stored state (docs/state-format.md), a struct of 8-byte fields:
+//
+//   struct MyCell {
+//     static MyCell Combine(MyCell earlier, MyCell later, const ReducerSpec&);
+//     Scalar Finish(const ReducerSpec&) const;
+//     // Where they apply:
+//     static std::optional<MyCell> FromResult(Scalar, const ReducerSpec&);
+//     MyCell Weighted(double weight) const;
+//     bool Valid() const;
+//   };
+//
+// A family names the reducer and the cell for each element type T:
+//
+//   struct MyFamily {
+//     template <typename T> using Reducer = ...;  // void: convert T to float64 first.
+//     template <typename T> using Cell = ...;
+//   };
+
+#ifndef TENSORREDUCE_KERNELS_OPS_REDUCER_H_
+#define TENSORREDUCE_KERNELS_OPS_REDUCER_H_
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "kernels/ops/op.h"
+#include "tensor/dtype.h"
+#include "tensor/portable.h"
+
+namespace tensorreduce {
+
+// The run-time values that a reducer is built from.
+struct ReducerSpec {
+  Op op = Op::kSum;
+  DType dtype = DType::kFloat32;
+  Function pre = Function::kNone;
+  bool skip_nan = false;
+  bool last_index = false;
+  // Converts every element to float64 first.
+  bool widen = false;
+  double correction = 0;
+  // The elements behind each output. When cells combine: those that `later`'s indices follow.
+  int64_t count = 0;
+
+  // The dtype that the op sees, once `pre` or `widen` has converted the input.
+  constexpr DType mapped_dtype() const {
+    if (pre == Function::kNone && !widen) return dtype;
+    return IsFloat(dtype) && SizeOf(dtype) <= 4 && !widen ? DType::kFloat32 : DType::kFloat64;
+  }
+};
+
+struct ReducerDefaults {
+  // Fold reads its Position, and the algebra has Partial Rebase(Partial, int64_t index).
+  static constexpr bool kIndexed = false;
+  // False keeps a rare reducer to the strided kernel, to save build time.
+  static constexpr bool kVectorized = true;
+  // The reducer serves scans too.
+  static constexpr bool kScans = false;
+};
+
+// The planner gives no partial more elements than this before it is combined with others, which
+// bounds the rounding error of a reducer's running sums.
+inline constexpr int64_t kMaxChain = int64_t{1} << 16;
+
+// Element i of a run has the logical index `index + i * step`.
+struct Position {
+  int64_t index = 0;
+  int64_t step = 0;
+};
+
+// The register that carries an element: it sits in the top bits, above unspecified ones. One shift
+// brings any lane of a loaded vector there, and signs and order need no extension.
+template <typename T>
+using WordOf = std::conditional_t<sizeof(T) <= 4, uint32_t, uint64_t>;
+
+template <typename T>
+inline constexpr int kSpareBits = 8 * (sizeof(WordOf<T>) - sizeof(T));
+template <typename T>
+inline constexpr WordOf<T> kElementMask = ~WordOf<T>{0} << kSpareBits<T>;
+template <typename T>
+inline constexpr WordOf<T> kSignBit = ~(~WordOf<T>{0} >> 1);
+
+template <typename T>
+TR_HOST_DEVICE WordOf<T> ToWord(T element) {
+  return WordOf<T>{std::bit_cast<UnsignedOfSize<sizeof(T)>>(element)} << kSpareBits<T>;
+}
+template <typename T>
+TR_HOST_DEVICE T FromWord(WordOf<T> word) {
+  return std::bit_cast<T>(static_cast<UnsignedOfSize<sizeof(T)>>(word >> kSpareBits<T>));
+}
+
+// N elements in registers, N being a power of two of at most 16.
+template <typename T, int N>
+struct Run {
+  WordOf<T> words[N];
+
+  TR_HOST_DEVICE auto operator[](int i) const { return ValueOf(FromWord<T>(words[i])); }
+};
+
+// Element `offset` of a buffer, as a reducer wants it in a Run.
+template <typename R>
+TR_HOST_DEVICE auto LoadWord(const R& reducer, const std::byte* buffer, int64_t offset) {
+  if constexpr (requires { reducer.Load(buffer, offset); }) {
+    return reducer.Load(buffer, offset);
+  } else {
+    return ToWord(reinterpret_cast<const typename R::Element*>(buffer)[offset]);
+  }
+}
+
+// Combines term(First) ... term(First + N - 1) as a balanced tree.
+template <int N, int First = 0, typename Term, typename Combine>
+TR_HOST_DEVICE auto Tree(const Term& term, const Combine& combine) {
+  if constexpr (N == 1) {
+    return term(First);
+  } else {
+    return combine(Tree<N / 2, First>(term, combine), Tree<N / 2, First + N / 2>(term, combine));
+  }
+}
+template <int N, typename Term>
+TR_HOST_DEVICE auto TreeSum(const Term& term) {
+  return Tree<N>(term, [](auto a, auto b) { return a + b; });
+}
+template <int N, typename Term>
+TR_HOST_DEVICE auto TreeMax(const Term& term) {
+  return Tree<N>(term, [](auto a, auto b) { return a > b ? a : b; });
+}
+
+class CellWriter {
+ public:
+  explicit CellWriter(std::byte* cells) : next_(cells) {}
+
+  template <typename Cell>
+  void Put(const Cell& cell) {
+    std::memcpy(next_, &cell, sizeof cell);
+    next_ += sizeof cell;
+  }
+
+ private:
+  std::byte* next_;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_REDUCER_H_

@@ -1,0 +1,106 @@
+#include "kernels/plan.h"
+
+#include <array>
+#include <string_view>
+
+#include "absl/functional/overload.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "kernels/ops/op_info.h"
+#include "kernels/planner/passes.h"
+
+namespace tensorreduce {
+namespace {
+
+// Short rows in many segments, with outputs side by side (NCHW with a small image), are best read
+// as columns. The rows themselves are then left for the second pass.
+std::optional<Pass> PlanRowsAsColumns(Problem problem) {
+  Layout& layout = problem.layout;
+  const Dim row = layout.reduced[0];
+  if (row.stride != 1 || layout.kept[0].stride != row.size || SizeOf(layout.reduced, 1) < 32 ||
+      row.size * problem.element_bytes > problem.machine.tuning.short_segment_bytes) {
+    return std::nullopt;
+  }
+  layout.kept[0] = {layout.kept[0].size * row.size, 1, 0};
+  layout.reduced.erase(layout.reduced.begin());
+  return PlanColumns(problem);
+}
+
+Pass PlanGpu(const Problem& problem, bool vectorized) {
+  if (vectorized) {
+    for (const auto strategy : {PlanTiles, +[](const Problem& p) { return PlanRowsAsColumns(p); },
+                                PlanRows, PlanColumns}) {
+      if (std::optional<Pass> pass = strategy(problem)) return *std::move(pass);
+    }
+  }
+  return PlanStrided(problem, /*may_split=*/true);
+}
+
+// Makes `first` write its partials densely, and returns the layout that merges them into the
+// outputs of `whole`.
+Layout RedirectToScratch(const Layout& whole, Pass& first) {
+  int64_t partials = 1;
+  for (Dim& dim : first.layout.kept) {
+    dim.step = partials;
+    partials *= dim.size;
+  }
+  first.layout.output_offset = 0;
+
+  Layout merge{.output_offset = whole.output_offset};
+  int64_t stride = partials / SizeOf(whole.kept);
+  merge.reduced = Merged({{stride, 1, whole.reduced[0].step}, {first.split.count(), partials, 0}});
+  for (const Dim& dim : whole.kept) {
+    merge.kept.push_back({dim.size, stride, dim.step});
+    stride *= dim.size;
+  }
+  merge.kept = Merged(merge.kept);
+  return merge;
+}
+
+std::string ShapeToString(const Pass& pass) {
+  return std::visit(absl::Overload(
+                        [](const RowsShape& s) {
+                          return absl::StrFormat("lanes %dx%d", s.lanes, s.segment_lanes);
+                        },
+                        [](const ColumnsShape& s) {
+                          return absl::StrFormat("lanes %dx%d fold %d", s.lanes, s.row_lanes,
+                                                 s.fold);
+                        },
+                        [](const TilesShape& s) {
+                          return absl::StrFormat("lanes %d slabs %d", s.lanes, s.slabs);
+                        },
+                        [](const StridedShape& s) { return absl::StrFormat("lanes %d", s.lanes); },
+                        [](const CpuShape& s) { return absl::StrFormat("task %d", s.outputs); }),
+                    pass.shape);
+}
+
+}  // namespace
+
+Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
+                   const Machine& machine) {
+  const ReducerInfo info = InfoOf(spec);
+  const Problem problem{layout, SizeOf(spec.dtype), info.partial_bytes, machine};
+  Plan plan{.spec = spec, .sink = sink};
+  plan.first =
+      machine.is_gpu() ? PlanGpu(problem, info.vectorized) : PlanCpu(problem, /*may_split=*/true);
+  plan.family = plan.first.family;
+
+  const int64_t partials = SizeOf(plan.first.layout.kept) * plan.first.split.count();
+  if (partials > problem.outputs()) {
+    const Problem merge{RedirectToScratch(layout, plan.first), info.partial_bytes,
+                        info.partial_bytes, machine};
+    plan.merge = (machine.is_gpu() ? PlanStrided : PlanCpu)(merge, /*may_split=*/false);
+    plan.scratch_bytes = partials * info.partial_bytes;
+  }
+  return plan;
+}
+
+std::string ToString(const Plan& plan) {
+  constexpr std::array<std::string_view, 4> kNames = {"rows", "columns", "tiles", "strided"};
+  return absl::StrCat(
+      kNames[static_cast<int>(plan.family)], " ", ToString(plan.first.layout), " ",
+      ShapeToString(plan.first),
+      plan.merge ? absl::StrCat(" split ", SizeOf(plan.merge->layout.reduced)) : "");
+}
+
+}  // namespace tensorreduce

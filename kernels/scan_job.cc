@@ -1,0 +1,64 @@
+#include "kernels/scan_job.h"
+
+#include "absl/strings/str_format.h"
+#include "kernels/fetch.h"
+#include "kernels/finish.h"
+#include "kernels/finishing.h"
+#include "kernels/ops/op_info.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+
+absl::StatusOr<ScanJob> ScanJob::Create(const View& input, const Scan& scan) {
+  if (!InfoOf(scan.op).scans) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("op is %s; a scan takes sum, prod, min, max or logsumexp", Name(scan.op)));
+  }
+  if (!scan.dim && input.rank() != 1) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "dim is unset; that is allowed for an input of one dimension, and this one has %d",
+        input.rank()));
+  }
+  TR_ASSIGN_OR_RETURN(const int dim, ResolveDim(scan.dim.value_or(0), input.rank(), "dim"));
+  TR_ASSIGN_OR_RETURN(const DType dtype, ResolveOutputDType(ResultDType(scan.op, input.dtype()),
+                                                            scan.out_dtype, "out_dtype"));
+  return ScanJob(input, scan, dim, dtype);
+}
+
+OutcomeSize ScanJob::size() const {
+  return {input_.size(), SaturatingBytes(input_.size(), SizeOf(output_dtype_))};
+}
+
+ScanPlan ScanJob::MakePlan(const Machine& machine) const {
+  // A float32 result would be rounded twice on its way to another type. min and max don't round.
+  const DType usual = ResultDType(scan_.op, input_.dtype());
+  const bool widen = usual == DType::kFloat32 && output_dtype_ != usual &&
+                     InfoOf(scan_.op).result != ResultRule::kSame;
+  return PlanScan(
+      {.op = scan_.op, .dtype = input_.dtype(), .skip_nan = scan_.skip_nan, .widen = widen},
+      NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
+}
+
+absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input) const {
+  const View view = View::Dense(output_dtype_, input_.shape());
+  if (view.size() == 0) return Outcome{.output = Tensor{view, {}}, .plan = "empty"};
+
+  const ScanPlan plan = MakePlan(lease.machine());
+  const DType computed = ResultDType(scan_.op, plan.spec.mapped_dtype());
+  TR_ASSIGN_OR_RETURN(Fetched fetched,
+                      Fetch(lease, view.size() * SizeOf(computed),
+                            [&](std::byte* output) { return lease.Scan(plan, input, output); }));
+  if (computed != output_dtype_) {
+    HostBytes converted(size().output_bytes);
+    for (int64_t i = 0; i < view.size(); ++i) {
+      const Scalar result = Scalar::Load(computed, fetched.bytes.data() + i * SizeOf(computed));
+      TR_RETURN_IF_ERROR(StoreResult(result, output_dtype_, i, converted.data()));
+    }
+    fetched.bytes = std::move(converted);
+  }
+  return Outcome{.output = Tensor{view, std::move(fetched.bytes).ToCord()},
+                 .plan = ToString(plan),
+                 .download_seconds = fetched.download_seconds};
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,42 @@
+// Memory that a lease keeps between requests and only ever grows, so that a steady load allocates
+// nothing.
+
+#ifndef TENSORREDUCE_KERNELS_SCRATCH_H_
+#define TENSORREDUCE_KERNELS_SCRATCH_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "kernels/backend.h"
+#include "kernels/layout.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+
+class Scratch {
+ public:
+  explicit Scratch(Backend& backend) : backend_(backend) {}
+
+  // The contents are lost when it grows.
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) {
+    if (bytes > capacity_) {
+      buffer_.reset();
+      capacity_ = 0;
+      // Some slack, so that slowly growing requests don't each allocate.
+      const int64_t capacity = RoundUp(bytes + bytes / 8, 1 << 20);
+      TR_ASSIGN_OR_RETURN(buffer_, backend_.Allocate(capacity));
+      capacity_ = capacity;
+    }
+    return buffer_.get();
+  }
+
+ private:
+  Backend& backend_;
+  Buffer buffer_;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_SCRATCH_H_

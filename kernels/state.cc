@@ -1,0 +1,82 @@
+#include "kernels/state.h"
+
+#include <cstring>
+#include <limits>
+
+#include "absl/strings/str_format.h"
+
+namespace tensorreduce {
+namespace {
+
+bool IsSpread(Op op) { return op == Op::kVar || op == Op::kStd; }
+
+absl::Status CheckRange(const State& state) {
+  if (state.header.cell_ops().valid(state.cells.data(), state.header.outputs()))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "weight makes the total count too large for a float64; scale the weights down");
+}
+
+}  // namespace
+
+int64_t StateHeader::outputs() const {
+  return ElementCount(footprint.kept_shape).value_or(std::numeric_limits<int64_t>::max());
+}
+
+ReducerSpec StateHeader::CellSpec() const {
+  return {.op = op, .dtype = mapped_dtype(), .skip_nan = skip_nan, .last_index = last_index};
+}
+
+bool CanFinishAs(Op held, Op asked) {
+  return held == asked || (IsSpread(held) && (IsSpread(asked) || asked == Op::kMean));
+}
+
+absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::string_view a_name,
+                             std::string_view b_name) {
+  const auto differ = [&](std::string_view what, const auto& in_a, const auto& in_b) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s has %s %v, but %s has %v; they must be the same", a_name, what, in_a, b_name, in_b));
+  };
+  if (a.op != b.op && !(IsSpread(a.op) && IsSpread(b.op)))
+    return differ("op", Name(a.op), Name(b.op));
+  if (a.dtype != b.dtype) return differ("input dtype", Name(a.dtype), Name(b.dtype));
+  if (a.pre != b.pre) return differ("pre", Name(a.pre), Name(b.pre));
+  if (a.skip_nan != b.skip_nan) return differ("skip_nan", a.skip_nan, b.skip_nan);
+  if (a.last_index != b.last_index) return differ("last_index", a.last_index, b.last_index);
+  if (a.footprint.kept_shape != b.footprint.kept_shape) {
+    return differ("kept shape", ShapeToString(a.footprint.kept_shape),
+                  ShapeToString(b.footprint.kept_shape));
+  }
+  if (a.placed != b.placed) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s has a placement and %s has none; give one for every piece or for none",
+                        a.placed ? a_name : b_name, a.placed ? b_name : a_name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Continue(const State& earlier, State& later) {
+  if (__builtin_add_overflow(earlier.count, later.count, &later.count)) {
+    return absl::InvalidArgumentError(
+        "the states together hold 2^63 elements or more for each output");
+  }
+  if (earlier.cells.size() == 0) return absl::OkStatus();
+  if (later.cells.size() == 0) {
+    later.cells = HostBytes(earlier.cells.size());
+    std::memcpy(later.cells.data(), earlier.cells.data(), earlier.cells.size());
+    return absl::OkStatus();
+  }
+  ReducerSpec spec = later.header.CellSpec();
+  spec.count = later.header.placed ? 0 : earlier.count;
+  later.header.cell_ops().combine(earlier.cells.data(), later.cells.data(), later.header.outputs(),
+                                  spec);
+  return CheckRange(later);
+}
+
+absl::Status Weigh(State& state, double weight) {
+  if (state.cells.size() == 0) return absl::OkStatus();
+  state.header.cell_ops().weigh(state.cells.data(), state.header.outputs(), weight);
+  return CheckRange(state);
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,65 @@
+// An unfinished reduction in host memory. Everything that joins results goes through it.
+//
+//   TR_ASSIGN_OR_RETURN(State earlier, DecodeState(bytes, "state"));
+//   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, later.header, "state", "the request"));
+//   TR_RETURN_IF_ERROR(Continue(earlier, later));
+
+#ifndef TENSORREDUCE_KERNELS_STATE_H_
+#define TENSORREDUCE_KERNELS_STATE_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "kernels/cells.h"
+#include "kernels/finishing.h"
+#include "kernels/host_bytes.h"
+#include "kernels/ops/reducer.h"
+
+namespace tensorreduce {
+
+struct StateHeader {
+  // What the cells hold. A var or std state keeps its op when it is finished as a mean.
+  Op op = Op::kSum;
+  DType dtype = DType::kFloat32;
+  Function pre = Function::kNone;
+  bool skip_nan = false;
+  bool last_index = false;
+  // Indices are those of a larger tensor.
+  bool placed = false;
+  Footprint footprint;
+  // How Merge finishes when it is not told.
+  Finishing finishing;
+
+  DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
+  CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
+  // The number of cells, or 2^63 - 1 if that is more.
+  int64_t outputs() const;
+  // For CellOps.
+  ReducerSpec CellSpec() const;
+};
+
+struct State {
+  StateHeader header;
+  // The elements behind each output so far, omitted NaNs included.
+  int64_t count = 0;
+  // Row-major. None until an element or an earlier result has joined.
+  HostBytes cells;
+};
+
+// Whether a state of `held` can be finished as `asked`.
+bool CanFinishAs(Op held, Op asked);
+
+// INVALID_ARGUMENT, naming the two sides and what differs, unless the states go together.
+absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::string_view a_name,
+                             std::string_view b_name);
+
+// Joins `earlier` into `later`, as if its input had come first. They must be compatible.
+absl::Status Continue(const State& earlier, State& later);
+
+// Counts each element `weight` times.
+absl::Status Weigh(State& state, double weight);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_STATE_H_

@@ -1,0 +1,64 @@
+// Every number that was chosen for speed. None changes what a result must be. The GPU's were
+// measured on an H100 with the suite and the sweep of docs/performance.md.
+
+#ifndef TENSORREDUCE_KERNELS_TUNING_H_
+#define TENSORREDUCE_KERNELS_TUNING_H_
+
+#include <algorithm>
+#include <cstdint>
+
+namespace tensorreduce {
+
+// Compiled into the kernels.
+inline constexpr int kBlockThreads = 256;
+inline constexpr int kWarpThreads = 32;
+inline constexpr int kVectorBytes = 16;
+// Vectors that a thread of the rows kernel loads before it folds any.
+inline constexpr int kRowLoads = 4;
+// Elements that a thread of the strided kernel loads before it folds any.
+inline constexpr int kStridedLoads = 8;
+
+// The neighbouring outputs that a thread of the columns kernel holds: a vector's worth, if their
+// partials fit in 32 registers.
+constexpr int ColumnsPerThread(int element_bytes, int partial_bytes) {
+  int columns = std::min(kVectorBytes / element_bytes, 8);
+  while (columns * partial_bytes > 128) columns /= 2;
+  return columns;
+}
+
+// The consecutive elements that a thread of the scan kernel owns.
+constexpr int ScanRun(int slot_bytes) { return slot_bytes <= 4 ? 32 : 16; }
+
+// The most outputs in one CPU task. Their partials stay in cache, and on the stack.
+inline constexpr int64_t kCpuTaskOutputs = 2048;
+
+struct Tuning {
+  // Splitting. Many short blocks leave a short tail, but each costs a partial for every output.
+  int64_t row_blocks_per_sm = 32;
+  int64_t column_blocks_per_sm = 12;
+  int64_t min_block_bytes = 32 << 10;
+
+  // Rows.
+  int64_t row_vectors_per_thread = 8;
+  // Shorter rows among many reduced dims are read as columns, and joined in the second pass.
+  int64_t short_segment_bytes = 400;
+
+  // Columns.
+  int64_t column_lanes = 32;
+  int64_t min_column_rows_per_thread = 16;
+
+  // Tiles. At most 40 KiB, to leave room for padding within 48 KiB of shared memory.
+  int64_t tile_bytes = 32 << 10;
+  int64_t max_tile_row_bytes = 1040;
+  int64_t max_tile_slab_bytes = 16 << 10;
+  int64_t max_tile_rows = 129;
+
+  // CPU. Tasks depend on the shape alone, so that results don't depend on the thread count.
+  int64_t cpu_task_elements = 1 << 18;
+  int64_t cpu_tasks = 128;
+  int64_t cpu_min_vector_row = 16;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_TUNING_H_
