@@ -7,20 +7,12 @@
 #ifndef TENSORREDUCE_SERVER_ENGINE_H_
 #define TENSORREDUCE_SERVER_ENGINE_H_
 
-#include <cstdint>
-
 #include "absl/status/statusor.h"
 #include "kernels/backend.h"
+#include "server/limits.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
-
-struct Limits {
-  // Of a unary request, and of its reply. --max-message-bytes
-  int64_t max_message_bytes = int64_t{64} << 20;
-  // Of a view, which a zero stride can make far larger than its buffer. --max-elements
-  int64_t max_elements = int64_t{1} << 36;
-};
 
 class Engine {
  public:
@@ -30,6 +22,8 @@ class Engine {
   absl::StatusOr<v1::ReduceResponse> Reduce(const v1::ReduceRequest& request) const;
   absl::StatusOr<v1::ScanResponse> Scan(const v1::ScanRequest& request) const;
   absl::StatusOr<v1::MergeResponse> Merge(const v1::MergeRequest& request) const;
+
+  const Limits& limits() const { return limits_; }
 
  private:
   Backend& backend_;

@@ -13,8 +13,15 @@
 #include "absl/status/statusor.h"
 #include "grpcpp/channel.h"
 #include "server/engine.h"
+#include "spdlog/fwd.h"
+
+namespace grpc {
+class Server;
+}  // namespace grpc
 
 namespace tensorreduce {
+
+class Service;
 
 enum class BackendChoice : uint8_t { kAuto, kCuda, kCpu };
 
@@ -23,17 +30,37 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   BackendChoice backend = BackendChoice::kAuto;
   Limits limits;
+  // Requests that run at once: CUDA streams, or their like on the CPU.
+  int streams = 4;
+  // Threads of the CPU backend; 0 means one for each core that the process may use.
+  int threads = 0;
+  // Null keeps the server quiet.
+  std::shared_ptr<spdlog::logger> log;
 };
 
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
+  // Serves `backend` instead of the one that `options` describe.
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
+                                                       std::unique_ptr<Backend> backend);
   // Stops taking calls and finishes those in flight.
   ~Server();
 
   // HOST:PORT, with the port that was bound.
-  const std::string& address() const;
+  const std::string& address() const { return address_; }
   std::shared_ptr<grpc::Channel> InProcessChannel();
+
+ private:
+  Server(const ServerOptions& options, std::unique_ptr<Backend> backend);
+  absl::Status Listen(const std::string& listen);
+
+  std::shared_ptr<spdlog::logger> log_;
+  std::unique_ptr<Backend> backend_;
+  Engine engine_;
+  std::unique_ptr<Service> service_;
+  std::unique_ptr<grpc::Server> server_;
+  std::string address_;
 };
 
 }  // namespace tensorreduce

@@ -1,0 +1,73 @@
+#include "server/listen_address.h"
+
+#include <netdb.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <memory>
+#include <system_error>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+
+namespace tensorreduce {
+namespace {
+
+// Returns errno, or 0.
+int TryBind(const addrinfo& address) {
+  const int descriptor = socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (descriptor < 0) return errno;
+  // As gRPC does, so that the closing connections of an earlier server are no obstacle.
+  const int on = 1;
+  setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const int error = bind(descriptor, address.ai_addr, address.ai_addrlen) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
+}
+
+// A name may have an address that this host can't use, such as ::1 with IPv6 turned off.
+int TryBindAll(const addrinfo* addresses) {
+  bool bound = false;
+  int error = 0;
+  for (const addrinfo* address = addresses; address != nullptr; address = address->ai_next) {
+    error = TryBind(*address);
+    if (error == EADDRINUSE) return error;
+    bound = bound || error == 0;
+  }
+  return bound ? 0 : error;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> CheckListenAddress(std::string_view address) {
+  const std::string prefix = absl::StrCat("can't listen on \"", absl::CHexEscape(address), "\": ");
+  const size_t colon = address.rfind(':');
+  const std::string_view host = address.substr(0, colon);
+  std::string_view name = host;
+  const bool bracketed = absl::ConsumePrefix(&name, "[") && absl::ConsumeSuffix(&name, "]");
+  int port = 0;
+  if (colon == std::string_view::npos || name.empty() ||
+      (!bracketed && host.find_first_of(":[") != std::string_view::npos) ||
+      !absl::SimpleAtoi(address.substr(colon + 1), &port) || port < 0 || port > 65535) {
+    return absl::InvalidArgumentError(
+        prefix +
+        "it must be HOST:PORT with a port of 0 to 65535, as in 127.0.0.1:50051 or [::1]:0");
+  }
+
+  const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error =
+          getaddrinfo(std::string(name).c_str(), absl::StrCat(port).c_str(), &hints, &found)) {
+    return absl::UnavailableError(prefix + gai_strerror(error));
+  }
+  const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> addresses(found, freeaddrinfo);
+  if (const int error = TryBindAll(addresses.get())) {
+    return absl::UnavailableError(prefix + std::generic_category().message(error));
+  }
+  return std::string(host);
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,117 @@
+#include "server/server.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "grpcpp/health_check_service_interface.h"
+#include "grpcpp/security/server_credentials.h"
+#include "grpcpp/server.h"
+#include "grpcpp/server_builder.h"
+#include "kernels/cpu/backend.h"
+#include "kernels/cuda/backend.h"
+#include "server/listen_address.h"
+#include "server/service.h"
+#include "spdlog/logger.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+// While one worker holds a lease, another parses the next request or builds the last reply.
+constexpr int kWorkersPerLease = 2;
+// Within the 30 seconds that Kubernetes allows a pod by default.
+constexpr absl::Duration kDrainTimeout = absl::Seconds(25);
+// For connections to close. Health watches and reflection streams never end by themselves.
+constexpr std::chrono::seconds kCloseTimeout(1);
+
+// Well above our own limit, so that most callers get our message, which names the flag.
+int TransportLimit(const Limits& limits) {
+  const int64_t ours = std::min(limits.max_message_bytes, kHighestMessageLimit);
+  return std::min<int64_t>(4 * ours + (16 << 20), std::numeric_limits<int>::max());
+}
+
+absl::StatusOr<std::unique_ptr<Backend>> CreateBackend(const ServerOptions& options) {
+  const auto chosen = [&](std::unique_ptr<Backend> backend, std::string_view reason) {
+    if (options.log) {
+      options.log->info("backend {} ({}): {}", backend->name(), backend->description(), reason);
+    }
+    return backend;
+  };
+  const CpuOptions cpu{.threads = options.threads, .leases = options.streams};
+  if (options.backend == BackendChoice::kCpu) return chosen(CreateCpuBackend(cpu), "as asked");
+
+  const bool required = options.backend == BackendChoice::kCuda;
+  absl::StatusOr<std::unique_ptr<Backend>> cuda = CreateCudaBackend({.leases = options.streams});
+  if (cuda.ok()) return chosen(*std::move(cuda), required ? "as asked" : "found a usable GPU");
+  const std::string reason = absl::StrCat("no usable GPU: ", cuda.status().message());
+  if (required)
+    return absl::UnavailableError("the CUDA backend was asked for, but there is " + reason);
+  return chosen(CreateCpuBackend(cpu), reason);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  TR_ASSIGN_OR_RETURN(std::unique_ptr<Backend> backend, CreateBackend(options));
+  return Start(options, std::move(backend));
+}
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
+                                                      std::unique_ptr<Backend> backend) {
+  std::unique_ptr<Server> server(new Server(options, std::move(backend)));
+  TR_RETURN_IF_ERROR(server->Listen(options.listen));
+  return server;
+}
+
+Server::Server(const ServerOptions& options, std::unique_ptr<Backend> backend)
+    : log_(options.log ? options.log : std::make_shared<spdlog::logger>("no sinks")),
+      backend_(std::move(backend)),
+      engine_(*backend_, options.limits),
+      service_(std::make_unique<Service>(engine_, kWorkersPerLease * backend_->capacity(), *log_)) {
+}
+
+absl::Status Server::Listen(const std::string& listen) {
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::ServerBuilder builder;
+  builder.RegisterService(service_.get());
+  builder.SetMaxReceiveMessageSize(TransportLimit(engine_.limits()));
+  // Otherwise a second server on the port would silently take a share of the calls.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  std::string host;
+  int port = 0;
+  if (!listen.empty()) {
+    TR_ASSIGN_OR_RETURN(host, CheckListenAddress(listen));
+    builder.AddListeningPort(listen, grpc::InsecureServerCredentials(), &port);
+  }
+  server_ = builder.BuildAndStart();
+  if (!server_) return absl::UnavailableError(absl::StrCat("gRPC can't listen on ", listen));
+
+  server_->GetHealthCheckService()->SetServingStatus(v1::ReduceService::service_full_name(), true);
+  if (!listen.empty()) {
+    address_ = absl::StrCat(host, ":", port);
+    log_->info("listening on {}", address_);
+  }
+  return absl::OkStatus();
+}
+
+Server::~Server() {
+  if (!server_) return;
+  // The port stays open while calls finish, so that probes see NOT_SERVING.
+  server_->GetHealthCheckService()->Shutdown();
+  if (!service_->Drain(kDrainTimeout)) {
+    log_->warn("cancelling the calls that are left after {}", absl::FormatDuration(kDrainTimeout));
+  }
+  server_->Shutdown(std::chrono::system_clock::now() + kCloseTimeout);
+  log_->info("stopped");
+}
+
+std::shared_ptr<grpc::Channel> Server::InProcessChannel() {
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  return server_->InProcessChannel(arguments);
+}
+
+}  // namespace tensorreduce
