@@ -38,7 +38,8 @@ def _config_impl(ctx):
         target_cpu = "k8",
         target_libc = "glibc",
         target_system_name = "local",
-        cxx_builtin_include_directories = [prefix],
+        # Not the whole prefix: Bazel works under it, and would stop tracking the project's headers.
+        cxx_builtin_include_directories = [prefix + d for d in ["/include", "/lib", "/targets", "/x86_64-conda-linux-gnu"]],
         tool_paths = [tool_path(name = name, path = prefix + "/bin/g++") for name in ["cpp", "gcc"]] +
                      [tool_path(name = name, path = binutils + name) for name in ["ar", "ld", "nm", "objdump", "strip"]],
         features = [
