@@ -149,8 +149,7 @@ class Parser {
   }
 
   void Flag(const char* name, void (v1::Reduction::*set)(bool), const char* help) {
-    app_.add_flag_callback(
-        name, [this, set] { (reduction_.*set)(true); }, help);
+    app_.add_flag_callback(name, [this, set] { (reduction_.*set)(true); }, help);
   }
 
   v1::Placement& placement() {

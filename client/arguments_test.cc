@@ -85,6 +85,12 @@ TEST(ArgumentsTest, RefusesOptionsThatDisagree) {
   EXPECT_THAT(Refusal("sum x -o y --save-state ./y"), HasSubstr("the same file"));
 }
 
+TEST(ArgumentsTest, PointsToAStateWhereAResultCannotBeContinued) {
+  EXPECT_EQ(Refusal("mean x --accumulator a"),
+            "mean can't continue from an --accumulator; use --save-state and then --state");
+  EXPECT_THAT(Refusal("sum x --post log --accumulator a"), HasSubstr("--post can't continue"));
+}
+
 TEST(ArgumentsTest, OnlyMergeTakesSeveralFiles) {
   EXPECT_THAT(Parse("merge a b --op std c").files, ElementsAre("a", "b", "c"));
   EXPECT_THAT(Refusal("sum x --dim 0 1"), HasSubstr("one FILE, but got 2; the second is \"1\""));

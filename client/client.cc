@@ -100,7 +100,7 @@ absl::StatusOr<Response> Client::Call(Method method, const Request& request) con
   context.set_deadline(After(options_.call_timeout));
   Stub stub(channel_);
   Response response;
-  const absl::Status status = FromGrpc((stub.*method)(&context, request, &response));
+  absl::Status status = FromGrpc((stub.*method)(&context, request, &response));
   if (status.ok()) return response;
   if (!*connected && absl::IsUnavailable(status)) return Unreachable(address_, status.message());
   if (absl::IsDeadlineExceeded(status) && options_.call_timeout != absl::InfiniteDuration()) {

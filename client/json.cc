@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_format.h"
@@ -27,9 +28,10 @@ std::string ToJson(DType dtype, const Scalar& value) {
   return text;
 }
 
-void WriteValues(const View& view, const char* buffer, int dim, int64_t offset, std::ostream& out) {
+void WriteValues(const View& view, std::string_view buffer, int dim, int64_t offset,
+                 std::ostream& out) {
   if (dim == view.rank()) {
-    out << ToJson(view.dtype(), Scalar::Load(view.dtype(), buffer + offset * SizeOf(view.dtype())));
+    out << ToJson(view.dtype(), Scalar::Load(view.dtype(), &buffer[offset * SizeOf(view.dtype())]));
     return;
   }
   out << '[';
@@ -47,7 +49,7 @@ void WriteJson(const Tensor& tensor, std::ostream& out) {
   out << absl::StreamFormat(R"({"dtype": "%s", "shape": [%s], "values": )", Name(view.dtype()),
                             absl::StrJoin(view.shape(), ", "));
   absl::Cord data = tensor.data;
-  WriteValues(view, data.Flatten().data(), 0, view.offset(), out);
+  WriteValues(view, data.Flatten(), 0, view.offset(), out);
   out << "}\n";
 }
 

@@ -1,5 +1,6 @@
 #include "client/option_rules.h"
 
+#include <array>
 #include <filesystem>
 
 #include "absl/algorithm/container.h"
@@ -65,6 +66,13 @@ absl::Status CheckRule(const Rule& rule, const Command& command, std::string_vie
   return absl::InvalidArgumentError(absl::StrCat(rule.option, " applies only to ", JoinNames(ops)));
 }
 
+// The server refuses these too, but in terms of the request's fields.
+bool NeedsAState(const v1::Reduction& reduction) {
+  constexpr std::array kOps = {v1::OP_MEAN, v1::OP_VAR, v1::OP_STD, v1::OP_ARGMIN, v1::OP_ARGMAX};
+  return reduction.post() != v1::FUNCTION_UNSPECIFIED ||
+         absl::c_linear_search(kOps, reduction.op());
+}
+
 bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b) {
   return a.lexically_normal() == b.lexically_normal();
 }
@@ -86,6 +94,12 @@ absl::Status CheckOptions(const Command& command, std::string_view operation,
       (command.reduction.dims_size() > 1 || command.reduction.elementwise())) {
     return absl::InvalidArgumentError(
         absl::StrCat(operation, " runs along one dimension, so --dim takes one integer"));
+  }
+  if (!command.accumulator.empty() && NeedsAState(command.reduction)) {
+    const bool post = command.reduction.post() != v1::FUNCTION_UNSPECIFIED;
+    return absl::InvalidArgumentError(
+        absl::StrCat(post ? "--post" : operation,
+                     " can't continue from an --accumulator; use --save-state and then --state"));
   }
   if (!command.output.empty() && SamePath(command.output, command.save_state)) {
     return absl::InvalidArgumentError("--output and --save-state name the same file");

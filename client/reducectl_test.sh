@@ -127,7 +127,7 @@ check_errors() {
   refuses 1 'truncated' sum truncated.npy
   refuses 1 'column 2' sum x.npy --view '[3]'
   refuses 1 'dims' sum x.npy --dim 2
-  refuses 1 'state' mean x.npy --dim 1 --accumulator total.npy
+  refuses 2 '--state' mean x.npy --dim 1 --accumulator total.npy
   refuses 1 'state' merge x.npy
   refuses 1 'less than 2 GiB' sum 3GiB.npy
 }
