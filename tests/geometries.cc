@@ -1,0 +1,134 @@
+#include "tests/geometries.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace tensorreduce::tests {
+namespace {
+
+std::vector<int> Shuffled(Random& random, int count) {
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  for (int i = count - 1; i > 0; --i) std::swap(order[i], order[random.Between(0, i)]);
+  return order;
+}
+
+}  // namespace
+
+std::vector<Geometry> FamilyGeometries(DType dtype) {
+  const int64_t kib = 1024 / SizeOf(dtype);
+  return {
+      // Tiles: short rows, and small slabs.
+      {.shape = {301, 17}, .dims = {1}, .offset = 1},
+      {.shape = {9, 21, 5}, .dims = {1}},
+      // Rows.
+      {.shape = {5, 2 * kib + 3}, .dims = {1}, .offset = 3},
+      {.shape = {70 * kib + 5}, .dims = {0}, .offset = 1},
+      // Columns.
+      {.shape = {133, kib / 8 + 1}, .dims = {0}},
+      {.shape = {23 * kib + 1, 3}, .dims = {0}, .offset = 2},
+      // Strided.
+      {.shape = {13, 12, 7}, .dims = {1, 2}, .strides = {300, 23, 3}, .offset = 1},
+      {.shape = {66 * kib + 1}, .dims = {0}, .strides = {2}},
+  };
+}
+
+std::vector<Geometry> VariantGeometries(DType dtype) {
+  const int64_t kib = 1024 / SizeOf(dtype);
+  return {
+      // Tiles: very short, aligned, longest and gapped rows; 7 x 7 images; few wide rows.
+      {.shape = {2999, 3}, .dims = {1}},
+      {.shape = {260, 32}, .dims = {1}},
+      {.shape = {37, kib - 1}, .dims = {1}, .offset = 5},
+      {.shape = {200, 11}, .dims = {1}, .strides = {14, 1}},
+      {.shape = {13, 71}, .dims = {1}, .strides = {217, 3}, .offset = 1},
+      {.shape = {6, 33, 7, 7}, .dims = {2, 3}},
+      {.shape = {7, 4 * kib + 1}, .dims = {0}, .offset = 1},
+      // Rows: aligned; several reduced dims; gapped; few and long; reversed.
+      {.shape = {9, 4 * kib}, .dims = {1}},
+      {.shape = {5, 3, 24, kib / 32 + 1}, .dims = {0, 2, 3}},
+      {.shape = {90, kib - 7}, .dims = {0, 1}, .strides = {kib + 2, 1}, .offset = 1},
+      {.shape = {2, 66 * kib + 1}, .dims = {1}},
+      Reversed({.shape = {3, 3 * kib + 1}, .dims = {1}}, 1),
+      // Columns: aligned; odd width; narrow; batched; gapped; several reduced dims; transposed.
+      {.shape = {160, kib / 2}, .dims = {0}},
+      {.shape = {131, kib / 2 + 1}, .dims = {0}, .offset = 3},
+      {.shape = {9 * kib + 1, 2}, .dims = {0}},
+      {.shape = {4 * kib + 3, 5}, .dims = {0}, .offset = 1},
+      {.shape = {3, 6 * kib + 1, 3}, .dims = {1}},
+      {.shape = {600, 37}, .dims = {0}, .strides = {43, 1}, .offset = 2},
+      {.shape = {41, 6, 7, 7}, .dims = {0, 2, 3}},
+      {.shape = {11, 3, 13, 35}, .dims = {0, 2}},
+      Transposed({.shape = {300, 70}, .dims = {0}}),
+      // Strided: across outputs; several dims; broadcast; overlapping.
+      {.shape = {250, 67}, .dims = {0}, .strides = {140, 2}},
+      {.shape = {4, 5, 6, 7}, .dims = {1, 3}, .strides = {2, 9, 50, 310}},
+      {.shape = {900, 5}, .dims = {0}, .strides = {0, 2}},
+      {.shape = {40, 130}, .dims = {1}, .strides = {1, 1}},
+  };
+}
+
+std::vector<Geometry> LargeGeometries() {
+  return {
+      {.shape = {530'003}, .dims = {0}, .offset = 1},
+      {.shape = {131, 4097}, .dims = {0}},
+      {.shape = {7, 40'999, 3}, .dims = {1}},
+      {.shape = {265'001, 2}, .dims = {0}},
+      {.shape = {1400, 8, 7, 7}, .dims = {0, 2, 3}},
+      {.shape = {530'003}, .dims = {0}, .strides = {2}},
+  };
+}
+
+Geometry RandomGeometry(Random& random, int64_t elements) {
+  const int rank =
+      static_cast<int>(random.Chance(0.15) ? random.Between(7, kMaxRank) : random.Between(1, 5));
+  Geometry geometry = {.shape = Extents(rank, 1), .strides = Extents(rank, 0)};
+  int left = rank;
+  for (const int d : Shuffled(random, rank)) {
+    const double share = std::min(1.0, random.Uniform(0.2, 1.8) / left--);
+    const auto size = static_cast<int64_t>(std::pow(elements, share) + random.Uniform(0, 1));
+    geometry.shape[d] = std::clamp<int64_t>(size, 1, elements);
+    elements /= geometry.shape[d];
+  }
+
+  std::vector<int> inner_first = Shuffled(random, rank);
+  if (random.Chance(0.4)) std::sort(inner_first.rbegin(), inner_first.rend());
+  const double oddity = std::min(0.15, 0.6 / rank);
+  int64_t stride = 1;
+  for (const int d : inner_first) {
+    if (random.Chance(oddity / 2)) continue;
+    if (random.Chance(oddity)) stride *= random.Between(2, 3);
+    if (random.Chance(oddity)) stride += random.Between(1, 9);
+    if (random.Chance(oddity / 2)) stride = (stride + 1) / 2;
+    geometry.strides[d] = stride;
+    stride *= geometry.shape[d];
+  }
+
+  geometry.offset = random.Chance(0.3) ? 0 : random.Between(1, 33);
+  for (int d = 0; d < rank; ++d) {
+    if (random.Chance(0.2)) geometry = Reversed(geometry, d);
+    if (random.Chance(0.5)) geometry.dims.push_back(d);
+  }
+  if (geometry.dims.empty()) geometry.dims = {static_cast<int>(random.Between(0, rank - 1))};
+  return geometry;
+}
+
+Geometry Reversed(Geometry geometry, int dim) {
+  if (geometry.strides.empty()) geometry.strides = RowMajorStrides(geometry.shape);
+  geometry.offset += (geometry.shape[dim] - 1) * geometry.strides[dim];
+  geometry.strides[dim] *= -1;
+  return geometry;
+}
+
+Geometry Transposed(Geometry geometry) {
+  if (geometry.strides.empty()) geometry.strides = RowMajorStrides(geometry.shape);
+  std::ranges::reverse(geometry.shape);
+  std::ranges::reverse(geometry.strides);
+  std::ranges::reverse(geometry.dims);
+  for (int& dim : geometry.dims) dim = static_cast<int>(geometry.shape.size()) - 1 - dim;
+  return geometry;
+}
+
+}  // namespace tensorreduce::tests
