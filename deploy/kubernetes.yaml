@@ -1,0 +1,79 @@
+# One server for each GPU. Set `image` to where you pushed the image of deploy/Dockerfile.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: tensorreduce
+spec:
+  replicas: 1
+  # A rollout frees a GPU first, so that it needs no spare one.
+  strategy:
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: tensorreduce
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: tensorreduce
+    spec:
+      automountServiceAccountToken: false
+      # The server gives calls in flight 25 seconds.
+      terminationGracePeriodSeconds: 30
+      tolerations:
+        - key: nvidia.com/gpu
+          operator: Exists
+          effect: NoSchedule
+      containers:
+        - name: reduced
+          image: tensorreduce:latest
+          imagePullPolicy: IfNotPresent
+          # Not `auto`: a pod whose GPU is unusable should fail, not run slowly.
+          args: ["--backend", "cuda"]
+          ports:
+            - name: grpc
+              containerPort: 50051
+          resources:
+            requests:
+              cpu: "2"
+              memory: 4Gi
+            limits:
+              memory: 4Gi
+              nvidia.com/gpu: 1
+          startupProbe:
+            grpc:
+              port: 50051
+            periodSeconds: 2
+            failureThreshold: 60
+          readinessProbe:
+            grpc:
+              port: 50051
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            grpc:
+              port: 50051
+            periodSeconds: 10
+            timeoutSeconds: 5
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: ["ALL"]
+            seccompProfile:
+              type: RuntimeDefault
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: tensorreduce
+spec:
+  selector:
+    app.kubernetes.io/name: tensorreduce
+  ports:
+    - name: grpc
+      port: 50051
+      targetPort: grpc
+      appProtocol: grpc
