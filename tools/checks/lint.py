@@ -52,7 +52,17 @@ class Tool:
 
 
 # Bazel 7 has these built in; buildifier wants them loaded from repositories that we don't fetch.
-BUILT_IN = ["cc-binary", "cc-common", "cc-info", "cc-library", "cc-test", "cc-toolchain", "sh-test"]
+BUILT_IN = [
+    "cc-binary",
+    "cc-common",
+    "cc-info",
+    "cc-library",
+    "cc-test",
+    "cc-toolchain",
+    "cc-toolchain-suite",
+    "py",
+    "sh-test",
+]
 WARNINGS = ",".join(f"-native-{name}" for name in BUILT_IN)
 
 TOOLS = {
