@@ -159,8 +159,10 @@ TEST_P(Service, SaysWhichBackendRan) {
 }
 
 TEST_P(Service, GivesEachOf32ConcurrentClientsItsOwnAnswers) {
+  constexpr int kClients = 32;
   std::vector<std::jthread> clients;
-  for (int client = 0; client < 32; ++client) {
+  clients.reserve(kClients);
+  for (int client = 0; client < kClients; ++client) {
     clients.emplace_back([this, client] {
       const std::unique_ptr<Stub> stub = Connect();
       Random random(client);

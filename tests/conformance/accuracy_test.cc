@@ -104,10 +104,8 @@ TEST_P(Magnitudes, NearTheEndsOfFloat32NeitherOverflowNorUnderflow) {
 }
 
 TEST_P(Magnitudes, NearTheEndsOfFloat64NeitherOverflowNorUnderflow) {
-  // Only these are promised to survive a sum that is past float64's range.
-  const bool rescales = op() == kStd || op() == kL2Norm || op() == kLogSumExp;
   Random random(seed());
-  for (const double scale : {rescales ? 1.7e308 : 1e300, 1e300, 1e153, 1e-153, 1e-300, 1e-308}) {
+  for (const double scale : {1.7e308, 1e300, 1e153, 1e-153, 1e-300, 1e-308}) {
     for (const Geometry& geometry : FamilyGeometries(kFloat64)) {
       ExpectGenerated(kFloat64, geometry, {.op = op()},
                       [&](int64_t, int64_t) { return scale * random.Uniform(-0.7, 1); });

@@ -60,6 +60,7 @@ TEST_P(SameBits, AcrossRepeatsAndUnderLoad) {
   std::vector<std::vector<absl::StatusOr<Reply>>> replies(backend().capacity() + 1);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(replies.size());
     for (size_t t = 0; t < replies.size(); ++t) {
       threads.emplace_back([&, t] {
         for (size_t i = 0; i < requests.size(); ++i) {
