@@ -17,16 +17,12 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "absl/types/span.h"
+#include "kernels/machine.h"
 
 namespace tensorreduce {
 
-struct Machine;
 struct Plan;
 struct ScanPlan;
-
-// Kernels load whole aligned vectors and discard what lies outside the view, so every input is
-// aligned to this many bytes and followed by as many readable ones.
-inline constexpr int kBufferPadding = 64;
 
 // Memory of a backend, aligned and padded for its kernels. It must not outlive the backend.
 using Buffer = std::shared_ptr<std::byte>;

@@ -7,6 +7,10 @@
 
 namespace tensorreduce {
 
+// GPU kernels load whole aligned vectors and discard what lies outside the view, so a backend's
+// buffers are aligned to this many bytes and followed by as many readable ones.
+inline constexpr int kBufferPadding = 64;
+
 struct Machine {
   // 0 for the CPU.
   int multiprocessors = 0;

@@ -47,7 +47,7 @@ struct RowsShape {
 };
 
 // A block is `lanes` threads across a strip of `width` outputs by `row_lanes` down it. The unit is
-// a wide row, which is `fold` dense rows.
+// a wide row: `fold` rows end to end, `width` then being their stride.
 struct ColumnsShape {
   int lanes;
   int row_lanes;
@@ -57,7 +57,8 @@ struct ColumnsShape {
 
 // A tile is `slabs` positions of kept[1]; a slab is all of kept[0] and reduced[0].
 struct TilesShape {
-  // What is copied as one contiguous piece: the tile, each slab, or each position of reduced[0].
+  // What is copied as one contiguous piece: the tile, each slab, or the tile's share of each
+  // position of the outermost reduced dim. Only the last allows two reduced dims.
   enum class Piece : uint8_t { kTile, kSlab, kRow };
   Piece piece;
   int slabs;
@@ -65,7 +66,11 @@ struct TilesShape {
   int lanes;
   // Elements between pieces in shared memory.
   int pitch;
+  // Elements from the first of a slab to its last, within one piece.
+  int extent;
   int shared_bytes;
+  // The run is a few elements, which one thread reads one by one.
+  bool tiny;
 };
 
 // `lanes` threads share an output. The unit is an element, and all reduced dims form one run.

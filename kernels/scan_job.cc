@@ -34,9 +34,12 @@ ScanPlan ScanJob::MakePlan(const Machine& machine) const {
   const DType usual = ResultDType(scan_.op, input_.dtype());
   const bool widen = usual == DType::kFloat32 && output_dtype_ != usual &&
                      InfoOf(scan_.op).result != ResultRule::kSame;
-  return PlanScan(
-      {.op = scan_.op, .dtype = input_.dtype(), .skip_nan = scan_.skip_nan, .widen = widen},
-      NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
+  return PlanScan({.op = scan_.op,
+                   .dtype = input_.dtype(),
+                   .skip_nan = scan_.skip_nan,
+                   .scan = true,
+                   .widen = widen},
+                  NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
 }
 
 absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input) const {

@@ -30,6 +30,7 @@ struct ScanPlan {
     // Where the matrix starts in the input and the output.
     int64_t offset = 0;
     int64_t output_offset = 0;
+    int result_bytes = 0;
     // A power of two.
     int tile_columns = 0;
     int tile_rows = 0;

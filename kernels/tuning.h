@@ -26,17 +26,33 @@ constexpr int ColumnsPerThread(int element_bytes, int partial_bytes) {
   return columns;
 }
 
+// The blocks that each kernel's registers must leave room for on a multiprocessor. With three,
+// the columns kernel spills 32 registers of partials: 82% of the roof against 91% for a float16
+// std.
+inline constexpr int kRowBlocks = 4;
+inline constexpr int kTileBlocks = 5;
+inline constexpr int kScanBlocks = 4;
+constexpr int ColumnBlocks(int element_bytes, int partial_bytes) {
+  return ColumnsPerThread(element_bytes, partial_bytes) * partial_bytes > 64 ? 2 : 3;
+}
+
 // The consecutive elements that a thread of the scan kernel owns.
-constexpr int ScanRun(int slot_bytes) { return slot_bytes <= 4 ? 32 : 16; }
+constexpr int ScanRun(int result_bytes) { return result_bytes <= 4 ? 32 : 16; }
 
 // The most outputs in one CPU task. Their partials stay in cache, and on the stack.
 inline constexpr int64_t kCpuTaskOutputs = 2048;
 
+inline constexpr int64_t kCpuPrefetchBytes = 4096;
+
 struct Tuning {
-  // Splitting. Many short blocks leave a short tail, but each costs a partial for every output.
-  int64_t row_blocks_per_sm = 32;
-  int64_t column_blocks_per_sm = 12;
-  int64_t min_block_bytes = 32 << 10;
+  // Splitting. Each cost is the bytes that the whole device could have read in that time. A wave
+  // of blocks costs more when its partials are large.
+  int64_t row_wave_cost = 1 << 20;
+  int64_t heavy_row_wave_cost = 4 << 20;
+  int64_t column_wave_cost = 4 << 20;
+  int64_t heavy_column_wave_cost = 12 << 20;
+  int64_t second_pass_cost = 8 << 20;
+  int64_t min_block_bytes = 16 << 10;
 
   // Rows.
   int64_t row_vectors_per_thread = 8;
@@ -45,13 +61,15 @@ struct Tuning {
 
   // Columns.
   int64_t column_lanes = 32;
+
   int64_t min_column_rows_per_thread = 16;
 
   // Tiles. At most 40 KiB, to leave room for padding within 48 KiB of shared memory.
-  int64_t tile_bytes = 32 << 10;
+  int64_t tile_bytes = 40 << 10;
   int64_t max_tile_row_bytes = 1040;
-  int64_t max_tile_slab_bytes = 16 << 10;
+  int64_t max_tile_slab_bytes = 40 << 10;
   int64_t max_tile_rows = 129;
+  int64_t max_tiny_run = 15;
 
   // CPU. Tasks depend on the shape alone, so that results don't depend on the thread count.
   int64_t cpu_task_elements = 1 << 18;

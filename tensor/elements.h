@@ -81,13 +81,22 @@ struct NarrowFloat {
 #ifdef __CUDA_ARCH__
   __device__ __forceinline__ float ViaHardwareHalf() const {
     uint16_t half = bits;
-    if constexpr (sizeof(Bits) == 1) {
-      half = (bits & kSign) << 8 | (bits & kNan) << (10 - kMantissaBits);
-      if (!kHasInfinity && (bits & kNan) == kNan) half = 0x7e00;
+    float scale = 1;
+    if constexpr (!kHasInfinity) {
+#if __CUDA_ARCH__ >= 890
+      uint32_t pair;
+      asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(pair) : "h"(half));
+      half = static_cast<uint16_t>(pair);
+#else
+      half = (bits & kNan) == kNan ? 0x7e00 : (bits & kSign) << 8 | (bits & kNan) << 7;
+      scale = 1 << (15 - kBias);
+#endif
+    } else if constexpr (sizeof(Bits) == 1) {
+      half = bits << 8;
     }
     float wide;
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(half));
-    return kBias == 15 ? wide : wide * (1 << (15 - kBias));
+    return kHasInfinity ? wide : wide * scale;
   }
 #endif
 };

@@ -46,6 +46,14 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       {.shape = {13, 71}, .dims = {1}, .strides = {217, 3}, .offset = 1},
       {.shape = {6, 33, 7, 7}, .dims = {2, 3}},
       {.shape = {7, 4 * kib + 1}, .dims = {0}, .offset = 1},
+      // Tiles: two reduced dims; many slabs of a few elements.
+      {.shape = {6, 300, 4}, .dims = {0, 2}},
+      {.shape = {37, 21, 11}, .dims = {0, 2}, .offset = 1},
+      {.shape = {3, 50, 5, 7}, .dims = {0, 2}},
+      {.shape = {401, 5, 7}, .dims = {1}},
+      // Columns: short reduced rows, gapped or in another order than their indices.
+      {.shape = {12 * kib + 1, 3}, .dims = {0, 1}, .strides = {4, 1}},
+      Transposed({.shape = {12 * kib + 1, 3}, .dims = {0, 1}}),
       // Rows: aligned; several reduced dims; gapped; few and long; reversed.
       {.shape = {9, 4 * kib}, .dims = {1}},
       {.shape = {5, 3, 24, kib / 32 + 1}, .dims = {0, 2, 3}},

@@ -37,15 +37,15 @@ HWY_INLINE Words Keys(const IntegerKey<Raw>& key, Words words) {
 }
 
 template <typename Raw>
-HWY_INLINE Words CanonicalKeys(const FloatKey<Raw>& key, Words words) {
-  const Words magnitude = hn::And(words, Splat(key.kMagnitude));
-  const Words keys =
-      hn::IfThenElse(hn::Eq(magnitude, hn::Zero(kWords)), Splat(key.bias), Keys(key, words));
-  return hn::IfThenElse(hn::Gt(magnitude, Splat(key.greatest)), Splat(key.nan), keys);
+HWY_INLINE Words Canonical(const FloatKey<Raw>& key, Words keys) {
+  const auto is_nan = hn::Gt(hn::Sub(keys, Splat(key.least)), Splat(key.span));
+  const auto is_lesser_zero = hn::Eq(keys, Splat(key.bias - key.kUnit));
+  return hn::IfThenElse(is_nan, Splat(key.nan),
+                        hn::IfThenElse(is_lesser_zero, Splat(key.bias), keys));
 }
 template <typename Raw>
-HWY_INLINE Words CanonicalKeys(const IntegerKey<Raw>& key, Words words) {
-  return Keys(key, words);
+HWY_INLINE Words Canonical(const IntegerKey<Raw>&, Words keys) {
+  return keys;
 }
 
 // The two halves of each value are summed apart; kMaxChain of either fit 32 bits.
@@ -106,9 +106,16 @@ struct Lanes<Arg<Key>> {
   template <int N>
   HWY_INLINE void Fold(Acc& acc, const Words (&run)[N], uint32_t number, int64_t step) const {
     const bool earlier = reducer.PrefersEarlier(step);
+    if constexpr (N > 1) {
+      // Most runs of a long row hold no candidate.
+      Words top = Keys(reducer.key(), run[0]);
+#pragma GCC unroll 8
+      for (int i = 1; i < N; ++i) top = hn::Max(top, Keys(reducer.key(), run[i]));
+      if (hn::AllTrue(kWords, hn::Lt(Canonical(reducer.key(), top), acc.key))) return;
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < N; ++i) {
-      const Words key = CanonicalKeys(reducer.key(), run[i]);
+      const Words key = Canonical(reducer.key(), Keys(reducer.key(), run[i]));
       acc.number = hn::IfThenElse(earlier ? hn::Gt(key, acc.key) : hn::Ge(key, acc.key),
                                   Splat(number + i), acc.number);
       acc.key = hn::Max(acc.key, key);

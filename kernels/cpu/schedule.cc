@@ -76,8 +76,8 @@ class Grid {
 
 struct Runner {
   Runner(const ReducerSpec& spec, ThreadPool& pool)
-      : kernel(VisitKernels(spec.op,
-                            [&]<typename Ops>(TypeTag<Ops>) { return MakeKernel<Ops>(spec); })),
+      : kernel(
+            VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) { return MakeKernel<Ops>(spec); })),
         partial_bytes(InfoOf(spec).partial_bytes),
         pool(pool) {}
 

@@ -24,13 +24,18 @@ namespace tensorreduce::cpu::HWY_NAMESPACE {
 
 inline constexpr int kRun = 8;
 
+// `ahead` is how many elements further on to prefetch. The processor's own prefetcher stops at each
+// page, and the longer a fold takes, the fewer loads it keeps in flight.
 template <int N, typename R>
 HWY_INLINE void FoldRun(const Lanes<R>& lanes, typename Lanes<R>::Acc& acc,
                         const typename R::Element* first, int64_t stride, int64_t number,
-                        int64_t step) {
+                        int64_t step, int64_t ahead) {
   Words run[N];
 #pragma GCC unroll 8
-  for (int i = 0; i < N; ++i) run[i] = LoadWords(first + (number + i) * stride);
+  for (int i = 0; i < N; ++i) {
+    run[i] = LoadWords(first + (number + i) * stride);
+    __builtin_prefetch(first + (number + i) * stride + ahead);
+  }
   lanes.Fold(acc, run, static_cast<uint32_t>(number), step);
 }
 
@@ -40,13 +45,14 @@ void FoldRows(const R reducer, const Block block, typename R::Partial* partials)
   const Lanes<R> lanes{reducer};
   const int64_t vectors = block.run.size / kLanes;
   const int64_t step = block.run.step;
+  const int64_t ahead = kCpuPrefetchBytes / sizeof(typename R::Element);
   for (int64_t output = 0; output < block.outputs.size; ++output) {
     const int64_t offset = block.offset + output * block.outputs.stride;
     const auto* const row = reinterpret_cast<const typename R::Element*>(block.input) + offset;
     auto acc = lanes.Start(Splat(ToWord(row[0])));
     int64_t v = 0;
-    for (; v + kRun <= vectors; v += kRun) FoldRun<kRun>(lanes, acc, row, kLanes, v, step);
-    for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step);
+    for (; v + kRun <= vectors; v += kRun) FoldRun<kRun>(lanes, acc, row, kLanes, v, step, ahead);
+    for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step, ahead);
     if (const auto taken =
             lanes.Take(acc, AllLanes{}, {vectors * kLanes, block.index, kLanes * step, step})) {
       typename R::Partial partial = *taken;
@@ -68,6 +74,10 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   const int64_t vectors = CeilDiv(block.outputs.size, kLanes);
   // The last vector overlaps the one before it rather than pass the end.
   const int64_t last = block.outputs.size - kLanes;
+  // The rows to come; where there are none, the outputs to come.
+  const int64_t rows_ahead = CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top));
+  const int64_t ahead =
+      run.size > kRun ? RoundUp(rows_ahead, kRun) * run.stride : block.outputs.size;
 
   std::array<typename Lanes<R>::Acc, kCpuTaskOutputs / kLanes> accs;
   for (int64_t v = 0; v < vectors; ++v)
@@ -75,11 +85,13 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   int64_t row = 0;
   for (; row + kRun <= run.size; row += kRun) {
     for (int64_t v = 0; v < vectors; ++v)
-      FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step);
+      FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
+                    ahead);
   }
   for (; row < run.size; ++row) {
     for (int64_t v = 0; v < vectors; ++v)
-      FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step);
+      FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
+                 ahead);
   }
 
   for (int64_t v = 0; v < vectors; ++v) {

@@ -3,6 +3,7 @@
 #ifndef TENSORREDUCE_KERNELS_CUDA_BLOCK_CUH_
 #define TENSORREDUCE_KERNELS_CUDA_BLOCK_CUH_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -11,6 +12,15 @@
 #include "kernels/tuning.h"
 
 namespace tensorreduce::cuda {
+
+// `blocks`, or as many as this architecture's multiprocessors hold.
+constexpr int Resident(int blocks) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+  return std::min(blocks, 1024 / kBlockThreads);
+#else
+  return blocks;
+#endif
+}
 
 // Combines each group of `lanes` neighbouring threads, a power of two, in a fixed order. The
 // group's first thread gets the total. Every thread of the block must call it, once.
@@ -44,13 +54,19 @@ class Output {
     return offset_ + (blockIdx.z * gridDim.y + blockIdx.y) * split_step_;
   }
 
+  // Requires Sink::kResults.
+  template <typename R>
+  __device__ typename R::Result* Results() const {
+    return reinterpret_cast<typename R::Result*>(data_);
+  }
+
   template <typename R>
   __device__ __forceinline__ void Write(const R& reducer, int64_t position,
                                         const typename R::Partial& partial) const {
     if (partials_) {
       reinterpret_cast<typename R::Partial*>(data_)[position] = partial;
     } else {
-      reinterpret_cast<typename R::Result*>(data_)[position] = reducer.Finish(partial);
+      Results<R>()[position] = reducer.Finish(partial);
     }
   }
 

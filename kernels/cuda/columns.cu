@@ -27,6 +27,9 @@ struct Args {
   // The index step between the rows folded into a wide one.
   int64_t fold_step;
   int64_t piece_rows;
+  // From one of a thread's rows to its next.
+  int64_t jump_bytes;
+  int64_t jump_step;
   unsigned strips;
   ColumnsShape shape;
   Indexer outer;
@@ -38,8 +41,10 @@ struct Geometry {
   using T = typename R::Element;
   static constexpr int kColumns = ColumnsPerThread(sizeof(T), sizeof(typename R::Partial));
   using Loaded = Vector<T, kColumns>;
-  // 64 bytes in flight for each thread.
-  static constexpr int kLoads = std::min(64 / Loaded::kBytes, 8);
+  static constexpr int kBlocks = ColumnBlocks(sizeof(T), sizeof(typename R::Partial));
+  // Fewer threads each keep more bytes in flight.
+  static constexpr int kLoads =
+      kBlocks == 2 ? std::min(128 / Loaded::kBytes, 16) : std::min(64 / Loaded::kBytes, 8);
 };
 
 // Folds this thread's rows of one segment. `top` is its vector in row 0, and starts at `column`.
@@ -52,16 +57,15 @@ __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
   constexpr int kLoads = Geometry<R>::kLoads;
   const int row_lanes = args.shape.row_lanes;
   const int64_t first = blockIdx.y * args.piece_rows + row_lane;
-  const int64_t jump = row_lanes * args.rows.stride;
-  const T* next = top + first * args.rows.stride;
-  Position at = {index + first * args.rows.step, row_lanes * args.rows.step};
+  const auto* next = reinterpret_cast<const std::byte*>(top + first * args.rows.stride);
+  Position at = {index + first * args.rows.step, args.jump_step};
   int left = min(args.rows.size - first, args.piece_rows - row_lane);
 
   Loaded loaded[kLoads] = {};
 #pragma unroll 1
   for (; left > (kLoads - 1) * row_lanes; left -= kLoads * row_lanes) {
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i, next += jump) loaded[i] = Loaded::Load(next);
+    for (int i = 0; i < kLoads; ++i, next += args.jump_bytes) loaded[i] = Loaded::Load(next);
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
       Run<T, kLoads> run;
@@ -78,7 +82,7 @@ __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
 #pragma unroll
   for (int i = 0; i < kLoads; ++i) whole += i * row_lanes < left;
 #pragma unroll
-  for (int i = 0; i < kLoads; ++i, next += jump) {
+  for (int i = 0; i < kLoads; ++i, next += args.jump_bytes) {
     if (i < whole + has_ragged) loaded[i] = Loaded::Load(next);
   }
   Drain(loaded, whole + has_ragged, [&](const Loaded& vector, int i) {
@@ -92,8 +96,9 @@ __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
 }
 
 template <typename R>
-__global__ __launch_bounds__(kBlockThreads, 3) void Columns(const __grid_constant__ R reducer,
-                                                            const __grid_constant__ Args args) {
+__global__ __launch_bounds__(kBlockThreads,
+                             Geometry<R>::kBlocks) void Columns(const __grid_constant__ R reducer,
+                                                                const __grid_constant__ Args args) {
   using T = typename R::Element;
   using Partial = typename R::Partial;
   constexpr int kColumns = Geometry<R>::kColumns;
@@ -101,7 +106,9 @@ __global__ __launch_bounds__(kBlockThreads, 3) void Columns(const __grid_constan
 
   const int64_t strip_start = int64_t{blockIdx.x % args.strips} * shape.width;
   const Place outer = args.outer.Locate(blockIdx.x / args.strips);
-  const int width = min(int64_t{shape.width}, args.columns.size - strip_start);
+  const int outputs = min(int64_t{shape.width}, args.columns.size - strip_start);
+  // Folded rows bring their gaps along.
+  const int width = shape.fold > 1 ? shape.width : outputs;
   const int wide = width * shape.fold;
   const int lane = threadIdx.x % shape.lanes;
   const int row_lane = threadIdx.x / shape.lanes;
@@ -146,7 +153,7 @@ __global__ __launch_bounds__(kBlockThreads, 3) void Columns(const __grid_constan
     rows = upper;
   }
 #pragma unroll 1
-  for (int i = threadIdx.x; i < width; i += kBlockThreads) {
+  for (int i = threadIdx.x; i < outputs; i += kBlockThreads) {
     args.output.Write(reducer,
                       args.output.origin() + outer.step + (strip_start + i) * args.columns.step,
                       cell(i));
@@ -168,9 +175,11 @@ cudaError_t LaunchColumns(const Launch& launch) {
                   layout.index_offset,
                   columns,
                   {rows.size / shape.fold, rows.stride * shape.fold, rows.step * shape.fold},
-                  static_cast<int>(rows.size % shape.fold * columns.size),
+                  static_cast<int>(rows.size % shape.fold * shape.width),
                   rows.step,
                   launch.pass.split.run_length,
+                  rows.stride * shape.fold * shape.row_lanes * SizeOf(launch.spec.dtype),
+                  rows.step * shape.fold * shape.row_lanes,
                   static_cast<unsigned>(strips),
                   shape,
                   Indexer(layout.kept, 1),

@@ -41,7 +41,7 @@ cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* out
     const cudaError_t error = cudaMemsetAsync(scratch, 0, plan.scratch_bytes, stream);
     if (error != cudaSuccess) return error;
   }
-  return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
+  return VisitScanKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
     if constexpr (Ops::template Reducer<float>::kScans) {
       return LaunchScan<Ops>(plan, input, output, scratch, stream);
     } else {

@@ -71,8 +71,9 @@ __device__ __forceinline__ void FoldRow(const R& reducer, const Args& args,
 }
 
 template <typename R>
-__global__ __launch_bounds__(kBlockThreads, 4) void Rows(const __grid_constant__ R reducer,
-                                                         const __grid_constant__ Args args) {
+__global__ __launch_bounds__(kBlockThreads,
+                             kRowBlocks) void Rows(const __grid_constant__ R reducer,
+                                                   const __grid_constant__ Args args) {
   const int threads = 1 << args.log_threads;
   const int member = threadIdx.x & (threads - 1);
   const int64_t output = (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) >> args.log_threads;

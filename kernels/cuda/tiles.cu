@@ -16,27 +16,37 @@ namespace {
 
 using Piece = TilesShape::Piece;
 
+// A dim in shared memory.
+struct StagedDim {
+  int size;
+  int pitch;
+  int64_t step;
+};
+
 struct Args {
   const std::byte* input;
   Output output;
   int64_t offset;
   int64_t index_offset;
-  Dim inner;
-  Dim slabs;
-  Dim run;
   TilesShape shape;
-  // Elements from the first of a slab to its last; for Piece::kRow, of a slab's share of a row.
-  int extent;
-  // Strides in shared memory.
+  Dim slabs;
+  // For Piece::kSlab, `size` is the most that a tile has.
+  Dim pieces;
   int slab_pitch;
-  int run_pitch;
+  StagedDim inner;
+  StagedDim run;
+  StagedDim segments;
+  // An output's threads share out either the run or the segments.
+  int run_lanes;
+  int segment_lanes;
   int log_lanes;
   // Threads that copy one piece.
   int log_copiers;
-  // 2^32 / inner.size, rounded up: divides the small numbers of a tile's outputs exactly.
+  // 2^31 / inner.size, rounded up: divides the small numbers of a tile's outputs exactly.
   uint32_t inner_reciprocal;
   // Every run starts on a vector's boundary.
   bool aligned;
+  bool tiny;
   unsigned tiles;
   Indexer outer;
 };
@@ -47,15 +57,15 @@ template <typename T>
 __device__ __forceinline__ void Stage(const Args& args, const T* source, int slabs, T* staged) {
   constexpr int kVector = kVectorBytes / sizeof(T);
   const bool by_slab = args.shape.piece == Piece::kSlab;
-  const int pieces = by_slab ? slabs : args.shape.piece == Piece::kRow ? args.run.size : 1;
-  const int64_t stride = by_slab ? args.slabs.stride : args.run.stride;
-  const int length = by_slab ? args.extent : (slabs - 1) * args.slab_pitch + args.extent;
+  const int pieces = by_slab ? slabs : args.pieces.size;
+  const int length = (by_slab ? 0 : (slabs - 1) * args.slab_pitch) + args.shape.extent;
   const int copiers = 1 << args.log_copiers;
 #pragma unroll 1
   for (int p = threadIdx.x >> args.log_copiers; p < pieces;
        p += kBlockThreads >> args.log_copiers) {
-    const T* from = source + p * stride;
+    const T* from = source + p * args.pieces.stride;
     T* to = staged + p * args.shape.pitch;
+#pragma unroll 1
     for (int i = (threadIdx.x & (copiers - 1)) * kVector - Misalignment(from, kVectorBytes);
          i < length; i += copiers * kVector) {
       __pipeline_memcpy_async(to + i, from + i, kVectorBytes);
@@ -84,48 +94,108 @@ __device__ __forceinline__ auto ReadVector(const uint4* shared, unsigned at, boo
   return vector;
 }
 
-// Folds this lane's share of the run that starts at element `start`.
+// Folds N elements that lie `pitch` apart, and moves past them.
+template <int N, typename R>
+__device__ __forceinline__ void FoldSpaced(const R& reducer, const typename R::Element*& next,
+                                           int pitch, Position& at, typename R::Partial& partial) {
+  Run<typename R::Element, N> run;
+#pragma unroll
+  for (int i = 0; i < N; ++i, next += pitch) run.words[i] = ToWord(*next);
+  reducer.Fold(partial, run, at);
+  at.index += N * at.step;
+}
+
+// Folds this lane's share of the run that starts at element `start`. Its first `in_vectors`
+// elements are read as vectors, and `spaced` of the rest fall to this lane.
 template <typename R>
-__device__ __forceinline__ typename R::Partial FoldRun(const R& reducer, const Args& args,
-                                                       const uint4* shared, int start, int lane) {
+__device__ __forceinline__ void FoldRun(const R& reducer, const Args& args, const uint4* shared,
+                                        int start, int64_t index, int lane, int in_vectors,
+                                        int spaced, typename R::Partial& partial) {
   using T = typename R::Element;
   constexpr int kVector = kVectorBytes / sizeof(T);
-  const T* elements = reinterpret_cast<const T*>(shared) + start;
-  const int lanes = args.shape.lanes;
-  const int size = args.run.size;
-  const auto position = [&](int i, int distance) {
-    return Position{args.index_offset + i * args.run.step, distance * args.run.step};
-  };
+  const int64_t step = args.run.step;
+#pragma unroll 1
+  for (int i = lane * kVector; i < in_vectors; i += args.run_lanes * kVector) {
+    reducer.Fold(partial, ReadVector<T>(shared, start + i, args.aligned).ToRun(),
+                 {index + i * step, step});
+  }
+  if (spaced == 0) return;
+  const T* next = reinterpret_cast<const T*>(shared) + start + (in_vectors + lane) * args.run.pitch;
+  const int pitch = args.run_lanes * args.run.pitch;
+  Position at = {index + (in_vectors + lane) * step, args.run_lanes * step};
+#pragma unroll 1
+  for (; spaced >= 8; spaced -= 8) FoldSpaced<8>(reducer, next, pitch, at, partial);
+#pragma unroll 1
+  for (; spaced > 0; --spaced) FoldSpaced<1>(reducer, next, pitch, at, partial);
+}
 
-  typename R::Partial partial = reducer.Identity();
-  int i = lane;
-  if (args.run_pitch == 1) {
+// Where an output of the tile starts in shared memory, and where it goes, relative to the first.
+struct Local {
+  int start;
+  int output;
+};
+
+__device__ __forceinline__ Local LocateOutput(const Args& args, int i) {
+  const int slab = __umulhi(2 * i, args.inner_reciprocal);
+  const int column = i - slab * args.inner.size;
+  return {slab * args.slab_pitch + column * args.inner.pitch,
+          slab * static_cast<int>(args.slabs.step) + column * static_cast<int>(args.inner.step)};
+}
+
+// Runs of a few elements leave only some tens of instructions for each output, so they get a loop
+// with one thread to an output, and no vectors, segments or shuffles.
+template <typename R>
+__device__ __forceinline__ void ReduceTiny(const R& reducer, const Args& args,
+                                           const typename R::Element* tile, int outputs,
+                                           int64_t output) {
+  auto* const results = args.output.Results<R>() + output;
 #pragma unroll 1
-    for (int v = lane * kVector; v + kVector <= size; v += lanes * kVector) {
-      reducer.Fold(partial, ReadVector<T>(shared, start + v, args.aligned).ToRun(), position(v, 1));
-    }
-    i += size & ~(kVector - 1);
-  } else {
-    constexpr int kRun = 8;
+  for (int i = threadIdx.x; i < outputs; i += kBlockThreads) {
+    const Local local = LocateOutput(args, i);
+    const typename R::Element* next = tile + local.start;
+    Position at = {args.index_offset, args.run.step};
+    typename R::Partial partial = reducer.Identity();
 #pragma unroll 1
-    for (; i + (kRun - 1) * lanes < size; i += kRun * lanes) {
-      Run<T, kRun> run;
-#pragma unroll
-      for (int j = 0; j < kRun; ++j)
-        run.words[j] = ToWord(elements[(i + j * lanes) * args.run_pitch]);
-      reducer.Fold(partial, run, position(i, lanes));
-    }
+    for (int left = args.run.size; left >= 4; left -= 4)
+      FoldSpaced<4>(reducer, next, args.run.pitch, at, partial);
+    if ((args.run.size & 2) != 0) FoldSpaced<2>(reducer, next, args.run.pitch, at, partial);
+    if ((args.run.size & 1) != 0) FoldSpaced<1>(reducer, next, args.run.pitch, at, partial);
+    results[local.output] = reducer.Finish(partial);
   }
-#pragma unroll 1
-  for (; i < size; i += lanes) {
-    reducer.Fold(partial, Run<T, 1>{ToWord(elements[i * args.run_pitch])}, position(i, lanes));
-  }
-  return partial;
 }
 
 template <typename R>
-__global__ __launch_bounds__(kBlockThreads, 5) void Tiles(const __grid_constant__ R reducer,
-                                                          const __grid_constant__ Args args) {
+__device__ __forceinline__ void ReduceShort(const R& reducer, const Args& args, const uint4* shared,
+                                            int origin, int outputs, int64_t output) {
+  constexpr int kVector = kVectorBytes / sizeof(typename R::Element);
+  const int lane = threadIdx.x & (args.shape.lanes - 1);
+  const int run_lane = lane & (args.run_lanes - 1);
+  const int in_vectors = args.run.pitch == 1 ? args.run.size & -kVector : 0;
+  const int spaced =
+      (args.run.size - in_vectors - run_lane + args.run_lanes - 1) >> (__ffs(args.run_lanes) - 1);
+  // Whole warps stay in the loop, for the shuffles; threads past the end repeat the last output.
+  const int end = outputs + (threadIdx.x % kWarpThreads >> args.log_lanes);
+#pragma unroll 1
+  for (int i = threadIdx.x >> args.log_lanes; i < end; i += kBlockThreads >> args.log_lanes) {
+    const Local local = LocateOutput(args, min(i, outputs - 1));
+    typename R::Partial partial = reducer.Identity();
+    int segment = lane - run_lane;
+#pragma unroll 1
+    do {
+      FoldRun(reducer, args, shared, origin + local.start + segment * args.segments.pitch,
+              args.index_offset + segment * args.segments.step, run_lane, in_vectors, spaced,
+              partial);
+      segment += args.segment_lanes;
+    } while (segment < args.segments.size);
+    partial = WarpReduce(reducer, partial, args.shape.lanes);
+    if (lane == 0 && i < outputs) args.output.Write(reducer, output + local.output, partial);
+  }
+}
+
+template <typename R>
+__global__ __launch_bounds__(kBlockThreads,
+                             Resident(kTileBlocks)) void Tiles(const __grid_constant__ R reducer,
+                                                               const __grid_constant__ Args args) {
   using T = typename R::Element;
   extern __shared__ uint4 shared[];
   const int64_t first_slab = int64_t{blockIdx.x % args.tiles} * args.shape.slabs;
@@ -137,25 +207,11 @@ __global__ __launch_bounds__(kBlockThreads, 5) void Tiles(const __grid_constant_
   Stage(args, source, slabs, reinterpret_cast<T*>(shared) + origin);
 
   const int64_t output = args.output.origin() + outer.step + first_slab * args.slabs.step;
-  const int inner_size = args.inner.size;
-  const int outputs = slabs * inner_size;
-  const int lane = threadIdx.x & (args.shape.lanes - 1);
-  // Whole warps stay in the loop, for the shuffles; threads past the end repeat the last output.
-  const int within_warp = threadIdx.x % kWarpThreads >> args.log_lanes;
-#pragma unroll 1
-  for (int next = threadIdx.x >> args.log_lanes; next - within_warp < outputs;
-       next += kBlockThreads >> args.log_lanes) {
-    const int i = min(next, outputs - 1);
-    const int slab = inner_size == 1 ? i : __umulhi(i, args.inner_reciprocal);
-    const int column = i - slab * inner_size;
-    const int start =
-        origin + slab * args.slab_pitch + column * static_cast<int>(args.inner.stride);
-    const typename R::Partial partial =
-        WarpReduce(reducer, FoldRun(reducer, args, shared, start, lane), args.shape.lanes);
-    if (lane == 0 && next < outputs) {
-      args.output.Write(reducer, output + slab * args.slabs.step + column * args.inner.step,
-                        partial);
-    }
+  if (args.tiny) {
+    ReduceTiny(reducer, args, reinterpret_cast<const T*>(shared) + origin, slabs * args.inner.size,
+               output);
+  } else {
+    ReduceShort(reducer, args, shared, origin, slabs * args.inner.size, output);
   }
 }
 
@@ -163,39 +219,43 @@ Args MakeArgs(const Launch& launch) {
   const Layout& layout = launch.pass.layout;
   const auto& shape = std::get<TilesShape>(launch.pass.shape);
   const int64_t vector = kVectorBytes / SizeOf(launch.spec.dtype);
-  const Dim inner = layout.kept[0];
   const Dim slabs = layout.kept[1];
-  const Dim run = layout.reduced[0];
-  const int64_t extent = shape.piece == Piece::kRow
-                             ? 1
-                             : (run.size - 1) * run.stride + (inner.size - 1) * inner.stride + 1;
-  const int64_t piece =
-      shape.piece == Piece::kSlab ? extent : (shape.slabs - 1) * slabs.stride + extent;
-  bool aligned = layout.offset % vector == 0;
+  const bool by_slab = shape.piece == Piece::kSlab;
+  const bool by_row = shape.piece == Piece::kRow;
+  const bool two_dims = layout.reduced.size() == 2;
+  const auto staged = [&](const Dim& dim, bool is_pieces) {
+    return StagedDim{static_cast<int>(dim.size),
+                     is_pieces ? shape.pitch : static_cast<int>(dim.stride), dim.step};
+  };
+
+  const Dim pieces = by_slab  ? Dim{shape.slabs, slabs.stride}
+                     : by_row ? layout.reduced.back()
+                              : Dim{};
+  const int64_t length = (by_slab ? 0 : (shape.slabs - 1) * slabs.stride) + shape.extent;
+  const uint64_t copiers = std::max(CeilDiv(kBlockThreads, pieces.size),
+                                    std::min<int64_t>(CeilDiv(length, vector), kWarpThreads));
+  bool aligned = layout.offset % vector == 0 && pieces.stride % vector == 0;
   for (const Dim& dim : layout.kept) aligned = aligned && dim.stride % vector == 0;
-  // Shared out evenly where the pieces are many, with a few vectors for each thread.
-  const int64_t pieces = shape.piece == Piece::kTile   ? 1
-                         : shape.piece == Piece::kSlab ? shape.slabs
-                                                       : run.size;
-  const uint64_t copiers = std::max(CeilDiv(kBlockThreads, pieces),
-                                    std::min<int64_t>(CeilDiv(piece, vector), kWarpThreads));
-  return {launch.input,
-          Output(launch),
-          layout.offset,
-          layout.index_offset,
-          inner,
-          slabs,
-          run,
-          shape,
-          static_cast<int>(extent),
-          shape.piece == Piece::kSlab ? shape.pitch : static_cast<int>(slabs.stride),
-          shape.piece == Piece::kRow ? shape.pitch : static_cast<int>(run.stride),
-          std::countr_zero(static_cast<unsigned>(shape.lanes)),
-          static_cast<int>(std::bit_width(copiers - 1)),
-          static_cast<uint32_t>(CeilDiv(int64_t{1} << 32, inner.size)),
-          aligned,
-          static_cast<unsigned>(CeilDiv(slabs.size, shape.slabs)),
-          Indexer(layout.kept, 2)};
+  return {.input = launch.input,
+          .output = Output(launch),
+          .offset = layout.offset,
+          .index_offset = layout.index_offset,
+          .shape = shape,
+          .slabs = slabs,
+          .pieces = pieces,
+          .slab_pitch = staged(slabs, by_slab).pitch,
+          .inner = staged(layout.kept[0], false),
+          .run = staged(layout.reduced[0], by_row && !two_dims),
+          .segments = staged(two_dims ? layout.reduced[1] : Dim{}, true),
+          .run_lanes = two_dims ? 1 : shape.lanes,
+          .segment_lanes = two_dims ? shape.lanes : 1,
+          .log_lanes = std::countr_zero(static_cast<unsigned>(shape.lanes)),
+          .log_copiers = static_cast<int>(std::bit_width(copiers - 1)),
+          .inner_reciprocal = static_cast<uint32_t>(CeilDiv(int64_t{1} << 31, layout.kept[0].size)),
+          .aligned = aligned,
+          .tiny = shape.tiny && launch.sink == Sink::kResults,
+          .tiles = static_cast<unsigned>(CeilDiv(slabs.size, shape.slabs)),
+          .outer = Indexer(layout.kept, 2)};
 }
 
 }  // namespace

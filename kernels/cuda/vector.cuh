@@ -18,7 +18,7 @@ struct Vector {
   uint32_t words[kBytes / 4];
 
   // From global memory that no running kernel writes, aligned to kBytes.
-  __device__ __forceinline__ static Vector Load(const T* address) {
+  __device__ __forceinline__ static Vector Load(const void* address) {
     if constexpr (kBytes == 16) {
       const uint4 v = __ldg(reinterpret_cast<const uint4*>(address));
       return {{v.x, v.y, v.z, v.w}};

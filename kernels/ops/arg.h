@@ -59,7 +59,8 @@ class Arg : public ReducerDefaults {
   static constexpr bool kIndexed = true;
   static constexpr int64_t kNoRank = std::numeric_limits<int64_t>::max();
 
-  explicit Arg(const ReducerSpec& spec) : key_(spec), dtype_(spec.dtype), last_(spec.last_index) {}
+  explicit Arg(const ReducerSpec& spec)
+      : key_(spec), dtype_(spec.dtype), order_(spec.last_index ? -1 : 1) {}
 
   TR_HOST_DEVICE Partial Identity() const { return {kNoRank, 0}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
@@ -75,30 +76,29 @@ class Arg : public ReducerDefaults {
     return {key_.IsSkipped(canonical_key) ? kNoRank : Rank(index), canonical_key};
   }
   // Whether ties go to the earlier of two elements whose indices differ by `step`.
-  TR_HOST_DEVICE bool PrefersEarlier(int64_t step) const { return (step > 0) != last_; }
+  TR_HOST_DEVICE bool PrefersEarlier(int64_t step) const { return (step > 0) == (order_ > 0); }
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<Element, N>& run, Position at) const {
     // Among tied elements, the one wanted has the greatest tag, i ^ mirror.
     const uint32_t mirror = PrefersEarlier(at.step) ? N - 1 : 0;
-    Word best = 0;
-    uint32_t tag = 0;
-    bool found = false;
-    if constexpr (kSpareBits<Element> > 0 && N > 1) {
-      // The tag rides in the key's spare bits, so one maximum finds both.
-      best = TreeMax<N>([&](int i) { return key_(run.words[i]) + (i ^ mirror); });
-      tag = best & (N - 1);
-      best -= tag;
-      found = !key_.HasTwin(best);
-      best = key_.Canonical(best);
+    // The tag rides in the key's spare bits, if it has any, so that one maximum finds both.
+    constexpr Word kTagMask = kSpareBits<Element> > 0 ? N - 1 : 0;
+    const auto key = [&](int i) { return key_.Tagged(run.words[i], (i ^ mirror) & kTagMask); };
+    const auto tag_of = [&](Word wanted, const auto& key_of) {
+      return TreeMax<N>([&](int i) { return key_of(i) == wanted ? i ^ mirror : 0; });
+    };
+    const auto index = [&](uint32_t tag) { return at.index + (tag ^ mirror) * at.step; };
+
+    const Word top = TreeMax<N>(key);
+    const Word best = top & ~kTagMask;
+    if (key_.HasTwin(best)) [[unlikely]] {
+      const auto canonical = [&](int i) { return key_.Canonical(key(i) & ~kTagMask); };
+      const Word tied = key_.Canonical(best);
+      if (tied >= p.key) p = Combine(p, Candidate(tied, index(tag_of(tied, canonical))));
+    } else if (best >= p.key) {
+      p = Combine(p, {Rank(index(kTagMask != 0 ? top & kTagMask : tag_of(best, key))), best});
     }
-    if (!found) {
-      const auto key = [&](int i) { return key_.Canonical(key_(run.words[i])); };
-      best = TreeMax<N>(key);
-      if (best < p.key) return;
-      tag = TreeMax<N>([&](int i) { return key(i) == best ? i ^ mirror : 0; });
-    }
-    if (best >= p.key) p = Combine(p, Candidate(best, at.index + (tag ^ mirror) * at.step));
   }
 
   void Save(Partial p, CellWriter& out) const {
@@ -113,11 +113,11 @@ class Arg : public ReducerDefaults {
 
  private:
   // Its own inverse.
-  TR_HOST_DEVICE int64_t Rank(int64_t index) const { return last_ ? -index : index; }
+  TR_HOST_DEVICE int64_t Rank(int64_t index) const { return index * order_; }
 
   Key key_;
   DType dtype_;
-  bool last_;
+  int64_t order_;
 };
 
 struct ArgFamily {

@@ -18,5 +18,5 @@ SCAN_FAMILIES = [
     "ExtremeFamily",
     "LogSumExpFamily",
     "ProdFamily",
-    "SumFamily",
+    "RunningSumFamily",
 ]

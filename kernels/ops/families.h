@@ -73,6 +73,24 @@ auto VisitKernels(Op op, Visitor&& visit) {
   });
 }
 
+// Likewise for scans.
+template <typename Visitor>
+auto VisitScanKernels(Op op, Visitor&& visit) {
+  return VisitKernels(op, [&]<typename Family>(TypeTag<Family>) {
+    if constexpr (requires { typename Family::ScanKernels; }) {
+      return visit(TypeTag<typename Family::ScanKernels>{});
+    } else {
+      return visit(TypeTag<Family>{});
+    }
+  });
+}
+
+// Either of those, as `spec` asks.
+template <typename Visitor>
+auto VisitKernels(const ReducerSpec& spec, Visitor&& visit) {
+  return spec.scan ? VisitScanKernels(spec.op, visit) : VisitKernels(spec.op, visit);
+}
+
 // The first result of an exclusive scan: the identity, even where skipping NaNs would make it NaN.
 template <typename R>
 typename R::Result ScanIdentity(ReducerSpec spec) {

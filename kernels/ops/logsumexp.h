@@ -88,7 +88,7 @@ class LogSumExp : public LogSumExpAlgebra<decltype(ValueOf(T{}))> {
     if (std::isnan(sum)) [[unlikely]] {
       // A NaN, or an infinity less itself.
       sum = TreeSum<N>([&](int i) -> Real {
-        if (skip_nan_ && std::isnan(run[i])) return 0;
+        if (Skips(skip_nan_, run[i])) return 0;
         return run[i] == p.reference ? 1 : QuickExp(run[i] - p.reference);
       });
     }

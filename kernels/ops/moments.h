@@ -94,27 +94,47 @@ class FloatMomentsAlgebra : public ReducerDefaults {
   Spread spread_;
 };
 
-// float32 and narrower. The shift is the first element: should that be an outlier, cancellation
-// costs at most a factor of kMaxChain, which float64 has to spare. Nor can it overflow.
+// Above this, squares that underflowed in float32 are too small to matter.
+inline constexpr float kSafeFloatSquares = 0x1p-90F;
+
+// float32 and narrower. A run is summed in float32 about its own first element, and then moved to
+// the partial's shift in float64. Should a shift be an outlier, cancellation multiplies the error
+// by at most the number of elements behind it: 8 in float32, and kMaxChain in float64.
 template <typename T>
 struct FloatMoments : FloatMomentsAlgebra {
   using Element = T;
   using FloatMomentsAlgebra::FloatMomentsAlgebra;
 
   template <int N>
-  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    const auto value = [&](int i) { return double{run[i]}; };
-    if constexpr (N > 1) {
-      const Partial sums = Partial::Of<N>(value, p.count == 0 ? value(0) : p.shift);
-      if (std::isfinite(sums.squares)) [[likely]] {
-        p = {p.count + N, sums.shift, p.sum + sums.sum, p.squares + sums.squares};
-        return;
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position at) const {
+    if constexpr (N > 8) {
+      Fold(p, run.template Part<N / 2>(0), at);
+      Fold(p, run.template Part<N / 2>(N / 2), at);
+    } else if (N == 1 || !FoldInFloat(p, run)) [[unlikely]] {
+      TR_UNROLL
+      for (int i = 0; i < N; ++i) {
+        if (!Skips(skip_nan_, run[i])) p.Add(run[i]);
       }
     }
+  }
+
+ private:
+  // Declines a run that is not finite, or whose squares leave float32's range.
+  template <int N>
+  TR_HOST_DEVICE static bool FoldInFloat(Partial& p, const Run<T, N>& run) {
+    const auto distance = [&](int i) { return i == 0 ? -0.0F : run[i] - run[0]; };
+    float squares = 0;
     TR_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (!(skip_nan_ && std::isnan(run[i]))) p.Add(value(i));
+    for (int i = 1; i < N; ++i) squares = MulAdd(distance(i), distance(i), squares);
+    if (!std::isfinite(squares)) return false;
+    if (squares < kSafeFloatSquares &&
+        TreeMax<N>([&](int i) { return std::fabs(distance(i)); }) != 0) {
+      return false;
     }
+    const Partial own = {N, run[0], TreeSum<N>(distance), squares};
+    const Partial moved = own.About(p.count == 0 ? own.shift : p.shift);
+    p = {p.count + N, moved.shift, p.sum + moved.sum, p.squares + moved.squares};
+    return true;
   }
 };
 
@@ -150,7 +170,7 @@ class DoubleMoments : public ReducerDefaults {
     }
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      if (!(skip_nan_ && std::isnan(run[i]))) p = AddOne(p, run[i]);
+      if (!Skips(skip_nan_, run[i])) p = AddOne(p, run[i]);
     }
   }
 

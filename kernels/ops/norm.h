@@ -48,9 +48,6 @@ struct NormAlgebra : ReducerDefaults {
   bool skip_nan;
 };
 
-// Above this, squares that underflowed in float32 are too small to matter.
-inline constexpr float kSafeFloatSquares = 0x1p-90F;
-
 template <typename T>
 struct FloatNorm : NormAlgebra<double> {
   using Element = T;
@@ -65,7 +62,7 @@ struct FloatNorm : NormAlgebra<double> {
     }
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      const double x = skip_nan && std::isnan(run[i]) ? 0 : run[i];
+      const double x = OrIfSkipped(run[i], skip_nan, 0);
       p = MulAdd(x, x, p);
     }
   }
@@ -84,7 +81,7 @@ struct DoubleNorm : NormAlgebra<Wide> {
     }
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      if (run[i] != 0 && !(skip_nan && std::isnan(run[i]))) p = AddRescaled(p, Square(run[i]));
+      if (run[i] != 0 && !Skips(skip_nan, run[i])) p = AddRescaled(p, Square(run[i]));
     }
   }
 };

@@ -41,12 +41,6 @@ Scalar JoinAsCells(Scalar a, Scalar b, const ReducerSpec& spec) {
 constexpr auto Hypot = JoinAsCells<NormCell>;
 constexpr auto LogAddExp = JoinAsCells<LogSumExpCell>;
 
-template <typename Visitor>
-auto VisitAnyReducer(const ReducerSpec& spec, Visitor&& visit) {
-  return VisitKernels(
-      spec.op, [&]<typename Family>(TypeTag<Family>) { return VisitReducer<Family>(spec, visit); });
-}
-
 template <typename Algebra>
 void Save(const Algebra& algebra, const std::byte* partials, int64_t count, std::byte* cells) {
   CellWriter out(cells);
@@ -122,15 +116,19 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype) {
 }
 
 ReducerInfo InfoOf(const ReducerSpec& spec) {
-  return VisitAnyReducer(spec, []<typename R>(const R&) {
-    return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized};
+  return VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) {
+    return VisitReducer<Ops>(spec, []<typename R>(const R&) {
+      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized};
+    });
   });
 }
 
 void SavePartials(const ReducerSpec& spec, const std::byte* partials, int64_t count,
                   std::byte* cells) {
-  VisitAnyReducer(spec, [&]<typename R>(const R& reducer) {
-    Save<typename R::Algebra>(reducer, partials, count, cells);
+  VisitKernels(spec.op, [&]<typename Ops>(TypeTag<Ops>) {
+    VisitReducer<Ops>(spec, [&]<typename R>(const R& reducer) {
+      Save<typename R::Algebra>(reducer, partials, count, cells);
+    });
   });
 }
 

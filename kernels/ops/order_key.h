@@ -49,26 +49,36 @@ struct FloatKey {
         flip(WantsLeast(spec.op) ? kSignBit<Raw> : 0),
         greatest(GreatestMagnitude<Word>(spec.dtype)),
         bias(spec.skip_nan ? -(greatest + kUnit) : greatest + kUnit),
-        nan(spec.skip_nan ? 0 : kElementMask<Raw>) {}
+        nan(spec.skip_nan ? 0 : kElementMask<Raw>),
+        direction(flip != 0 ? ~Word{0} : 1),
+        directed_bias(flip != 0 ? bias - kUnit : bias),
+        least(bias - greatest - kUnit),
+        span(2 * greatest + kUnit) {}
 
   TR_HOST_DEVICE Word operator()(Word word) const { return Order((word & keep) ^ flip) + bias; }
+  // The key plus `tag`, for ops without abs. It turns the order round by multiplying, as a GPU's
+  // logic unit is the busier one.
+  TR_HOST_DEVICE Word Tagged(Word word, Word tag) const {
+    return Order(word & kElementMask<Raw>) * direction + (directed_bias + tag);
+  }
   TR_HOST_DEVICE Word Decode(Word key) const { return Order(key - bias) ^ flip; }
 
-  TR_HOST_DEVICE bool IsNan(Word key) const {
-    return key - bias + greatest + kUnit > 2 * greatest + kUnit;
-  }
+  TR_HOST_DEVICE bool IsNan(Word key) const { return key - least > span; }
   // One key for both zeros and one for all NaNs, which tie in argmin and argmax.
   TR_HOST_DEVICE Word Canonical(Word key) const {
     return IsNan(key) ? nan : key == bias - kUnit ? bias : key;
   }
-  // Whether a lesser key may tie with this one.
-  TR_HOST_DEVICE bool HasTwin(Word key) const { return key == bias || IsNan(key); }
+  // Whether another key ties with this one.
+  TR_HOST_DEVICE bool HasTwin(Word key) const { return bias - key <= kUnit || IsNan(key); }
   TR_HOST_DEVICE bool IsSkipped(Word canonical) const { return (canonical | nan) == 0; }
 
   // Its own inverse.
   TR_HOST_DEVICE static Word Order(Word word) { return word ^ (SignFill(word) & kMagnitude); }
 
   Word keep, flip, greatest, bias, nan;
+  Word direction, directed_bias;
+  // The keys of numbers are least ... least + span.
+  Word least, span;
 };
 
 // Raw is an unsigned type of the element's width, or Bool.
@@ -83,10 +93,11 @@ struct IntegerKey {
              (WantsLeast(spec.op) ? Top() : 0)) {}
 
   // Requires !abs.
-  TR_HOST_DEVICE Word operator()(Word word) const {
+  TR_HOST_DEVICE Word operator()(Word word) const { return Tagged(word, 0); }
+  TR_HOST_DEVICE Word Tagged(Word word, Word tag) const {
     word &= kElementMask<Raw>;
     if constexpr (std::is_same_v<Raw, Bool>) word = word != 0 ? Top() : 0;
-    return word ^ flip;
+    return word ^ (flip | tag);
   }
   TR_HOST_DEVICE static Word Magnitude(Word word) {
     word &= kElementMask<Raw>;

@@ -59,7 +59,7 @@ class Prod : public ProdAlgebra<std::conditional_t<kIsFloat<T>, decltype(ValueOf
   TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      p *= static_cast<Partial>(kIsFloat<T> && skip_nan_ && run[i] != run[i] ? 1 : run[i]);
+      p *= static_cast<Partial>(OrIfSkipped(run[i], skip_nan_, 1));
     }
   }
 

@@ -35,12 +35,16 @@
 //   struct MyFamily {
 //     template <typename T> using Reducer = ...;  // void: convert T to float64 first.
 //     template <typename T> using Cell = ...;
+//     // Optional: other families that run its reductions or its scans.
+//     using Kernels = ...;
+//     using ScanKernels = ...;
 //   };
 
 #ifndef TENSORREDUCE_KERNELS_OPS_REDUCER_H_
 #define TENSORREDUCE_KERNELS_OPS_REDUCER_H_
 
 #include <bit>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -59,6 +63,7 @@ struct ReducerSpec {
   Function pre = Function::kNone;
   bool skip_nan = false;
   bool last_index = false;
+  bool scan = false;
   // Converts every element to float64 first.
   bool widen = false;
   double correction = 0;
@@ -118,6 +123,14 @@ struct Run {
   WordOf<T> words[N];
 
   TR_HOST_DEVICE auto operator[](int i) const { return ValueOf(FromWord<T>(words[i])); }
+
+  template <int M>
+  TR_HOST_DEVICE Run<T, M> Part(int first) const {
+    Run<T, M> part;
+    TR_UNROLL
+    for (int i = 0; i < M; ++i) part.words[i] = words[first + i];
+    return part;
+  }
 };
 
 // Element `offset` of a buffer, as a reducer wants it in a Run.
@@ -128,6 +141,22 @@ TR_HOST_DEVICE auto LoadWord(const R& reducer, const std::byte* buffer, int64_t 
   } else {
     return ToWord(reinterpret_cast<const typename R::Element*>(buffer)[offset]);
   }
+}
+
+// Without a short circuit, which would cost the GPU three more instructions an element.
+template <typename Real>
+TR_HOST_DEVICE bool Skips(bool skip_nan, Real x) {
+  return (static_cast<int>(skip_nan) & static_cast<int>(std::isnan(x))) != 0;
+}
+
+// `x`, or `neutral` in place of a NaN that is to be skipped.
+template <typename Value>
+TR_HOST_DEVICE Value OrIfSkipped(Value x, [[maybe_unused]] bool skip_nan,
+                                 [[maybe_unused]] int neutral) {
+  if constexpr (std::is_floating_point_v<Value>) {
+    if (Skips(skip_nan, x)) return static_cast<Value>(neutral);
+  }
+  return x;
 }
 
 // Combines term(First) ... term(First + N - 1) as a balanced tree.

@@ -58,7 +58,6 @@ class FloatSumAlgebra : public ReducerDefaults {
     Sum sum;
     int64_t omitted;
   };
-  static constexpr bool kScans = true;
 
   explicit FloatSumAlgebra(const ReducerSpec& spec)
       : keep_(spec.op == Op::kAbsSum ? ~kSignBit<Result> : kElementMask<Result>),
@@ -87,7 +86,7 @@ class FloatSumAlgebra : public ReducerDefaults {
   TR_HOST_DEVICE static Wide AsWide(Wide sum) { return sum; }
 
   TR_HOST_DEVICE Result Map(Result x) const { return FromWord<Result>(ToWord(x) & keep_); }
-  TR_HOST_DEVICE bool Omits(Result x) const { return skip_nan_ && std::isnan(x); }
+  TR_HOST_DEVICE bool Omits(Result x) const { return Skips(skip_nan_, x); }
 
  private:
   WordOf<Result> keep_;
@@ -112,18 +111,23 @@ struct FloatSum : FloatSumAlgebra<double> {
       }
     }
     // The run overflowed float32, or holds a NaN or an infinity.
+    uint32_t omitted = 0;
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      const bool omit = Omits(run[i]);
-      p.omitted += omit;
-      p.sum += omit ? 0 : Map(run[i]);
+      if (Omits(run[i])) {
+        ++omitted;
+      } else {
+        p.sum += Map(run[i]);
+      }
     }
+    p.omitted += omitted;
   }
 };
 
 struct DoubleSum : FloatSumAlgebra<Wide> {
   using Element = double;
   using FloatSumAlgebra::FloatSumAlgebra;
+  static constexpr bool kScans = true;
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
@@ -150,7 +154,6 @@ class IntegerSumAlgebra : public ReducerDefaults {
   using Algebra = IntegerSumAlgebra;
   using Partial = Total;
   using Result = uint64_t;
-  static constexpr bool kScans = true;
 
   explicit IntegerSumAlgebra(const ReducerSpec& spec)
       : abs_(spec.op == Op::kAbsSum),
@@ -196,7 +199,36 @@ struct IntegerSum : IntegerSumAlgebra<std::conditional_t<sizeof(T) <= 2, int64_t
   }
 };
 
+// A scan finishes at every element, so it does without abs, counts and exact integer totals.
+template <typename T>
+struct RunningSum : ReducerDefaults {
+  using Algebra = RunningSum;
+  using Element = T;
+  using Partial = std::conditional_t<kIsFloat<T>, double, uint64_t>;
+  using Result = std::conditional_t<kIsFloat<T>, float, uint64_t>;
+  static constexpr bool kScans = true;
+
+  explicit RunningSum(const ReducerSpec& spec) : skip_nan(spec.skip_nan) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return 0; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
+  TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(p); }
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    p += TreeSum<N>([&](int i) { return static_cast<Partial>(OrIfSkipped(run[i], skip_nan, 0)); });
+  }
+
+  bool skip_nan;
+};
+
+struct RunningSumFamily {
+  template <typename T>
+  using Reducer = std::conditional_t<std::is_same_v<T, double>, DoubleSum, RunningSum<T>>;
+};
+
 struct SumFamily {
+  using ScanKernels = RunningSumFamily;
   template <typename T>
   using Reducer = std::conditional_t<std::is_same_v<T, double>, DoubleSum,
                                      std::conditional_t<kIsFloat<T>, FloatSum<T>, IntegerSum<T>>>;

@@ -13,15 +13,19 @@ bool AllAligned(const Dims& dims, int64_t vector) {
                      [&](const Dim& dim) { return dim.stride % vector == 0; });
 }
 
-// Narrow dense rows, read as wide rows that fill a block.
-std::optional<ColumnsShape> Folded(const Dim& columns, const Dim& rows, int64_t vector, int spare) {
-  if (rows.stride != columns.size) return std::nullopt;
-  const int64_t least = vector / std::gcd(vector, columns.size);
-  const int64_t fold = (kBlockThreads - spare) * vector / columns.size / least * least;
-  const int64_t lanes = fold * columns.size / vector;
-  if (lanes < kBlockThreads * 3 / 4 || columns.size > 64 * vector) return std::nullopt;
+// Narrow rows with little or nothing between them, read as wide rows that fill a block.
+std::optional<ColumnsShape> Folded(const Problem& problem, const Dim& columns, const Dim& rows,
+                                   int64_t vector, int spare) {
+  // The gap after the last row is read too, and must lie within the buffer's padding.
+  const int64_t gap_bytes = (rows.stride - columns.size) * problem.element_bytes;
+  if (gap_bytes < 0 || gap_bytes > kBufferPadding - kVectorBytes || rows.stride > 64 * vector)
+    return std::nullopt;
+  const int64_t least = vector / std::gcd(vector, rows.stride);
+  const int64_t fold = (kBlockThreads - spare) * vector / rows.stride / least * least;
+  const int64_t lanes = fold * rows.stride / vector;
+  if (lanes < kBlockThreads * 3 / 4) return std::nullopt;
   return ColumnsShape{static_cast<int>(lanes + spare), 1, static_cast<int>(fold),
-                      static_cast<int>(columns.size)};
+                      static_cast<int>(rows.stride)};
 }
 
 // The arrangement that keeps the most threads busy.
@@ -68,7 +72,7 @@ std::optional<Pass> PlanColumns(const Problem& problem) {
       segments_aligned && layout.offset % vector == 0 && AllAligned(layout.kept, vector);
   const Tuning& tuning = problem.machine.tuning;
   const ColumnsShape shape =
-      Folded(columns, rows, vector, starts_aligned ? 0 : 1)
+      Folded(problem, columns, rows, vector, starts_aligned ? 0 : 1)
           .value_or(Strips(columns, rows, vector,
                            starts_aligned && rows.stride % vector == 0 ? 0 : 1, tuning));
 
@@ -76,8 +80,13 @@ std::optional<Pass> PlanColumns(const Problem& problem) {
   const int64_t blocks = CeilDiv(columns.size, shape.width) * SizeOf(layout.kept, 1);
   const int64_t bytes =
       std::min<int64_t>(shape.width, columns.size) * problem.count() * problem.element_bytes;
-  const int64_t wanted = WantedSplits(problem, blocks, bytes, int64_t{shape.row_lanes} * shape.fold,
-                                      tuning.column_blocks_per_sm);
+  const int64_t wanted =
+      WantedSplits(problem, {.blocks = blocks,
+                             .bytes = bytes,
+                             .threads = int64_t{shape.row_lanes} * shape.fold,
+                             .resident = ColumnBlocks(problem.element_bytes, problem.partial_bytes),
+                             .wave_cost = problem.partial_bytes > 8 ? tuning.heavy_column_wave_cost
+                                                                    : tuning.column_wave_cost});
   Split split = MakeSplit(wanted, segments, CeilDiv(rows.size, shape.fold), shape.row_lanes * 8);
   // A block's segments must all start equally far off alignment.
   if (!segments_aligned) split.segments = std::min(segments, RoundUp(split.segments, vector));

@@ -27,10 +27,21 @@ std::optional<Pass> PlanColumns(const Problem& problem);
 Pass PlanStrided(const Problem& problem, bool may_split);
 Pass PlanCpu(const Problem& problem, bool may_split);
 
-// Into how many parts to cut the work of `blocks` blocks, each of which reads `bytes` with
-// `threads` threads to an output.
-int64_t WantedSplits(const Problem& problem, int64_t blocks, int64_t bytes, int64_t threads,
-                     int64_t blocks_per_sm);
+// A first pass before it is split.
+struct Unsplit {
+  int64_t blocks;
+  // What one block reads.
+  int64_t bytes;
+  // Threads that share an output.
+  int64_t threads;
+  // Blocks that a multiprocessor runs at once.
+  int64_t resident;
+  // See Tuning.
+  int64_t wave_cost;
+};
+
+// Into how many parts to cut each block's work.
+int64_t WantedSplits(const Problem& problem, const Unsplit& pass);
 // About `wanted` parts: by segments first, then by cutting runs at multiples of `granule`.
 Split MakeSplit(int64_t wanted, int64_t segments, int64_t run, int64_t granule);
 

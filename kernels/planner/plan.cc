@@ -12,24 +12,33 @@
 namespace tensorreduce {
 namespace {
 
-// Short rows in many segments, with outputs side by side (NCHW with a small image), are best read
-// as columns. The rows themselves are then left for the second pass.
-std::optional<Pass> PlanRowsAsColumns(Problem problem) {
-  Layout& layout = problem.layout;
-  const Dim row = layout.reduced[0];
-  if (row.stride != 1 || layout.kept[0].stride != row.size || SizeOf(layout.reduced, 1) < 32 ||
-      row.size * problem.element_bytes > problem.machine.tuning.short_segment_bytes) {
+// Short rows in many segments are best read as columns, together with the outputs that lie side by
+// side (NCHW with a small image). The rows themselves are then left for the second pass.
+std::optional<Pass> PlanRowsAsColumns(const Problem& problem) {
+  const Tuning& tuning = problem.machine.tuning;
+  const Dim row = problem.layout.reduced[0];
+  const int64_t row_bytes = row.size * problem.element_bytes;
+  if (row.stride != 1 || row_bytes > tuning.short_segment_bytes ||
+      SizeOf(problem.layout.reduced, 1) < 32) {
     return std::nullopt;
   }
-  layout.kept[0] = {layout.kept[0].size * row.size, 1, 0};
-  layout.reduced.erase(layout.reduced.begin());
-  return PlanColumns(problem);
+  Problem columns = problem;
+  Dims& kept = columns.layout.kept;
+  if (kept[0].stride == row.size) {
+    kept[0] = {kept[0].size * row.size, 1, 0};
+  } else if (row_bytes < 2 * kRowLoads * kVectorBytes &&
+             problem.count() * problem.element_bytes >= 2 * tuning.min_block_bytes) {
+    kept.insert(kept.begin(), {row.size, 1, 0});
+  } else {
+    return std::nullopt;
+  }
+  columns.layout.reduced.erase(columns.layout.reduced.begin());
+  return PlanColumns(columns);
 }
 
 Pass PlanGpu(const Problem& problem, bool vectorized) {
   if (vectorized) {
-    for (const auto strategy : {PlanTiles, +[](const Problem& p) { return PlanRowsAsColumns(p); },
-                                PlanRows, PlanColumns}) {
+    for (const auto strategy : {PlanTiles, PlanRowsAsColumns, PlanRows, PlanColumns}) {
       if (std::optional<Pass> pass = strategy(problem)) return *std::move(pass);
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 
 #include "absl/strings/str_format.h"
 #include "kernels/ops/op_info.h"
@@ -32,13 +33,22 @@ void PlanGpuScan(ScanPlan& plan, int partial_bytes) {
 
   const int64_t rows = SizeOf(gpu.rows);
   const int64_t columns = SizeOf(gpu.columns);
-  const DType mapped = plan.spec.mapped_dtype();
-  const int64_t tile = int64_t{kBlockThreads} * ScanRun(SizeOf(ResultDType(plan.spec.op, mapped)));
+  gpu.result_bytes = SizeOf(ResultDType(plan.spec.op, plan.spec.mapped_dtype()));
+  const int64_t tile = int64_t{kBlockThreads} * ScanRun(gpu.result_bytes);
   // A warp's width, or more if all the rows then still fit in a tile.
   const int64_t widest = std::clamp<int64_t>(tile / PowerAbove(rows), kWarpThreads, kBlockThreads);
   gpu.tile_columns = static_cast<int>(std::min(PowerAbove(columns), widest));
   gpu.tile_rows = static_cast<int>(tile / gpu.tile_columns);
-  if (rows <= gpu.tile_rows || gpu.tile_rows % scanned.size == 0) return;
+  if (rows <= gpu.tile_rows) return;
+  // Tiles of whole sequences need no look-back, which is worth leaving part of each unused. If they
+  // can, they also start on a vector's boundary.
+  for (const int64_t unit :
+       {std::lcm(std::min<int64_t>(scanned.size, tile + 1), kVectorBytes), scanned.size}) {
+    if (const int64_t whole = gpu.tile_rows / unit * unit; whole * 4 >= gpu.tile_rows * 3) {
+      gpu.tile_rows = static_cast<int>(whole);
+      return;
+    }
+  }
 
   gpu.radix = std::min(kBlockThreads / gpu.tile_columns, kWarpThreads);
   int64_t nodes = 0;

@@ -4,12 +4,37 @@
 
 namespace tensorreduce {
 
-int64_t WantedSplits(const Problem& problem, int64_t blocks, int64_t bytes, int64_t threads,
-                     int64_t blocks_per_sm) {
-  const Machine& machine = problem.machine;
-  const int64_t for_speed = std::min(machine.multiprocessors * blocks_per_sm / blocks,
-                                     bytes / machine.tuning.min_block_bytes);
-  return std::max(for_speed, CeilDiv(problem.count(), threads * kMaxChain));
+// Blocks run in waves. Few waves leave the memory idle while the last blocks finish, above all if
+// the last wave is nearly empty; many pay more often for starting and combining. This estimates
+// both, in bytes, for each split that just fills a whole number of waves.
+int64_t WantedSplits(const Problem& problem, const Unsplit& pass) {
+  // Less of a wave than this can't keep the memory busy.
+  constexpr double kSaturating = 0.55;
+  // Even a full wave's blocks finish this unevenly.
+  constexpr double kUneven = 0.05;
+  constexpr int kMostWaves = 12;
+
+  const Tuning& tuning = problem.machine.tuning;
+  const int64_t slots = problem.machine.multiprocessors * pass.resident;
+  const auto cost = [&](int64_t splits) {
+    const int64_t blocks = pass.blocks * splits;
+    const double last = static_cast<double>(blocks % slots) / static_cast<double>(slots);
+    const int64_t full = blocks / slots;
+    const double waves = static_cast<double>(full) + (last > 0 ? std::max(last, kSaturating) : 0);
+    return (waves + kUneven) * static_cast<double>(slots * pass.bytes) /
+               static_cast<double>(splits) +
+           waves * static_cast<double>(pass.wave_cost) +
+           static_cast<double>(splits > 1 ? tuning.second_pass_cost : 0);
+  };
+
+  const int64_t fewest = CeilDiv(problem.count(), pass.threads * kMaxChain);
+  int64_t best = fewest;
+  for (int waves = 1; waves <= kMostWaves; ++waves) {
+    const int64_t splits =
+        std::min(waves * slots / pass.blocks, pass.bytes / tuning.min_block_bytes);
+    if (splits > fewest && cost(splits) < cost(best)) best = splits;
+  }
+  return best;
 }
 
 Split MakeSplit(int64_t wanted, int64_t segments, int64_t run, int64_t granule) {

@@ -23,10 +23,12 @@ Pass PlanStrided(const Problem& problem, bool may_split) {
   lanes = std::min<int64_t>(lanes, kBlockThreads);
 
   const int64_t outputs_per_block = std::min(kBlockThreads / lanes, outputs);
-  const int64_t wanted = may_split ? WantedSplits(problem, CeilDiv(outputs, outputs_per_block),
-                                                  outputs_per_block * count * problem.element_bytes,
-                                                  lanes, problem.machine.tuning.row_blocks_per_sm)
-                                   : 1;
+  const Unsplit unsplit{.blocks = CeilDiv(outputs, outputs_per_block),
+                        .bytes = outputs_per_block * count * problem.element_bytes,
+                        .threads = lanes,
+                        .resident = kRowBlocks,
+                        .wave_cost = problem.machine.tuning.row_wave_cost};
+  const int64_t wanted = may_split ? WantedSplits(problem, unsplit) : 1;
   return {Family::kStrided, problem.layout, StridedShape{static_cast<int>(lanes), across_outputs},
           MakeSplit(wanted, 1, count, lanes * kStridedLoads)};
 }

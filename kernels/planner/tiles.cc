@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cstdlib>
 #include <limits>
 
 #include "kernels/planner/passes.h"
@@ -48,7 +49,7 @@ int CheapestLanes(const Staged& tile) {
   int best = 1;
   int64_t best_cost = std::numeric_limits<int64_t>::max();
   for (int lanes = 1; lanes <= kWarpThreads && lanes <= tile.run.size; lanes *= 2) {
-    int64_t cost = 50 + 15 * std::countr_zero(static_cast<unsigned>(lanes));
+    int64_t cost = 70 + 15 * std::countr_zero(static_cast<unsigned>(lanes));
     if (contiguous) {
       const int wavefronts = aligned ? Wavefronts(tile, lanes, kVectorBytes, 16)
                                      : 5 * Wavefronts(tile, lanes, kVectorBytes, 4);
@@ -75,73 +76,104 @@ int64_t Pitch(int64_t elements, int64_t stride, int64_t vector) {
   return RoundUp(elements, vector) + vector + stride % vector;
 }
 
+int64_t SlabExtent(const Dim& inner, const Dim& run) {
+  return (run.size - 1) * run.stride + (inner.size - 1) * inner.stride + 1;
+}
+
 // As many as fit, in round numbers so that warps are full and their stores aligned.
 int64_t SlabsPerTile(int64_t fit, int64_t available) {
   const int64_t granule = std::min<int64_t>(PowerBelow(fit / 4), kBlockThreads);
   return std::clamp<int64_t>(fit / granule * granule, 1, available);
 }
 
-}  // namespace
-
-std::optional<Pass> PlanTiles(const Problem& problem) {
-  if (problem.layout.reduced.size() > 1) return std::nullopt;
+// Decides what a piece is, and arranges `kept` as TilesShape describes. Gaps are copied with the
+// rest, so they must be small.
+std::optional<Piece> ChoosePiece(const Problem& problem, Dims& kept) {
   const Tuning& tuning = problem.machine.tuning;
+  const Dims& reduced = problem.layout.reduced;
+  const Dim run = reduced[0];
   const int64_t bytes = problem.element_bytes;
-  const int64_t vector = kVectorBytes / bytes;
-  const Dim run = problem.layout.reduced[0];
-  Layout layout = problem.layout;
-  Dims& kept = layout.kept;
-
-  // Gaps are copied with the rest, so they must be small.
   const bool nested = kept[0].stride != 0 && kept[0].stride < run.stride;
   const Dim inner = nested ? kept[0] : Dim{};
-  const int64_t extent = (run.size - 1) * run.stride + (inner.size - 1) * inner.stride + 1;
+  const int64_t extent = SlabExtent(inner, run);
   const bool slab_fits =
       extent * bytes <= (nested ? tuning.max_tile_slab_bytes : tuning.max_tile_row_bytes) &&
       extent <= 4 * run.size * inner.size && run.size * inner.size <= 4 * extent;
-  const bool few_rows = nested && kept[0].stride <= 4 && run.size <= tuning.max_tile_rows;
-  if (!slab_fits && !few_rows) return std::nullopt;
   if (!slab_fits || !nested) kept.insert(kept.begin(), Dim{});
   if (kept.size() == 1) kept.emplace_back();
 
-  // A small input gets small tiles, so that it still spreads over the device.
-  const int64_t total = problem.outputs() * run.size * bytes;
-  const int64_t budget = std::clamp<int64_t>(total / (4 * problem.machine.multiprocessors), 8 << 10,
-                                             tuning.tile_bytes) /
-                         bytes;
-
-  Staged tile{kept[0], kept[1], run, problem.element_bytes};
-  TilesShape shape{};
-  int64_t elements = 0;
+  const bool few_rows = reduced.back().size <= tuning.max_tile_rows;
   if (!slab_fits) {
-    shape.piece = Piece::kRow;
-    tile.slabs.size =
-        SlabsPerTile((budget + budget / 64) / run.size / kept[1].stride, kept[1].size);
-    tile.run.stride = Pitch((tile.slabs.size - 1) * kept[1].stride + 1, run.stride, vector);
-    shape.pitch = static_cast<int>(tile.run.stride);
-    elements = run.size * shape.pitch;
-  } else if (kept[1].stride <= extent + 2 * vector) {
-    shape.piece = Piece::kTile;
-    const int64_t slab = std::max({kept[1].stride, inner.size, extent / 4});
-    tile.slabs.size = SlabsPerTile((budget + budget / 64) / slab, kept[1].size);
-    elements = (tile.slabs.size - 1) * kept[1].stride + extent;
-  } else {
-    shape.piece = Piece::kSlab;
-    tile.slabs.stride = Pitch(extent, kept[1].stride, vector);
-    tile.slabs.size = SlabsPerTile(budget / tile.slabs.stride, kept[1].size);
-    shape.pitch = static_cast<int>(tile.slabs.stride);
-    elements = tile.slabs.size * shape.pitch;
+    if (reduced.size() == 1 && nested && few_rows && kept[1].stride <= 4) return Piece::kRow;
+    return std::nullopt;
   }
-  // Other kept dims can cut tiles too small to be worth a block.
-  const int64_t useful = tile.slabs.size * tile.inner.size * run.size * bytes;
-  // Room for the misalignment before, and for a vector read past the end.
-  const int64_t shared_bytes = elements * bytes + 3 * int64_t{kVectorBytes};
-  if ((kept.size() > 2 && useful < 1024) || shared_bytes > 48 << 10) return std::nullopt;
+  const bool close = kept[1].stride <= extent + 2 * kVectorBytes / bytes;
+  if (reduced.size() == 1) return close ? Piece::kTile : Piece::kSlab;
+  if (reduced.size() == 2 && close && few_rows && extent * bytes <= tuning.short_segment_bytes)
+    return Piece::kRow;
+  return std::nullopt;
+}
 
-  shape.slabs = static_cast<int>(tile.slabs.size);
-  shape.lanes = CheapestLanes(tile);
-  shape.shared_bytes = static_cast<int>(shared_bytes);
-  return Pass{Family::kTiles, layout, shape, {}};
+}  // namespace
+
+std::optional<Pass> PlanTiles(const Problem& problem) {
+  Layout layout = problem.layout;
+  const std::optional<Piece> piece = ChoosePiece(problem, layout.kept);
+  if (!piece) return std::nullopt;
+  const Dim inner = layout.kept[0];
+  const Dim slabs = layout.kept[1];
+
+  const int64_t bytes = problem.element_bytes;
+  const int64_t vector = kVectorBytes / bytes;
+  // A small input gets small tiles, so that it still spreads over the device.
+  const int64_t tile_bytes = std::clamp<int64_t>(
+      problem.outputs() * problem.count() * bytes / (4 * problem.machine.multiprocessors), 8 << 10,
+      problem.machine.tuning.tile_bytes);
+  // With some slack, so that sizes just past a power of two don't halve the tile.
+  const int64_t budget = (tile_bytes + tile_bytes / 64) / bytes;
+  const bool two_dims = layout.reduced.size() == 2;
+  const bool run_is_pieces = *piece == Piece::kRow && !two_dims;
+  const int64_t extent = run_is_pieces ? 1 : SlabExtent(inner, layout.reduced[0]);
+
+  Staged tile{inner, slabs, layout.reduced[0], problem.element_bytes};
+  int64_t pieces = 1;
+  int64_t pitch = 0;
+  if (*piece == Piece::kSlab) {
+    pitch = tile.slabs.stride = Pitch(extent, slabs.stride, vector);
+    pieces = tile.slabs.size = SlabsPerTile(budget / pitch, slabs.size);
+  } else {
+    const Dim rows = *piece == Piece::kRow ? layout.reduced.back() : Dim{};
+    pieces = rows.size;
+    tile.slabs.size = SlabsPerTile(
+        budget / pieces / std::max({slabs.stride, inner.size, extent / 4}), slabs.size);
+    pitch = Pitch((tile.slabs.size - 1) * slabs.stride + extent, rows.stride, vector);
+    if (run_is_pieces) tile.run.stride = pitch;
+  }
+
+  const int64_t outputs = tile.slabs.size * inner.size;
+  // Room for the misalignment before, and for a vector read past the end.
+  const int64_t shared_bytes = pieces * pitch * bytes + 2 * int64_t{kVectorBytes};
+  // Other kept dims can cut tiles too small to be worth a block.
+  const bool too_small = layout.kept.size() > 2 && outputs * problem.count() * bytes < 1024;
+  // The kernel places a tile's outputs with 32-bit arithmetic.
+  const int64_t output_span =
+      tile.slabs.size * std::abs(slabs.step) + inner.size * std::abs(inner.step);
+  if (too_small || shared_bytes > 48 << 10 || output_span > std::numeric_limits<int32_t>::max())
+    return std::nullopt;
+
+  const bool tiny =
+      !two_dims && (tile.run.stride == 1 ? tile.run.size < vector
+                                         : tile.run.size <= problem.machine.tuning.max_tiny_run);
+  const int64_t lanes = two_dims ? std::min<int64_t>({PowerAbove(CeilDiv(kBlockThreads, outputs)),
+                                                      PowerBelow(pieces), kWarpThreads})
+                        : tiny   ? 1
+                                 : CheapestLanes(tile);
+  return Pass{Family::kTiles,
+              layout,
+              TilesShape{*piece, static_cast<int>(tile.slabs.size), static_cast<int>(lanes),
+                         static_cast<int>(pitch), static_cast<int>(extent),
+                         static_cast<int>(shared_bytes), tiny},
+              {}};
 }
 
 }  // namespace tensorreduce

@@ -1,0 +1,204 @@
+// Moves a scan's tile between global and shared memory. In shared memory each column lies in one
+// piece, so that a thread's run of it is consecutive.
+
+#ifndef TENSORREDUCE_KERNELS_CUDA_SCAN_TILE_CUH_
+#define TENSORREDUCE_KERNELS_CUDA_SCAN_TILE_CUH_
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/cuda/indexer.cuh"
+#include "kernels/cuda/vector.cuh"
+#include "kernels/ops/reducer.h"
+#include "kernels/scan_plan.h"
+
+namespace tensorreduce::cuda {
+
+// How the matrix lies in the input or the output.
+struct ScanSide {
+  // `member` picks the stride or the step of a Dim.
+  ScanSide(const ScanPlan::Gpu& plan, int64_t offset, int64_t Dim::* member, bool down,
+           int element_bytes)
+      : offset(offset), row_stride(plan.rows[0].*member), down(down) {
+    const int64_t vector = kVectorBytes / element_bytes;
+    const Dim& columns = plan.columns[0];
+    const bool contiguous = plan.rows.size() == 1 && plan.columns.size() == 1 &&
+                            (columns.size == 1 || columns.*member == 1) && offset % vector == 0;
+    const bool within_rows = columns.size % vector == 0 && row_stride % vector == 0;
+    const bool across_rows = columns.size == plan.tile_columns && row_stride == columns.size &&
+                             plan.tile_rows * columns.size % vector == 0;
+    vectors = contiguous && (within_rows || across_rows);
+  }
+
+  int64_t offset;
+  int64_t row_stride;
+  // Neighbouring threads take neighbouring rows, not columns.
+  bool down;
+  // Tiles consist of aligned vectors.
+  bool vectors;
+};
+
+struct ScanMatrix {
+  explicit ScanMatrix(const ScanPlan::Gpu& plan)
+      : tile_rows(plan.tile_rows),
+        strips(CeilDiv(SizeOf(plan.columns), plan.tile_columns)),
+        tiles(CeilDiv(SizeOf(plan.rows), plan.tile_rows)),
+        log_columns(std::countr_zero(static_cast<unsigned>(plan.tile_columns))),
+        log_threads(std::countr_zero(unsigned{kBlockThreads}) - log_columns),
+        rows(plan.rows),
+        columns(plan.columns) {}
+
+  int tile_rows;
+  // Tiles across, and down.
+  unsigned strips;
+  unsigned tiles;
+  // Columns in a tile, and threads to a column.
+  int log_columns;
+  int log_threads;
+  Indexer rows;
+  Indexer columns;
+};
+
+// This block's tile. A slot holds an element, as a Run wants it, and later its result.
+template <typename Slot, int kRun>
+class ScanTile {
+ public:
+  // Padded after each run and each column, against bank conflicts.
+  static constexpr int kSlots = kBlockThreads * (kRun + 1) + kWarpThreads;
+
+  __device__ ScanTile(const ScanMatrix& matrix, Slot* slots)
+      : matrix(matrix),
+        index(blockIdx.x / matrix.strips),
+        first_column(int64_t{blockIdx.x % matrix.strips} << matrix.log_columns),
+        first_row(int64_t{index} * matrix.tile_rows),
+        rows(min(matrix.rows.size() - first_row, int64_t{matrix.tile_rows})),
+        slots_(slots) {}
+
+  __device__ Slot& At(unsigned column, unsigned row) const {
+    const unsigned pitch =
+        ((kRun + 1) << matrix.log_threads) + (kWarpThreads >> matrix.log_columns);
+    return slots_[column * pitch + row + row / kRun];
+  }
+  __device__ bool HasColumn(int column) const {
+    return first_column + column < matrix.columns.size();
+  }
+
+  template <typename R>
+  __device__ __forceinline__ void Load(const R& reducer, const ScanSide& side,
+                                       const std::byte* input) const {
+    using T = typename R::Element;
+    if constexpr (!requires { reducer.Load(input, 0); }) {
+      if (InVectors<T>(side)) return LoadVectors(side, reinterpret_cast<const T*>(input));
+    }
+    ForEachElement<&Place::offset>(
+        side, [&](int64_t offset, Slot&) { return LoadWord(reducer, input, offset); },
+        [](Slot word, int64_t, Slot& slot) { slot = word; });
+  }
+
+  template <typename Result>
+  __device__ __forceinline__ void Store(const ScanSide& side, Result* output) const {
+    if (!InVectors<Result>(side)) {
+      return ForEachElement<&Place::step>(
+          side, [](int64_t, Slot& slot) { return slot; },
+          [&](Slot word, int64_t offset, Slot&) { output[offset] = FromWord<Result>(word); });
+    }
+    constexpr int kVector = kVectorBytes / sizeof(Result);
+    ForEachVector<kVector>(side, [&](int, int64_t offset, const Slot* first) {
+      struct alignas(kVectorBytes) {
+        Result elements[kVector];
+      } vector;
+#pragma unroll
+      for (int j = 0; j < kVector; ++j) vector.elements[j] = FromWord<Result>(first[Spacing(j)]);
+      *reinterpret_cast<uint4*>(output + offset) = std::bit_cast<uint4>(vector);
+    });
+  }
+
+  const ScanMatrix& matrix;
+  const unsigned index;
+  const int64_t first_column;
+  const int64_t first_row;
+  const unsigned rows;
+
+ private:
+  // The last tile may end within a vector.
+  template <typename T>
+  __device__ bool InVectors(const ScanSide& side) const {
+    return side.vectors && (rows << matrix.log_columns) % (kVectorBytes / sizeof(T)) == 0;
+  }
+
+  // From the slot of a vector's first element to that of its j-th.
+  __device__ int Spacing(int j) const {
+    return &At(j & ((1 << matrix.log_columns) - 1), j >> matrix.log_columns) - slots_;
+  }
+
+  // Calls `visit(i, offset, first slot)` for this thread's i-th vector.
+  template <int kVector, typename Visitor>
+  __device__ __forceinline__ void ForEachVector(const ScanSide& side, const Visitor& visit) const {
+    const unsigned column = threadIdx.x * kVector & ((1 << matrix.log_columns) - 1);
+    if (!HasColumn(column)) return;
+    const unsigned jump = kBlockThreads * kVector >> matrix.log_columns;
+    unsigned row = threadIdx.x * kVector >> matrix.log_columns;
+    int64_t offset = side.offset + (first_row + row) * side.row_stride + first_column + column;
+#pragma unroll
+    for (int i = 0; i < kRun / kVector; ++i, row += jump, offset += jump * side.row_stride) {
+      if (row < rows) visit(i, offset, &At(column, row));
+    }
+  }
+
+  template <typename T>
+  __device__ __forceinline__ void LoadVectors(const ScanSide& side, const T* input) const {
+    constexpr int kVector = kVectorBytes / sizeof(T);
+    Vector<T, kVector> loaded[kRun / kVector];
+    ForEachVector<kVector>(side, [&](int i, int64_t offset, Slot*) {
+      loaded[i] = Vector<T, kVector>::Load(input + offset);
+    });
+    ForEachVector<kVector>(side, [&](int i, int64_t, Slot* first) {
+#pragma unroll
+      for (int j = 0; j < kVector; ++j) first[Spacing(j)] = loaded[i].Word(j);
+    });
+  }
+
+  // Calls `write(read(offset, slot), offset, slot)` for each of this thread's elements. Reads go in
+  // batches, so that many are in flight.
+  template <int64_t Place::* kOffset, typename Read, typename Write>
+  __device__ __forceinline__ void ForEachElement(const ScanSide& side, const Read& read,
+                                                 const Write& write) const {
+    const unsigned threads = 1 << matrix.log_threads;
+    const unsigned column = side.down ? threadIdx.x >> matrix.log_threads
+                                      : threadIdx.x & ((1 << matrix.log_columns) - 1);
+    if (!HasColumn(column)) return;
+    const int64_t top = side.offset + matrix.columns.Locate(first_column + column).*kOffset;
+    unsigned row = side.down ? threadIdx.x & (threads - 1) : threadIdx.x >> matrix.log_columns;
+    if (matrix.rows.is_linear()) {
+      constexpr int kBatch = 16;
+      const int64_t jump = threads * side.row_stride;
+#pragma unroll 1
+      for (; row < rows; row += kBatch * threads) {
+        const int64_t offset = top + (first_row + row) * side.row_stride;
+        Slot words[kBatch];
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          if (row + i * threads < rows)
+            words[i] = read(offset + i * jump, At(column, row + i * threads));
+        }
+#pragma unroll
+        for (int i = 0; i < kBatch; ++i) {
+          if (row + i * threads < rows)
+            write(words[i], offset + i * jump, At(column, row + i * threads));
+        }
+      }
+    }
+#pragma unroll 1
+    for (; row < rows; row += threads) {
+      const int64_t offset = top + matrix.rows.Locate(first_row + row).*kOffset;
+      write(read(offset, At(column, row)), offset, At(column, row));
+    }
+  }
+
+  Slot* const slots_;
+};
+
+}  // namespace tensorreduce::cuda
+
+#endif  // TENSORREDUCE_KERNELS_CUDA_SCAN_TILE_CUH_
