@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Usage: reducectl_test.sh REDUCECTL REDUCED [auto|cuda|cpu]
 # Runs the real reducectl, first with its embedded server and then against a real reduced.
 set -euo pipefail
 
-reducectl=$(realpath "$1")
-reduced=$(realpath "$2")
-backend=${3:-auto}
-if [[ $# -lt 3 && ${TENSORREDUCE_REQUIRE_GPU:-} == 1 ]]; then backend=cuda; fi
+reducectl=$(realpath client/reducectl)
+reduced=$(realpath server/reduced)
+backend=auto
+if [[ ${TENSORREDUCE_REQUIRE_GPU:-} == 1 ]]; then backend=cuda; fi
 unset BUILD_WORKING_DIRECTORY
 
 work=$(mktemp -d "${TEST_TMPDIR:-${TMPDIR:-/tmp}}/reducectl_test.XXXXXX")

@@ -9,7 +9,8 @@ namespace {
 
 template <typename Cell>
 struct Typed {
-  static_assert(sizeof(Cell) % 8 == 0 && std::endian::native == std::endian::little);
+  static_assert(sizeof(Cell) <= kMaxCellBytes && sizeof(Cell) % 8 == 0 &&
+                std::endian::native == std::endian::little);
 
   static Cell Load(const std::byte* cells, int64_t i) {
     Cell cell;
@@ -45,13 +46,9 @@ struct Typed {
   }
 
   static bool FromResult(Scalar result, std::byte* cell, const ReducerSpec& spec) {
-    if constexpr (requires { Cell::FromResult(result, spec); }) {
-      if (const std::optional<Cell> made = Cell::FromResult(result, spec)) {
-        CellWriter(cell).Put(*made);
-        return true;
-      }
-    }
-    return false;
+    const std::optional<Cell> made = Cell::FromResult(result, spec);
+    if (made) CellWriter(cell).Put(*made);
+    return made.has_value();
   }
 };
 
@@ -60,7 +57,9 @@ struct Typed {
 CellOps CellOpsFor(Op op, DType mapped_dtype) {
   return VisitCell(op, mapped_dtype, []<typename Cell>(TypeTag<Cell>) {
     using T = Typed<Cell>;
-    return CellOps{sizeof(Cell), T::Combine, T::Weigh, T::Valid, T::Finish, T::FromResult};
+    CellOps ops{sizeof(Cell), T::Combine, T::Weigh, T::Valid, T::Finish, nullptr};
+    if constexpr (requires { Cell::FromResult; }) ops.from_result = T::FromResult;
+    return ops;
   });
 }
 

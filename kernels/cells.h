@@ -11,6 +11,8 @@
 
 namespace tensorreduce {
 
+inline constexpr int kMaxCellBytes = 40;
+
 struct CellOps {
   int bytes;
   // later[i] = Combine(earlier[i], later[i])
@@ -18,7 +20,7 @@ struct CellOps {
   void (*weigh)(std::byte* cells, int64_t count, double weight);
   bool (*valid)(const std::byte* cells, int64_t count);
   Scalar (*finish)(const std::byte* cell, const ReducerSpec&);
-  // False if the cell can't hold the result.
+  // False if the cell can't hold the result. Null if the op can't continue from a result.
   bool (*from_result)(Scalar result, std::byte* cell, const ReducerSpec&);
 };
 

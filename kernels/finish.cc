@@ -1,5 +1,6 @@
 #include "kernels/finish.h"
 
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -35,12 +36,15 @@ class Finisher {
   }
 
   absl::Status Emit(int64_t i, std::optional<Scalar> prior) {
+    if (prior && spec_.skip_nan && prior->is_nan() && !empty_) prior.reset();
+    const bool as_cell = prior && !empty_ && IsFloat(usual_);
+    if (as_cell) JoinCell(*prior, Cell(i));
     Scalar result = empty_ ? empty_result_ : ops_.finish(Cell(i), spec_);
-    if (prior) {
-      result = Join(*prior, result);
+    if (prior && !as_cell) {
+      result = JoinResult(*prior, result);
       if (wanted_.state && !ops_.from_result(result, Cell(i), spec_)) {
         return absl::OutOfRangeError(absl::StrFormat(
-            "with the accumulator, result %d is %g, which the state of a %s result can't hold; "
+            "with the accumulator, result %d is %g, which a state of %s results can't hold; "
             "leave out return_state, or continue from `state`",
             i, result.ToDouble(), Name(usual_)));
       }
@@ -59,12 +63,17 @@ class Finisher {
  private:
   std::byte* Cell(int64_t i) const { return state_.cells.data() + i * ops_.bytes; }
 
-  // The one place where an accumulator joins.
-  Scalar Join(Scalar prior, Scalar result) const {
-    if (spec_.skip_nan && prior.is_nan()) {
-      return empty_ && finishing_.op == Op::kAbsMax ? prior : result;
-    }
-    if (empty_) return prior;
+  // A float's cell has more range and precision than its result, so the prior joins there.
+  void JoinCell(Scalar prior, std::byte* cell) const {
+    std::array<std::byte, kMaxCellBytes> earlier;
+    ops_.from_result(prior, earlier.data(), spec_);
+    ops_.combine(earlier.data(), cell, 1, spec_);
+  }
+
+  // For an integer result, or an empty input.
+  Scalar JoinResult(Scalar prior, Scalar result) const {
+    if (spec_.skip_nan && prior.is_nan()) return finishing_.op == Op::kAbsMax ? prior : result;
+    if (empty_ && info_.result != ResultRule::kBool) return prior;
     const Scalar joined = info_.join(prior, result, spec_);
     if (info_.result != ResultRule::kTotal || joined.is_float() || finishing_.dtype != usual_)
       return joined;
@@ -96,8 +105,8 @@ absl::Status CheckEmptyHasResult(const StateHeader& header) {
   if (header.outputs() == 0 || InfoOf(header.op).empty != EmptyRule::kError)
     return absl::OkStatus();
   return absl::InvalidArgumentError(
-      absl::StrFormat("reduction.op is %s, which has no result for an empty input; give a prior, "
-                      "or set omit_output",
+      absl::StrFormat("reduction.op is %s, which has no result for an empty input, and no prior "
+                      "holds an element; set omit_output to get an empty state",
                       Name(header.op)));
 }
 

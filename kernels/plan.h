@@ -8,6 +8,9 @@
 //            memory and regrouped there.
 //   strided  Any layout, an element at a time. It also runs second passes.
 //
+// The CPU has the same layouts and passes. It has no shared memory to stage in, so its tiles and
+// strided layouts both run the scalar loop.
+//
 // When outputs are few, the first pass is split and writes partials, and a second merges them.
 
 #ifndef TENSORREDUCE_KERNELS_PLAN_H_
@@ -34,7 +37,7 @@ struct Split {
   // The run is cut into pieces of `run_length`, in the family's own unit.
   int64_t runs = 1;
   int64_t run_length = 0;
-  // Segments are dealt out in turn to this many groups.
+  // Segments are shared out among this many groups.
   int64_t segments = 1;
 
   int64_t count() const { return runs * segments; }
@@ -96,8 +99,7 @@ struct Pass {
 struct Plan {
   ReducerSpec spec;
   Sink sink;
-  // That of `first`.
-  Family family;
+
   Pass first;
   // Reads the partials of `first` from scratch memory.
   std::optional<Pass> merge;

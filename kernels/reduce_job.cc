@@ -14,7 +14,8 @@ namespace {
 absl::StatusOr<Finishing> ResolveFinishing(Reduction reduction, DType mapped_dtype,
                                            const std::optional<Tensor>& accumulator) {
   // An op that can't take an accumulator gets a better message from CheckAccumulator.
-  if (!accumulator || InfoOf(reduction.op).join == nullptr || reduction.post != Function::kNone) {
+  if (!accumulator || CellOpsFor(reduction.op, mapped_dtype).from_result == nullptr ||
+      reduction.post != Function::kNone) {
     return Finishing::Create(reduction, mapped_dtype);
   }
   const DType dtype = accumulator->view.dtype();

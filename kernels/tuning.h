@@ -1,5 +1,5 @@
-// Every number that was chosen for speed. None changes what a result must be. The GPU's were
-// measured on an H100 with the suite and the sweep of docs/performance.md.
+// The sizes and thresholds that the planner works with. None changes what a result must be. The
+// GPU's were measured on an H100 with the suite and the sweep of docs/performance.md.
 
 #ifndef TENSORREDUCE_KERNELS_TUNING_H_
 #define TENSORREDUCE_KERNELS_TUNING_H_
@@ -58,9 +58,13 @@ struct Tuning {
   int64_t row_vectors_per_thread = 8;
   // Shorter rows among many reduced dims are read as columns, and joined in the second pass.
   int64_t short_segment_bytes = 400;
+  int64_t max_short_segment_scratch = 256 << 20;
 
   // Columns.
   int64_t column_lanes = 32;
+  int64_t min_column_block_bytes = 8 << 10;
+  // Below this, the longest of several reduced dims makes a better run than a contiguous one.
+  int64_t min_folded_run_bytes = 64 << 10;
 
   int64_t min_column_rows_per_thread = 16;
 

@@ -25,13 +25,13 @@ std::vector<Geometry> FamilyGeometries(DType dtype) {
       {.shape = {9, 21, 5}, .dims = {1}},
       // Rows.
       {.shape = {5, 2 * kib + 3}, .dims = {1}, .offset = 3},
-      {.shape = {70 * kib + 5}, .dims = {0}, .offset = 1},
+      {.shape = {120 * kib + 5}, .dims = {0}, .offset = 1},
       // Columns.
-      {.shape = {133, kib / 8 + 1}, .dims = {0}},
-      {.shape = {23 * kib + 1, 3}, .dims = {0}, .offset = 2},
+      {.shape = {133, kib / 3 + 1}, .dims = {0}},
+      {.shape = {70 * kib + 1, 3}, .dims = {0}, .offset = 2},
       // Strided.
       {.shape = {13, 12, 7}, .dims = {1, 2}, .strides = {300, 23, 3}, .offset = 1},
-      {.shape = {66 * kib + 1}, .dims = {0}, .strides = {2}},
+      {.shape = {120 * kib + 1}, .dims = {0}, .strides = {2}},
   };
 }
 
@@ -52,8 +52,8 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       {.shape = {3, 50, 5, 7}, .dims = {0, 2}},
       {.shape = {401, 5, 7}, .dims = {1}},
       // Columns: short reduced rows, gapped or in another order than their indices.
-      {.shape = {12 * kib + 1, 3}, .dims = {0, 1}, .strides = {4, 1}},
-      Transposed({.shape = {12 * kib + 1, 3}, .dims = {0, 1}}),
+      {.shape = {20 * kib + 1, 3}, .dims = {0, 1}, .strides = {4, 1}},
+      Transposed({.shape = {20 * kib + 1, 3}, .dims = {0, 1}}),
       // Rows: aligned; several reduced dims; gapped; few and long; reversed.
       {.shape = {9, 4 * kib}, .dims = {1}},
       {.shape = {5, 3, 24, kib / 32 + 1}, .dims = {0, 2, 3}},
@@ -63,13 +63,14 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       // Columns: aligned; odd width; narrow; batched; gapped; several reduced dims; transposed.
       {.shape = {160, kib / 2}, .dims = {0}},
       {.shape = {131, kib / 2 + 1}, .dims = {0}, .offset = 3},
-      {.shape = {9 * kib + 1, 2}, .dims = {0}},
-      {.shape = {4 * kib + 3, 5}, .dims = {0}, .offset = 1},
-      {.shape = {3, 6 * kib + 1, 3}, .dims = {1}},
-      {.shape = {600, 37}, .dims = {0}, .strides = {43, 1}, .offset = 2},
-      {.shape = {41, 6, 7, 7}, .dims = {0, 2, 3}},
-      {.shape = {11, 3, 13, 35}, .dims = {0, 2}},
-      Transposed({.shape = {300, 70}, .dims = {0}}),
+      {.shape = {21 * kib + 1, 2}, .dims = {0}},
+      {.shape = {9 * kib + 3, 5}, .dims = {0}, .offset = 1},
+      {.shape = {3, 14 * kib + 1, 3}, .dims = {1}},
+      {.shape = {kib + 88, 37}, .dims = {0}, .strides = {43, 1}, .offset = 2},
+      {.shape = {141, 6, 7, 7}, .dims = {0, 2, 3}},
+      {.shape = {11, 3, 33, 35}, .dims = {0, 2}},
+      {.shape = {131, 2, 9, 37}, .dims = {0, 2}},
+      Transposed({.shape = {600, 70}, .dims = {0}}),
       // Strided: across outputs; several dims; broadcast; overlapping.
       {.shape = {250, 67}, .dims = {0}, .strides = {140, 2}},
       {.shape = {4, 5, 6, 7}, .dims = {1, 3}, .strides = {2, 9, 50, 310}},

@@ -74,10 +74,8 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   const int64_t vectors = CeilDiv(block.outputs.size, kLanes);
   // The last vector overlaps the one before it rather than pass the end.
   const int64_t last = block.outputs.size - kLanes;
-  // The rows to come; where there are none, the outputs to come.
-  const int64_t rows_ahead = CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top));
   const int64_t ahead =
-      run.size > kRun ? RoundUp(rows_ahead, kRun) * run.stride : block.outputs.size;
+      RoundUp(CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top)), kRun) * run.stride;
 
   std::array<typename Lanes<R>::Acc, kCpuTaskOutputs / kLanes> accs;
   for (int64_t v = 0; v < vectors; ++v)
@@ -86,16 +84,21 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   for (; row + kRun <= run.size; row += kRun) {
     for (int64_t v = 0; v < vectors; ++v)
       FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
-                    ahead);
+                    row + kRun < run.size ? ahead : 0);
   }
   for (; row < run.size; ++row) {
     for (int64_t v = 0; v < vectors; ++v)
       FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
-                 ahead);
+                 row + kRun < run.size ? ahead : 0);
   }
 
   for (int64_t v = 0; v < vectors; ++v) {
     const int64_t start = std::min(v * kLanes, last);
+    // With few rows this loop takes the most time, so it fetches the first rows of the next
+    // outputs.
+    for (int64_t i = 0; i < std::min<int64_t>(run.size, kRun); ++i) {
+      __builtin_prefetch(top + block.outputs.size + start + i * run.stride);
+    }
     for (int64_t output = v * kLanes; output < start + kLanes; ++output) {
       const OneLane lane{static_cast<int>(output - start)};
       if (const auto taken = lanes.Take(accs[v], lane, {run.size, block.index, run.step, 0})) {

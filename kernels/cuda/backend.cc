@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/node_arena.h"
 #include "kernels/cuda/probe.h"
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
@@ -22,6 +23,7 @@ struct Slot {
   Scratch input;
   Scratch output;
   Scratch partials;
+  cuda::NodeArena nodes;
 };
 
 class CudaLease final : public Lease {
@@ -48,21 +50,19 @@ class CudaLease final : public Lease {
     return slot_->stream.Download(source, host);
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
-    return Enqueue(plan, input, output);
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.get()),
+                    "launching a reduction");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) override {
-    return Enqueue(plan, input, output);
+    TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes,
+                        slot_->nodes.Next(plan.scratch_bytes, slot_->stream.get()));
+    return ToStatus(cuda::Enqueue(plan, input, output, nodes, slot_->stream.get()),
+                    "launching a scan");
   }
   absl::Status Wait() override { return slot_->stream.Wait(); }
 
  private:
-  template <typename AnyPlan>
-  absl::Status Enqueue(const AnyPlan& plan, const std::byte* input, std::byte* output) {
-    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.get()),
-                    "launching a kernel");
-  }
-
   LeasePool<Slot>::Loan slot_;
   const Machine& machine_;
 };
@@ -80,7 +80,7 @@ class CudaBackend final : public Backend {
     for (int i = 0; i < options_.leases; ++i) {
       TR_ASSIGN_OR_RETURN(cuda::StagedStream stream, cuda::StagedStream::Create());
       slots_.Add(std::make_unique<Slot>(std::move(stream), Scratch(*this), Scratch(*this),
-                                        Scratch(*this)));
+                                        Scratch(*this), cuda::NodeArena(*this)));
     }
     return absl::OkStatus();
   }

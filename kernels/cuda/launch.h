@@ -6,6 +6,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
 
 #include "kernels/plan.h"
 #include "kernels/scan_plan.h"
@@ -33,10 +34,16 @@ cudaError_t LaunchStrided(const Launch& launch);
 template <typename Ops>
 cudaError_t LaunchMerge(const Launch& launch);
 
-// `nodes` is plan.scratch_bytes of zeros.
+// plan.scratch_bytes for a scan's look-back, in which no 8-byte word yet has `epoch` as its top
+// half.
+struct ScanNodes {
+  std::byte* memory;
+  uint32_t epoch;
+};
+
 template <typename Ops>
 cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                       std::byte* nodes, cudaStream_t stream);
+                       ScanNodes nodes, cudaStream_t stream);
 
 }  // namespace tensorreduce::cuda
 

@@ -5,7 +5,8 @@
 // addition depends on the tile's position alone, never on timing, and no tile waits on a chain of
 // others. A total covers only what follows the last start of a sequence within it.
 //
-// Tiles wait only on tiles of lower block index, which the GPU starts first.
+// Tiles wait only on tiles of lower block index. That can't deadlock as long as the GPU starts
+// blocks in order, which CUDA doesn't promise, but every GPU does and CUB's scan relies on too.
 
 #ifndef TENSORREDUCE_KERNELS_CUDA_LOOK_BACK_CUH_
 #define TENSORREDUCE_KERNELS_CUDA_LOOK_BACK_CUH_
@@ -17,29 +18,29 @@
 
 namespace tensorreduce::cuda {
 
-// A partial in global memory, zeroed beforehand. Each word travels with its own ready flag in one
-// 8-byte access, so no fence is needed.
+// A partial in global memory. Each word travels in one 8-byte access with the epoch of the launch
+// that wrote it, so a reader needs no fence, and the memory no clearing between launches.
 template <typename Partial>
 class Node {
  public:
-  __device__ __forceinline__ void Publish(const Partial& partial) {
+  __device__ __forceinline__ void Publish(const Partial& partial, uint32_t epoch) {
     const Words<Partial> parts = Words<Partial>::Of(partial);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) flagged_[i] = uint64_t{1} << 32 | parts.words[i];
+    for (int i = 0; i < kCount; ++i) flagged_[i] = uint64_t{epoch} << 32 | parts.words[i];
   }
 
-  __device__ __forceinline__ Partial Await() const {
+  __device__ __forceinline__ Partial Await(uint32_t epoch) const {
     Words<Partial> parts;
-    uint32_t ready;
+    uint32_t stale;
     do {
-      ready = 1;
+      stale = 0;
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         const uint64_t flagged = flagged_[i];
         parts.words[i] = static_cast<uint32_t>(flagged);
-        ready &= flagged >> 32;
+        stale |= static_cast<uint32_t>(flagged >> 32) ^ epoch;
       }
-    } while (ready == 0);
+    } while (stale != 0);
     return parts.Value();
   }
 
@@ -49,6 +50,7 @@ class Node {
 };
 
 struct TileInTree {
+  uint32_t epoch;
   unsigned tile;
   unsigned tiles;
   // The tile in which the sequence that this one starts with began.
@@ -73,13 +75,14 @@ __device__ __forceinline__ typename R::Partial LookBack(const R& reducer,
 #pragma unroll 1
   while (publishing || at.first < at.tile) {
     if (publishing && lane == radix - 1) {
-      nodes[at.tile * stride].Publish(at.restarts ? total : reducer.Combine(prefix, total));
+      nodes[at.tile * stride].Publish(at.restarts ? total : reducer.Combine(prefix, total),
+                                      at.epoch);
     }
     const unsigned digit = at.tile & (radix - 1);
     if (at.first < at.tile && digit > 0) {
       const unsigned sibling = at.tile - digit + lane;
       typename R::Partial partial = reducer.Identity();
-      if (lane < digit && sibling >= at.first) partial = nodes[sibling * stride].Await();
+      if (lane < digit && sibling >= at.first) partial = nodes[sibling * stride].Await(at.epoch);
       prefix = reducer.Combine(WarpReduce(reducer, partial, radix), prefix);
     }
     publishing = publishing && digit == radix - 1;

@@ -36,14 +36,10 @@ cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
 }
 
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                    std::byte* scratch, cudaStream_t stream) {
-  if (plan.scratch_bytes > 0) {
-    const cudaError_t error = cudaMemsetAsync(scratch, 0, plan.scratch_bytes, stream);
-    if (error != cudaSuccess) return error;
-  }
+                    ScanNodes nodes, cudaStream_t stream) {
   return VisitScanKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
     if constexpr (Ops::template Reducer<float>::kScans) {
-      return LaunchScan<Ops>(plan, input, output, scratch, stream);
+      return LaunchScan<Ops>(plan, input, output, nodes, stream);
     } else {
       return cudaErrorInvalidValue;
     }

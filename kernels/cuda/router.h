@@ -7,6 +7,7 @@
 
 #include <cstddef>
 
+#include "kernels/cuda/launch.h"
 #include "kernels/plan.h"
 #include "kernels/scan_plan.h"
 
@@ -16,7 +17,7 @@ namespace tensorreduce::cuda {
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
                     cudaStream_t stream);
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                    std::byte* scratch, cudaStream_t stream);
+                    ScanNodes nodes, cudaStream_t stream);
 
 }  // namespace tensorreduce::cuda
 

@@ -3,6 +3,8 @@
 // A block stages a tile in shared memory. Each thread totals a run of one column, the totals are
 // scanned across threads, warps and tiles, and each thread then scans its run from that prefix.
 
+#include <type_traits>
+
 #include "kernels/cuda/block.cuh"
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/launch.h"
@@ -16,27 +18,53 @@ namespace {
 struct Args {
   const std::byte* input;
   std::byte* output;
-  std::byte* nodes;
+  ScanNodes nodes;
   ScanSide load;
   ScanSide store;
   Divisor length;
   // Bit i is set where a sequence starts i rows after another did.
   uint32_t starts;
   int radix;
+  // A block that may have to wait for its prefix first prefetches the tile this many blocks on.
+  unsigned ahead;
   bool exclusive;
   ScanMatrix matrix;
 };
 
-// Calls `visit(slot, starts)` for the first `count` slots of a run, and for up to 7 more, whose
-// results are never stored. Bit i of `starts` says that a sequence starts at slot i.
-template <typename Slot, typename Visitor>
-__device__ __forceinline__ void WalkRun(Slot* run, int count, uint32_t starts,
-                                        const Visitor& visit) {
+// A thread's run of slots. `Walk` visits the first `count`, and up to 7 more whose results are
+// never stored. Bit i of `starts` says that a sequence starts at slot i.
+template <typename Slot>
+struct OwnRun {
+  Slot* slots;
+  int count;
+  uint32_t starts;
+
+  template <typename Visitor>
+  __device__ __forceinline__ void Walk(const Visitor& visit) const {
 #pragma unroll 1
-  for (; count > 0; count -= 8, run += 8, starts >>= 8) {
+    for (int first = 0; first < count; first += 8) {
 #pragma unroll
-    for (int i = 0; i < 8; ++i) visit(run[i], (starts >> i & 1) != 0);
+      for (int i = 0; i < 8; ++i) visit(slots[first + i], (starts >> first & 1U << i) != 0);
+    }
   }
+};
+
+// Calls `work(reducer, restarts, exclusive)`, with whatever is known not to apply as a compile-time
+// constant: skipping NaNs, a sequence that starts within a run of this warp, an exclusive scan. A
+// float sum takes 8 instructions an element without them, and 34 with.
+template <typename R, typename Work>
+__device__ __forceinline__ void Specialize(const R& reducer, const Args& args, uint32_t starts,
+                                           const Work& work) {
+  // Other ops' arithmetic outweighs the choices, and takes long to compile.
+  if constexpr (requires { reducer.skip_nan; }) {
+    if (!reducer.skip_nan && !args.exclusive) {
+      R plain = reducer;
+      plain.skip_nan = false;
+      if (__any_sync(~0U, starts > 1)) return work(plain, std::true_type(), std::false_type());
+      return work(plain, std::false_type(), std::false_type());
+    }
+  }
+  work(reducer, std::true_type(), args.exclusive);
 }
 
 // What precedes this thread's run within its sequence, given the run's `total` since the last
@@ -82,12 +110,15 @@ __device__ __forceinline__ typename R::Partial Prefix(const R& reducer, const Ar
     const int64_t rows = int64_t{kRun} << args.matrix.log_threads;
     const int64_t before = args.length.Remainder(tile.first_row);
     const TileInTree at = {
-        tile.index, args.matrix.tiles,
+        args.nodes.epoch,
+        tile.index,
+        args.matrix.tiles,
         static_cast<unsigned>((tile.first_row - before) / kRun >> args.matrix.log_threads),
-        before + rows > args.length.value(), args.length.Remainder(before + rows) != 0};
-    const Partial earlier =
-        LookBack(reducer, reinterpret_cast<Node<Partial>*>(args.nodes) + tile.first_column + column,
-                 int64_t{args.matrix.strips} << args.matrix.log_columns, args.radix, at, total);
+        before + rows > args.length.value(),
+        args.length.Remainder(before + rows) != 0};
+    const Partial earlier = LookBack(
+        reducer, reinterpret_cast<Node<Partial>*>(args.nodes.memory) + tile.first_column + column,
+        int64_t{args.matrix.strips} << args.matrix.log_columns, args.radix, at, total);
     if (member == threads - 1) of_tile[column] = earlier;
   }
   __syncthreads();
@@ -105,33 +136,44 @@ __global__ __launch_bounds__(kBlockThreads,
   using Slot = WordOf<Result>;
   constexpr int kRun = ScanRun(sizeof(Result));
   __shared__ Slot slots[ScanTile<Slot, kRun>::kSlots];
-  const ScanTile<Slot, kRun> tile(args.matrix, slots);
+  const ScanTile<Slot, kRun> tile(args.matrix, blockIdx.x, slots);
   tile.Load(reducer, args.load, args.input);
 
   const int column = threadIdx.x >> args.matrix.log_threads;
   const int member = threadIdx.x & ((1 << args.matrix.log_threads) - 1);
-  Slot* const run = &tile.At(column, member * kRun);
+
   const int count =
       tile.HasColumn(column) ? min(static_cast<int>(tile.rows) - member * kRun, kRun) : 0;
   const int64_t position = args.length.Remainder(tile.first_row + member * kRun);
   const int64_t to_start = position == 0 ? 0 : args.length.value() - position;
-  const uint32_t starts = to_start < kRun ? args.starts << to_start : 0;
+  const OwnRun<Slot> run = {&tile.At(column, member * kRun), count,
+                            to_start < kRun ? args.starts << to_start : 0};
   typename R::Partial partial = reducer.Identity();
-  const auto fold = [&](Slot slot, bool restart) {
-    if (restart) partial = reducer.Identity();
-    reducer.Fold(partial, Run<T, 1>{static_cast<WordOf<T>>(slot)}, {});
+  const auto fold = [&](const R& op, Slot slot, bool restart) {
+    if (restart) partial = op.Identity();
+    op.Fold(partial, Run<T, 1>{static_cast<WordOf<T>>(slot)}, {});
   };
-
   __syncthreads();
 
-  WalkRun(run, count, starts, fold);
+  // A start at slot 0 needs no restart: the partial is the identity there in both walks.
+  Specialize(reducer, args, run.starts, [&](const R& op, auto restarts, auto) {
+    run.Walk([&](Slot slot, bool starts) { fold(op, slot, restarts && starts); });
+  });
+  if constexpr (!requires { reducer.Load(args.input, 0); }) {
+    if (args.ahead > 0 && blockIdx.x + args.ahead < gridDim.x) {
+      ScanTile<Slot, kRun>(args.matrix, blockIdx.x + args.ahead, slots)
+          .Prefetch(args.load, reinterpret_cast<const T*>(args.input));
+    }
+  }
   partial = Prefix(reducer, args, tile, position, partial);
-  Result previous = reducer.Finish(partial);
-  WalkRun(run, count, starts, [&](Slot& slot, bool restart) {
-    fold(slot, restart);
-    const Result result = reducer.Finish(partial);
-    slot = ToWord(!args.exclusive ? result : restart ? empty : previous);
-    previous = result;
+  Specialize(reducer, args, run.starts, [&](const R& op, auto restarts, auto exclusive) {
+    Result previous = op.Finish(partial);
+    run.Walk([&](Slot& slot, bool starts) {
+      fold(op, slot, restarts && starts);
+      const Result result = op.Finish(partial);
+      slot = ToWord(!exclusive ? result : starts ? empty : previous);
+      previous = result;
+    });
   });
   __syncthreads();
 
@@ -142,8 +184,14 @@ __global__ __launch_bounds__(kBlockThreads,
 
 template <typename Ops>
 cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                       std::byte* nodes, cudaStream_t stream) {
+                       ScanNodes nodes, cudaStream_t stream) {
   const ScanPlan::Gpu& gpu = plan.gpu;
+  int device = 0;
+  int multiprocessors = 0;
+  cudaError_t error = cudaGetDevice(&device);
+  if (error == cudaSuccess)
+    error = cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
+  if (error != cudaSuccess) return error;
   const int64_t length = plan.layout.reduced[0].size;
   uint32_t starts = 0;
   for (int64_t i = 0; i < 32; i += length) starts |= 1U << i;
@@ -156,6 +204,7 @@ cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* 
                   Divisor(length),
                   starts,
                   gpu.radix,
+                  gpu.radix == 0 ? 0U : multiprocessors * (kScanBlocks - 1),
                   plan.exclusive,
                   ScanMatrix(gpu)};
   const int64_t blocks = int64_t{args.matrix.strips} * args.matrix.tiles;
@@ -168,7 +217,7 @@ cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* 
   });
 }
 
-template cudaError_t LaunchScan<TR_FAMILY>(const ScanPlan&, const std::byte*, std::byte*,
-                                           std::byte*, cudaStream_t);
+template cudaError_t LaunchScan<TR_FAMILY>(const ScanPlan&, const std::byte*, std::byte*, ScanNodes,
+                                           cudaStream_t);
 
 }  // namespace tensorreduce::cuda

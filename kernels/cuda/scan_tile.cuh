@@ -29,6 +29,7 @@ struct ScanSide {
     const bool across_rows = columns.size == plan.tile_columns && row_stride == columns.size &&
                              plan.tile_rows * columns.size % vector == 0;
     vectors = contiguous && (within_rows || across_rows);
+    if (vectors) vector_jump = kBlockThreads * vector / plan.tile_columns * row_stride;
   }
 
   int64_t offset;
@@ -37,6 +38,8 @@ struct ScanSide {
   bool down;
   // Tiles consist of aligned vectors.
   bool vectors;
+  // From one of a thread's vectors to its next.
+  int64_t vector_jump = 0;
 };
 
 struct ScanMatrix {
@@ -46,8 +49,12 @@ struct ScanMatrix {
         tiles(CeilDiv(SizeOf(plan.rows), plan.tile_rows)),
         log_columns(std::countr_zero(static_cast<unsigned>(plan.tile_columns))),
         log_threads(std::countr_zero(unsigned{kBlockThreads}) - log_columns),
+        pitch(((ScanRun(plan.result_bytes) + 1) << log_threads) + (kWarpThreads >> log_columns)),
         rows(plan.rows),
-        columns(plan.columns) {}
+        columns(plan.columns) {
+    for (int j = 0; j < kVectorBytes; ++j)
+      spacing[j] = j % plan.tile_columns * pitch + j / plan.tile_columns;
+  }
 
   int tile_rows;
   // Tiles across, and down.
@@ -56,6 +63,10 @@ struct ScanMatrix {
   // Columns in a tile, and threads to a column.
   int log_columns;
   int log_threads;
+  // Slots from one column to the next.
+  int pitch;
+  // From the slot of a vector's first element to that of its j-th.
+  int spacing[kVectorBytes];
   Indexer rows;
   Indexer columns;
 };
@@ -67,18 +78,16 @@ class ScanTile {
   // Padded after each run and each column, against bank conflicts.
   static constexpr int kSlots = kBlockThreads * (kRun + 1) + kWarpThreads;
 
-  __device__ ScanTile(const ScanMatrix& matrix, Slot* slots)
+  __device__ ScanTile(const ScanMatrix& matrix, unsigned block, Slot* slots)
       : matrix(matrix),
-        index(blockIdx.x / matrix.strips),
-        first_column(int64_t{blockIdx.x % matrix.strips} << matrix.log_columns),
+        index(block / matrix.strips),
+        first_column(int64_t{block % matrix.strips} << matrix.log_columns),
         first_row(int64_t{index} * matrix.tile_rows),
         rows(min(matrix.rows.size() - first_row, int64_t{matrix.tile_rows})),
         slots_(slots) {}
 
   __device__ Slot& At(unsigned column, unsigned row) const {
-    const unsigned pitch =
-        ((kRun + 1) << matrix.log_threads) + (kWarpThreads >> matrix.log_columns);
-    return slots_[column * pitch + row + row / kRun];
+    return slots_[column * matrix.pitch + row + row / kRun];
   }
   __device__ bool HasColumn(int column) const {
     return first_column + column < matrix.columns.size();
@@ -96,6 +105,15 @@ class ScanTile {
         [](Slot word, int64_t, Slot& slot) { slot = word; });
   }
 
+  // Starts the tile on its way to the L2 cache.
+  template <typename T>
+  __device__ __forceinline__ void Prefetch(const ScanSide& side, const T* input) const {
+    if (!InVectors<T>(side)) return;
+    ForEachVector(side, input, [&](int, bool within, const T* elements, Slot*) {
+      if (within) asm volatile("prefetch.global.L2 [%0];" : : "l"(elements));
+    });
+  }
+
   template <typename Result>
   __device__ __forceinline__ void Store(const ScanSide& side, Result* output) const {
     if (!InVectors<Result>(side)) {
@@ -104,13 +122,14 @@ class ScanTile {
           [&](Slot word, int64_t offset, Slot&) { output[offset] = FromWord<Result>(word); });
     }
     constexpr int kVector = kVectorBytes / sizeof(Result);
-    ForEachVector<kVector>(side, [&](int, int64_t offset, const Slot* first) {
+    ForEachVector(side, output, [&](int, bool within, Result* results, const Slot* first) {
       struct alignas(kVectorBytes) {
         Result elements[kVector];
       } vector;
 #pragma unroll
-      for (int j = 0; j < kVector; ++j) vector.elements[j] = FromWord<Result>(first[Spacing(j)]);
-      *reinterpret_cast<uint4*>(output + offset) = std::bit_cast<uint4>(vector);
+      for (int j = 0; j < kVector; ++j)
+        vector.elements[j] = FromWord<Result>(first[j == 0 ? 0 : matrix.spacing[j]]);
+      if (within) *reinterpret_cast<uint4*>(results) = std::bit_cast<uint4>(vector);
     });
   }
 
@@ -127,35 +146,35 @@ class ScanTile {
     return side.vectors && (rows << matrix.log_columns) % (kVectorBytes / sizeof(T)) == 0;
   }
 
-  // From the slot of a vector's first element to that of its j-th.
-  __device__ int Spacing(int j) const {
-    return &At(j & ((1 << matrix.log_columns) - 1), j >> matrix.log_columns) - slots_;
-  }
-
-  // Calls `visit(i, offset, first slot)` for this thread's i-th vector.
-  template <int kVector, typename Visitor>
-  __device__ __forceinline__ void ForEachVector(const ScanSide& side, const Visitor& visit) const {
+  // Calls `visit(i, within, address, first slot)` for this thread's i-th vector. Its slots exist
+  // even when it is not `within` the tile, and using them regardless is cheaper than a branch.
+  template <typename T, typename Visitor>
+  __device__ __forceinline__ void ForEachVector(const ScanSide& side, T* buffer,
+                                                const Visitor& visit) const {
+    constexpr int kVector = kVectorBytes / sizeof(T);
     const unsigned column = threadIdx.x * kVector & ((1 << matrix.log_columns) - 1);
     if (!HasColumn(column)) return;
     const unsigned jump = kBlockThreads * kVector >> matrix.log_columns;
     unsigned row = threadIdx.x * kVector >> matrix.log_columns;
-    int64_t offset = side.offset + (first_row + row) * side.row_stride + first_column + column;
+    T* next = buffer + side.offset + (first_row + row) * side.row_stride + first_column + column;
+    Slot* const top = &At(column, 0);
 #pragma unroll
-    for (int i = 0; i < kRun / kVector; ++i, row += jump, offset += jump * side.row_stride) {
-      if (row < rows) visit(i, offset, &At(column, row));
+    for (int i = 0; i < kRun / kVector; ++i, row += jump, next += side.vector_jump) {
+      Slot* const first = top + row + row / kRun;
+      visit(i, row < rows, next, first);
     }
   }
 
   template <typename T>
   __device__ __forceinline__ void LoadVectors(const ScanSide& side, const T* input) const {
     constexpr int kVector = kVectorBytes / sizeof(T);
-    Vector<T, kVector> loaded[kRun / kVector];
-    ForEachVector<kVector>(side, [&](int i, int64_t offset, Slot*) {
-      loaded[i] = Vector<T, kVector>::Load(input + offset);
+    Vector<T, kVector> loaded[kRun / kVector] = {};
+    ForEachVector(side, input, [&](int i, bool within, const T* elements, Slot*) {
+      if (within) loaded[i] = Vector<T, kVector>::Load(elements);
     });
-    ForEachVector<kVector>(side, [&](int i, int64_t, Slot* first) {
+    ForEachVector(side, input, [&](int i, bool, const T*, Slot* first) {
 #pragma unroll
-      for (int j = 0; j < kVector; ++j) first[Spacing(j)] = loaded[i].Word(j);
+      for (int j = 0; j < kVector; ++j) first[j == 0 ? 0 : matrix.spacing[j]] = loaded[i].Word(j);
     });
   }
 

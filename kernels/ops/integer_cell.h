@@ -3,7 +3,7 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_INTEGER_CELL_H_
 #define TENSORREDUCE_KERNELS_OPS_INTEGER_CELL_H_
 
-#include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 

@@ -46,7 +46,9 @@ struct MomentsCell {
   static MomentsCell Combine(MomentsCell a, MomentsCell b, const ReducerSpec&) {
     if (a.count < b.count) std::swap(a, b);
     if (b.count == 0) return a;
-    const int64_t exponent = std::max(a.exponent, b.exponent);
+    // The larger side goes near the top of the range, which leaves the other all the room there is.
+    const int64_t exponent =
+        a.exponent == b.exponent ? a.exponent : std::max(a.Magnitude(), b.Magnitude()) - 450;
     a = a.At(exponent);
     b = b.At(exponent);
     const double count = a.count + b.count;
@@ -68,6 +70,13 @@ struct MomentsCell {
   MomentsCell Weighted(double weight) const { return {count * weight, mean, variance, exponent}; }
   bool Valid() const {
     return count >= 0 && std::isfinite(count) && !(variance < 0) && Wide{mean, exponent}.Valid();
+  }
+
+  // The exponent of the mean or the spread, whichever is larger; below any double's for zero.
+  int64_t Magnitude() const {
+    const double size = std::fmax(std::fabs(mean.hi), std::sqrt(variance));
+    if (size == 0) return -1100;
+    return exponent + (std::isfinite(size) ? std::ilogb(size) : 0);
   }
 
   MomentsCell At(int64_t other) const {

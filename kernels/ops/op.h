@@ -8,7 +8,7 @@
 #include <string_view>
 
 // X(enumerator, number on the wire and in states, name, family of reducers, result type,
-//   result of no elements, how it joins an earlier result, flags...). See op_info.h.
+//   result of no elements, how an integer result joins an earlier one, flags...). See op_info.h.
 // clang-format off
 #define TR_FOR_EACH_OP(X)                                                                          \
   X(kSum,          1,  "sum",           SumFamily,       kTotal,     kZero,     Add, .weighted = true, .scans = true) \
@@ -25,8 +25,8 @@
   X(kMean,         12, "mean",          MeanFamily,      kReal,      kNan,      nullptr, .weighted = true) \
   X(kVar,          13, "var",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true) \
   X(kStd,          14, "std",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true) \
-  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero,     Hypot)             \
-  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, LogAddExp, .scans = true) \
+  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero,     nullptr)           \
+  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, nullptr, .scans = true) \
   X(kArgMin,       17, "argmin",        ArgFamily,       kInt64,     kError,    nullptr)           \
   X(kArgMax,       18, "argmax",        ArgFamily,       kInt64,     kError,    nullptr)           \
   X(kCount,        19, "count",         CountFamily,     kInt64,     kZero,     Add)               \

@@ -31,16 +31,6 @@ Scalar JoinTruth(Scalar a, Scalar b, const ReducerSpec& spec) {
   return Scalar::Integer(TruthRule::Combine(a.ToDouble() != 0, b.ToDouble() != 0, spec));
 }
 
-// Through cells rather than std::hypot, which lets an infinity hide a NaN.
-template <typename Cell>
-Scalar JoinAsCells(Scalar a, Scalar b, const ReducerSpec& spec) {
-  return Cell::Combine(Cell::FromResult(a, spec).value_or(Cell{}),
-                       Cell::FromResult(b, spec).value_or(Cell{}), spec)
-      .Finish(spec);
-}
-constexpr auto Hypot = JoinAsCells<NormCell>;
-constexpr auto LogAddExp = JoinAsCells<LogSumExpCell>;
-
 template <typename Algebra>
 void Save(const Algebra& algebra, const std::byte* partials, int64_t count, std::byte* cells) {
   CellWriter out(cells);

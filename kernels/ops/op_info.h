@@ -21,7 +21,8 @@ enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError 
 struct OpInfo {
   ResultRule result;
   EmptyRule empty;
-  // Combines an earlier result with a new one, unrounded. Null if the op can't continue from one.
+  // Combines an integer or bool result with an earlier one, which may be of a dtype that no cell
+  // holds. Float results join as cells.
   Scalar (*join)(Scalar prior, Scalar result, const ReducerSpec&);
   bool weighted = false;
   bool scans = false;

@@ -86,8 +86,9 @@ struct ReducerDefaults {
   static constexpr bool kScans = false;
 };
 
-// The planner gives no partial more elements than this before it is combined with others, which
-// bounds the rounding error of a reducer's running sums.
+// How many elements the planner gives a partial before it is combined with others, which bounds
+// the rounding error of a reducer's running sums. On the CPU it is exact. On a GPU, segments that
+// divide unevenly can exceed it by a small factor.
 inline constexpr int64_t kMaxChain = int64_t{1} << 16;
 
 // Element i of a run has the logical index `index + i * step`.

@@ -55,11 +55,13 @@ ColumnsShape Strips(const Dim& columns, const Dim& rows, int64_t vector, int spa
 }  // namespace
 
 std::optional<Pass> PlanColumns(const Problem& problem) {
+  const Tuning& tuning = problem.machine.tuning;
   Layout layout = problem.layout;
   const Dim columns = layout.kept[0];
   if (columns.stride != 1) return std::nullopt;
   // Any reduced dim can be the run. One that continues the columns keeps reads contiguous.
-  if (layout.reduced[0].stride != columns.size || layout.reduced[0].size * columns.size < 4096) {
+  if (layout.reduced[0].stride != columns.size ||
+      layout.reduced[0].size * columns.size * problem.element_bytes < tuning.min_folded_run_bytes) {
     std::iter_swap(layout.reduced.begin(),
                    std::ranges::max_element(layout.reduced, {}, &Dim::size));
   }
@@ -70,7 +72,7 @@ std::optional<Pass> PlanColumns(const Problem& problem) {
 
   const bool starts_aligned =
       segments_aligned && layout.offset % vector == 0 && AllAligned(layout.kept, vector);
-  const Tuning& tuning = problem.machine.tuning;
+
   const ColumnsShape shape =
       Folded(problem, columns, rows, vector, starts_aligned ? 0 : 1)
           .value_or(Strips(columns, rows, vector,
@@ -80,10 +82,12 @@ std::optional<Pass> PlanColumns(const Problem& problem) {
   const int64_t blocks = CeilDiv(columns.size, shape.width) * SizeOf(layout.kept, 1);
   const int64_t bytes =
       std::min<int64_t>(shape.width, columns.size) * problem.count() * problem.element_bytes;
+  // A block never spans the outer kept dims, so small slabs would leave most threads idle.
+  if (layout.kept.size() > 1 && bytes < tuning.min_column_block_bytes) return std::nullopt;
   const int64_t wanted =
       WantedSplits(problem, {.blocks = blocks,
                              .bytes = bytes,
-                             .threads = int64_t{shape.row_lanes} * shape.fold,
+                             .threads = std::min(int64_t{shape.row_lanes} * shape.fold, rows.size),
                              .resident = ColumnBlocks(problem.element_bytes, problem.partial_bytes),
                              .wave_cost = problem.partial_bytes > 8 ? tuning.heavy_column_wave_cost
                                                                     : tuning.column_wave_cost});

@@ -22,6 +22,9 @@ std::optional<Pass> PlanRowsAsColumns(const Problem& problem) {
       SizeOf(problem.layout.reduced, 1) < 32) {
     return std::nullopt;
   }
+  // With overlapping or broadcast dims, a small input could need a vast number of partials.
+  if (problem.outputs() > tuning.max_short_segment_scratch / row.size / problem.partial_bytes)
+    return std::nullopt;
   Problem columns = problem;
   Dims& kept = columns.layout.kept;
   if (kept[0].stride == row.size) {
@@ -92,7 +95,6 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
   Plan plan{.spec = spec, .sink = sink};
   plan.first =
       machine.is_gpu() ? PlanGpu(problem, info.vectorized) : PlanCpu(problem, /*may_split=*/true);
-  plan.family = plan.first.family;
 
   const int64_t partials = SizeOf(plan.first.layout.kept) * plan.first.split.count();
   if (partials > problem.outputs()) {
@@ -107,7 +109,7 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
 std::string ToString(const Plan& plan) {
   constexpr std::array<std::string_view, 4> kNames = {"rows", "columns", "tiles", "strided"};
   return absl::StrCat(
-      kNames[static_cast<int>(plan.family)], " ", ToString(plan.first.layout), " ",
+      kNames[static_cast<int>(plan.first.family)], " ", ToString(plan.first.layout), " ",
       ShapeToString(plan.first),
       plan.merge ? absl::StrCat(" split ", SizeOf(plan.merge->layout.reduced)) : "");
 }

@@ -86,6 +86,19 @@ int64_t SlabsPerTile(int64_t fit, int64_t available) {
   return std::clamp<int64_t>(fit / granule * granule, 1, available);
 }
 
+// Few rows of wide, aligned elements gain nothing from staging, if they make whole batches of
+// loads: 95% of the roof against 92% for eight rows of float32.
+bool SuitsColumns(const Problem& problem) {
+  const Layout& layout = problem.layout;
+  const int64_t vector = kVectorBytes / problem.element_bytes;
+  const Dim rows = layout.reduced[0];
+  return problem.element_bytes >= 4 &&
+         ColumnBlocks(problem.element_bytes, problem.partial_bytes) > 2 &&
+         layout.kept.size() == 1 && layout.kept[0].stride == 1 &&
+         layout.kept[0].size >= kBlockThreads * vector && layout.offset % vector == 0 &&
+         rows.stride % vector == 0 && rows.size >= 8 && rows.size % 4 == 0;
+}
+
 // Decides what a piece is, and arranges `kept` as TilesShape describes. Gaps are copied with the
 // rest, so they must be small.
 std::optional<Piece> ChoosePiece(const Problem& problem, Dims& kept) {
@@ -104,7 +117,8 @@ std::optional<Piece> ChoosePiece(const Problem& problem, Dims& kept) {
 
   const bool few_rows = reduced.back().size <= tuning.max_tile_rows;
   if (!slab_fits) {
-    if (reduced.size() == 1 && nested && few_rows && kept[1].stride <= 4) return Piece::kRow;
+    if (reduced.size() == 1 && nested && few_rows && kept[1].stride <= 4 && !SuitsColumns(problem))
+      return Piece::kRow;
     return std::nullopt;
   }
   const bool close = kept[1].stride <= extent + 2 * kVectorBytes / bytes;
