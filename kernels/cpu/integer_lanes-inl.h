@@ -106,8 +106,8 @@ struct Lanes<Arg<Key>> {
   template <int N>
   HWY_INLINE void Fold(Acc& acc, const Words (&run)[N], uint32_t number, int64_t step) const {
     const bool earlier = reducer.PrefersEarlier(step);
-    if constexpr (N > 1) {
-      // Most runs of a long row hold no candidate.
+    // Far into a long row, most runs hold no candidate for any lane.
+    if (N > 1 && number >= 32 * kLanes) {
       Words top = Keys(reducer.key(), run[0]);
 #pragma GCC unroll 8
       for (int i = 1; i < N; ++i) top = hn::Max(top, Keys(reducer.key(), run[i]));

@@ -24,17 +24,23 @@ namespace tensorreduce::cpu::HWY_NAMESPACE {
 
 inline constexpr int kRun = 8;
 
-// `ahead` is how many elements further on to prefetch. The processor's own prefetcher stops at each
-// page, and the longer a fold takes, the fewer loads it keeps in flight.
+// Where a fold prefetches, a vector for each that it loads. The processor's own prefetcher stops at
+// each page, and the longer a fold takes, the fewer loads it keeps in flight.
+template <typename T>
+struct Ahead {
+  const T* first;
+  int64_t stride;
+};
+
 template <int N, typename R>
 HWY_INLINE void FoldRun(const Lanes<R>& lanes, typename Lanes<R>::Acc& acc,
                         const typename R::Element* first, int64_t stride, int64_t number,
-                        int64_t step, int64_t ahead) {
+                        int64_t step, Ahead<typename R::Element> ahead) {
   Words run[N];
 #pragma GCC unroll 8
   for (int i = 0; i < N; ++i) {
     run[i] = LoadWords(first + (number + i) * stride);
-    __builtin_prefetch(first + (number + i) * stride + ahead);
+    __builtin_prefetch(ahead.first + i * ahead.stride);
   }
   lanes.Fold(acc, run, static_cast<uint32_t>(number), step);
 }
@@ -45,14 +51,23 @@ void FoldRows(const R reducer, const Block block, typename R::Partial* partials)
   const Lanes<R> lanes{reducer};
   const int64_t vectors = block.run.size / kLanes;
   const int64_t step = block.run.step;
-  const int64_t ahead = kCpuPrefetchBytes / sizeof(typename R::Element);
+  const int64_t distance = kCpuPrefetchBytes / sizeof(typename R::Element);
+  // Past the end of a long row, prefetching goes on in the next.
+  const int64_t gap = block.run.size >= distance && block.outputs.size > 1
+                          ? block.outputs.stride - block.run.size
+                          : 0;
   for (int64_t output = 0; output < block.outputs.size; ++output) {
     const int64_t offset = block.offset + output * block.outputs.stride;
     const auto* const row = reinterpret_cast<const typename R::Element*>(block.input) + offset;
     auto acc = lanes.Start(Splat(ToWord(row[0])));
+    const auto ahead = [&](int64_t v) -> Ahead<typename R::Element> {
+      const int64_t at = v * kLanes + distance;
+      return {row + at + (at < block.run.size ? 0 : gap), kLanes};
+    };
     int64_t v = 0;
-    for (; v + kRun <= vectors; v += kRun) FoldRun<kRun>(lanes, acc, row, kLanes, v, step, ahead);
-    for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step, ahead);
+    for (; v + kRun <= vectors; v += kRun)
+      FoldRun<kRun>(lanes, acc, row, kLanes, v, step, ahead(v));
+    for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step, ahead(v));
     if (const auto taken =
             lanes.Take(acc, AllLanes{}, {vectors * kLanes, block.index, kLanes * step, step})) {
       typename R::Partial partial = *taken;
@@ -74,8 +89,16 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   const int64_t vectors = CeilDiv(block.outputs.size, kLanes);
   // The last vector overlaps the one before it rather than pass the end.
   const int64_t last = block.outputs.size - kLanes;
-  const int64_t ahead =
-      RoundUp(CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top)), kRun) * run.stride;
+  const int64_t rows_ahead =
+      RoundUp(CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top)), kRun);
+  // Dense rows are prefetched in the order of their addresses.
+  const bool dense = run.stride == block.outputs.size;
+  const auto ahead = [&](int64_t row, int64_t v) -> Ahead<typename R::Element> {
+    if (row + rows_ahead >= run.size) return {top, 0};
+    const auto* const later = top + (row + rows_ahead) * run.stride;
+    if (dense) return {later + v * kRun * kLanes, kLanes};
+    return {later + v * kLanes, run.stride};
+  };
 
   std::array<typename Lanes<R>::Acc, kCpuTaskOutputs / kLanes> accs;
   for (int64_t v = 0; v < vectors; ++v)
@@ -84,12 +107,12 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
   for (; row + kRun <= run.size; row += kRun) {
     for (int64_t v = 0; v < vectors; ++v)
       FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
-                    row + kRun < run.size ? ahead : 0);
+                    ahead(row, v));
   }
   for (; row < run.size; ++row) {
     for (int64_t v = 0; v < vectors; ++v)
       FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
-                 row + kRun < run.size ? ahead : 0);
+                 ahead(row, v));
   }
 
   for (int64_t v = 0; v < vectors; ++v) {

@@ -20,7 +20,11 @@ struct ScanSide {
   // `member` picks the stride or the step of a Dim.
   ScanSide(const ScanPlan::Gpu& plan, int64_t offset, int64_t Dim::* member, bool down,
            int element_bytes)
-      : offset(offset), row_stride(plan.rows[0].*member), down(down) {
+      : offset(offset),
+        row_stride(plan.rows[0].*member),
+        element_bytes(element_bytes),
+        element_jump_bytes(kBlockThreads / plan.tile_columns * row_stride * element_bytes),
+        down(down) {
     const int64_t vector = kVectorBytes / element_bytes;
     const Dim& columns = plan.columns[0];
     const bool contiguous = plan.rows.size() == 1 && plan.columns.size() == 1 &&
@@ -34,6 +38,9 @@ struct ScanSide {
 
   int64_t offset;
   int64_t row_stride;
+  int element_bytes;
+  // From one of a thread's elements to its next.
+  int64_t element_jump_bytes;
   // Neighbouring threads take neighbouring rows, not columns.
   bool down;
   // Tiles consist of aligned vectors.
@@ -100,9 +107,17 @@ class ScanTile {
     if constexpr (!requires { reducer.Load(input, 0); }) {
       if (InVectors<T>(side)) return LoadVectors(side, reinterpret_cast<const T*>(input));
     }
+    if (!matrix.rows.is_linear()) {
+      return ForEachScattered<&Place::offset>(
+          side, [&](int64_t offset, Slot& slot) { slot = LoadWord(reducer, input, offset); });
+    }
+    Slot loaded[kRun] = {};
+    ForEachElement<&Place::offset>(side, input,
+                                   [&](int i, bool within, const std::byte* element, Slot&) {
+                                     if (within) loaded[i] = LoadWord(reducer, element, 0);
+                                   });
     ForEachElement<&Place::offset>(
-        side, [&](int64_t offset, Slot&) { return LoadWord(reducer, input, offset); },
-        [](Slot word, int64_t, Slot& slot) { slot = word; });
+        side, input, [&](int i, bool, const std::byte*, Slot& slot) { slot = loaded[i]; });
   }
 
   // Starts the tile on its way to the L2 cache.
@@ -116,10 +131,17 @@ class ScanTile {
 
   template <typename Result>
   __device__ __forceinline__ void Store(const ScanSide& side, Result* output) const {
+    if (!matrix.rows.is_linear()) {
+      return ForEachScattered<&Place::step>(
+          side, [&](int64_t offset, Slot& slot) { output[offset] = FromWord<Result>(slot); });
+    }
     if (!InVectors<Result>(side)) {
-      return ForEachElement<&Place::step>(
-          side, [](int64_t, Slot& slot) { return slot; },
-          [&](Slot word, int64_t offset, Slot&) { output[offset] = FromWord<Result>(word); });
+      return ForEachElement<&Place::step>(side, reinterpret_cast<std::byte*>(output),
+                                          [&](int, bool within, std::byte* result, Slot word) {
+                                            if (within)
+                                              *reinterpret_cast<Result*>(result) =
+                                                  FromWord<Result>(word);
+                                          });
     }
     constexpr int kVector = kVectorBytes / sizeof(Result);
     ForEachVector(side, output, [&](int, bool within, Result* results, const Slot* first) {
@@ -178,40 +200,40 @@ class ScanTile {
     });
   }
 
-  // Calls `write(read(offset, slot), offset, slot)` for each of this thread's elements. Reads go in
-  // batches, so that many are in flight.
-  template <int64_t Place::* kOffset, typename Read, typename Write>
-  __device__ __forceinline__ void ForEachElement(const ScanSide& side, const Read& read,
-                                                 const Write& write) const {
-    const unsigned threads = 1 << matrix.log_threads;
-    const unsigned column = side.down ? threadIdx.x >> matrix.log_threads
-                                      : threadIdx.x & ((1 << matrix.log_columns) - 1);
+  // This thread's column and first row, when elements move one by one.
+  __device__ uint2 FirstElement(const ScanSide& side) const {
+    if (side.down)
+      return {threadIdx.x >> matrix.log_threads, threadIdx.x & ((1 << matrix.log_threads) - 1)};
+    return {threadIdx.x & ((1 << matrix.log_columns) - 1), threadIdx.x >> matrix.log_columns};
+  }
+
+  // As ForEachVector, for single elements. The rows must be linear.
+  template <int64_t Place::* kOffset, typename Byte, typename Visitor>
+  __device__ __forceinline__ void ForEachElement(const ScanSide& side, Byte* buffer,
+                                                 const Visitor& visit) const {
+    auto [column, row] = FirstElement(side);
+    if (!HasColumn(column)) return;
+    Byte* next = buffer + (side.offset + matrix.columns.Locate(first_column + column).*kOffset +
+                           (first_row + row) * side.row_stride) *
+                              side.element_bytes;
+    Slot* const top = &At(column, 0);
+#pragma unroll
+    for (int i = 0; i < kRun;
+         ++i, row += 1 << matrix.log_threads, next += side.element_jump_bytes) {
+      visit(i, row < rows, next, top[row + row / kRun]);
+    }
+  }
+
+  // Calls `visit(offset, slot)` for each of this thread's elements, however the rows lie.
+  template <int64_t Place::* kOffset, typename Visitor>
+  __device__ __forceinline__ void ForEachScattered(const ScanSide& side,
+                                                   const Visitor& visit) const {
+    auto [column, row] = FirstElement(side);
     if (!HasColumn(column)) return;
     const int64_t top = side.offset + matrix.columns.Locate(first_column + column).*kOffset;
-    unsigned row = side.down ? threadIdx.x & (threads - 1) : threadIdx.x >> matrix.log_columns;
-    if (matrix.rows.is_linear()) {
-      constexpr int kBatch = 16;
-      const int64_t jump = threads * side.row_stride;
 #pragma unroll 1
-      for (; row < rows; row += kBatch * threads) {
-        const int64_t offset = top + (first_row + row) * side.row_stride;
-        Slot words[kBatch];
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          if (row + i * threads < rows)
-            words[i] = read(offset + i * jump, At(column, row + i * threads));
-        }
-#pragma unroll
-        for (int i = 0; i < kBatch; ++i) {
-          if (row + i * threads < rows)
-            write(words[i], offset + i * jump, At(column, row + i * threads));
-        }
-      }
-    }
-#pragma unroll 1
-    for (; row < rows; row += threads) {
-      const int64_t offset = top + matrix.rows.Locate(first_row + row).*kOffset;
-      write(read(offset, At(column, row)), offset, At(column, row));
+    for (; row < rows; row += 1 << matrix.log_threads) {
+      visit(top + matrix.rows.Locate(first_row + row).*kOffset, At(column, row));
     }
   }
 
