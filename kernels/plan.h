@@ -58,7 +58,8 @@ struct ColumnsShape {
   int width;
 };
 
-// A tile is `slabs` positions of kept[1]; a slab is all of kept[0] and reduced[0].
+// A tile is `slabs` positions of kept[1]; a slab is all of kept[0] and a piece of reduced[0].
+// The unit is a position of that.
 struct TilesShape {
   // What is copied as one contiguous piece: the tile, each slab, or the tile's share of each
   // position of the outermost reduced dim. Only the last allows two reduced dims.

@@ -53,27 +53,36 @@ struct Tuning {
   int64_t heavy_column_wave_cost = 12 << 20;
   int64_t second_pass_cost = 8 << 20;
   int64_t min_block_bytes = 16 << 10;
+  // With overlapping or broadcast dims, a small input could need a vast number of partials. The
+  // strategies that write several for every output decline beyond this.
+  int64_t max_scratch_bytes = 256 << 20;
 
   // Rows.
   int64_t row_vectors_per_thread = 8;
   // Shorter rows among many reduced dims are read as columns, and joined in the second pass.
   int64_t short_segment_bytes = 400;
-  int64_t max_short_segment_scratch = 256 << 20;
 
   // Columns.
   int64_t column_lanes = 32;
   int64_t min_column_block_bytes = 8 << 10;
   // Below this, the longest of several reduced dims makes a better run than a contiguous one.
   int64_t min_folded_run_bytes = 64 << 10;
-
   int64_t min_column_rows_per_thread = 16;
 
   // Tiles. At most 40 KiB, to leave room for padding within 48 KiB of shared memory.
   int64_t tile_bytes = 40 << 10;
   int64_t max_tile_row_bytes = 1040;
   int64_t max_tile_slab_bytes = 40 << 10;
+  // A narrow slab up to this size is cut into tiles, being too little work for a block of columns.
+  int64_t max_cut_slab_bytes = 128 << 10;
+  int64_t max_cut_slab_partial_bytes = 2 << 10;
+  // The columns kernel needs more rows to pay for its partials when elements are 1 or 2 bytes.
   int64_t max_tile_rows = 129;
+  int64_t max_tile_rows_of_narrow_elements = 320;
   int64_t max_tiny_run = 15;
+
+  // Scans. Narrower tiles leave fewer threads idle, but use less of each sector that they touch.
+  int64_t min_scan_strip_columns = 2;
 
   // CPU. Tasks depend on the shape alone, so that results don't depend on the thread count.
   int64_t cpu_task_elements = 1 << 18;

@@ -27,7 +27,7 @@ std::vector<Geometry> FamilyGeometries(DType dtype) {
       {.shape = {5, 2 * kib + 3}, .dims = {1}, .offset = 3},
       {.shape = {120 * kib + 5}, .dims = {0}, .offset = 1},
       // Columns.
-      {.shape = {133, kib / 3 + 1}, .dims = {0}},
+      {.shape = {333, kib / 8 + 1}, .dims = {0}},
       {.shape = {70 * kib + 1, 3}, .dims = {0}, .offset = 2},
       // Strided.
       {.shape = {13, 12, 7}, .dims = {1, 2}, .strides = {300, 23, 3}, .offset = 1},
@@ -51,6 +51,9 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       {.shape = {37, 21, 11}, .dims = {0, 2}, .offset = 1},
       {.shape = {3, 50, 5, 7}, .dims = {0, 2}},
       {.shape = {401, 5, 7}, .dims = {1}},
+      // Tiles: many rows of wide columns; slabs cut into several tiles, with a short last one.
+      {.shape = {301, kib / 4 + 1}, .dims = {0}, .offset = 1},
+      {.shape = {2, 18 * kib + 1, 5}, .dims = {1}, .offset = 3},
       // Columns: short reduced rows, gapped or in another order than their indices.
       {.shape = {20 * kib + 1, 3}, .dims = {0, 1}, .strides = {4, 1}},
       Transposed({.shape = {20 * kib + 1, 3}, .dims = {0, 1}}),
@@ -61,11 +64,11 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       {.shape = {2, 66 * kib + 1}, .dims = {1}},
       Reversed({.shape = {3, 3 * kib + 1}, .dims = {1}}, 1),
       // Columns: aligned; odd width; narrow; batched; gapped; several reduced dims; transposed.
-      {.shape = {160, kib / 2}, .dims = {0}},
-      {.shape = {131, kib / 2 + 1}, .dims = {0}, .offset = 3},
+      {.shape = {360, kib / 4}, .dims = {0}},
+      {.shape = {331, kib / 4 + 1}, .dims = {0}, .offset = 3},
       {.shape = {21 * kib + 1, 2}, .dims = {0}},
       {.shape = {9 * kib + 3, 5}, .dims = {0}, .offset = 1},
-      {.shape = {3, 14 * kib + 1, 3}, .dims = {1}},
+      {.shape = {2, 45 * kib + 1, 3}, .dims = {1}},
       {.shape = {kib + 88, 37}, .dims = {0}, .strides = {43, 1}, .offset = 2},
       {.shape = {141, 6, 7, 7}, .dims = {0, 2, 3}},
       {.shape = {11, 3, 33, 35}, .dims = {0, 2}},

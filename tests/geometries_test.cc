@@ -28,7 +28,7 @@ void ExpectEveryFamily(DType dtype, const std::vector<Geometry>& table, const Ma
     const bool split = plan.find("split") != std::string::npos;
     reached.insert(plan.substr(0, plan.find(' ')) + (split ? " split" : ""));
   }
-  // A tile holds the whole of each of its reductions, so tiles have no split form.
+
   EXPECT_THAT(reached, testing::IsSupersetOf({"tiles", "rows", "rows split", "columns",
                                               "columns split", "strided", "strided split"}))
       << Name(dtype);

@@ -47,6 +47,36 @@ struct Geometry {
       kBlocks == 2 ? std::min(128 / Loaded::kBytes, 16) : std::min(64 / Loaded::kBytes, 8);
 };
 
+// Where a thread is in its rows.
+struct Cursor {
+  const std::byte* next;
+  Position at;
+  // Rows from this one to the end of the piece, other threads' included.
+  int left;
+};
+
+// Folds rows N at a time while there are that many.
+template <int N, typename R, int kColumns>
+__device__ __forceinline__ void FoldBatches(const R& reducer, const Args& args, Cursor& cursor,
+                                            typename R::Partial (&partials)[kColumns]) {
+  using Loaded = typename Geometry<R>::Loaded;
+#pragma unroll 1
+  for (; cursor.left > (N - 1) * args.shape.row_lanes; cursor.left -= N * args.shape.row_lanes) {
+    Loaded loaded[N];
+#pragma unroll
+    for (int i = 0; i < N; ++i, cursor.next += args.jump_bytes)
+      loaded[i] = Loaded::Load(cursor.next);
+#pragma unroll
+    for (int c = 0; c < kColumns; ++c) {
+      Run<typename R::Element, N> run;
+#pragma unroll
+      for (int i = 0; i < N; ++i) run.words[i] = loaded[i].Word(c);
+      reducer.Fold(partials[c], run, cursor.at);
+    }
+    cursor.at.index += N * cursor.at.step;
+  }
+}
+
 // Folds this thread's rows of one segment. `top` is its vector in row 0, and starts at `column`.
 template <typename R, int kColumns>
 __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
@@ -54,42 +84,32 @@ __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
                                          int64_t index, typename R::Partial (&partials)[kColumns]) {
   using T = typename R::Element;
   using Loaded = typename Geometry<R>::Loaded;
-  constexpr int kLoads = Geometry<R>::kLoads;
+  constexpr int kLoads = 4;
   const int row_lanes = args.shape.row_lanes;
   const int64_t first = blockIdx.y * args.piece_rows + row_lane;
-  const auto* next = reinterpret_cast<const std::byte*>(top + first * args.rows.stride);
-  Position at = {index + first * args.rows.step, args.jump_step};
-  int left = min(args.rows.size - first, args.piece_rows - row_lane);
+  Cursor cursor = {reinterpret_cast<const std::byte*>(top + first * args.rows.stride),
+                   {index + first * args.rows.step, args.jump_step},
+                   static_cast<int>(min(args.rows.size - first, args.piece_rows - row_lane))};
+  if constexpr (Geometry<R>::kLoads > kLoads)
+    FoldBatches<Geometry<R>::kLoads>(reducer, args, cursor, partials);
+  FoldBatches<kLoads>(reducer, args, cursor, partials);
 
   Loaded loaded[kLoads] = {};
-#pragma unroll 1
-  for (; left > (kLoads - 1) * row_lanes; left -= kLoads * row_lanes) {
-#pragma unroll
-    for (int i = 0; i < kLoads; ++i, next += args.jump_bytes) loaded[i] = Loaded::Load(next);
-#pragma unroll
-    for (int c = 0; c < kColumns; ++c) {
-      Run<T, kLoads> run;
-#pragma unroll
-      for (int i = 0; i < kLoads; ++i) run.words[i] = loaded[i].Word(c);
-      reducer.Fold(partials[c], run, at);
-    }
-    at.index += kLoads * at.step;
-  }
-
   // Folding implies one row lane, so a ragged row follows this thread's last whole one.
   const bool has_ragged = blockIdx.y == gridDim.y - 1 && max(column, 0) < args.ragged;
   int whole = 0;
 #pragma unroll
-  for (int i = 0; i < kLoads; ++i) whole += i * row_lanes < left;
+  for (int i = 0; i < kLoads; ++i) whole += i * row_lanes < cursor.left;
 #pragma unroll
-  for (int i = 0; i < kLoads; ++i, next += args.jump_bytes) {
-    if (i < whole + has_ragged) loaded[i] = Loaded::Load(next);
+  for (int i = 0; i < kLoads; ++i, cursor.next += args.jump_bytes) {
+    if (i < whole + has_ragged) loaded[i] = Loaded::Load(cursor.next);
   }
   Drain(loaded, whole + has_ragged, [&](const Loaded& vector, int i) {
 #pragma unroll
     for (int c = 0; c < kColumns; ++c) {
       if (i < whole || column + c < args.ragged) {
-        reducer.Fold(partials[c], Run<T, 1>{vector.Word(c)}, {at.index + i * at.step, at.step});
+        reducer.Fold(partials[c], Run<T, 1>{vector.Word(c)},
+                     {cursor.at.index + i * cursor.at.step, cursor.at.step});
       }
     }
   });

@@ -34,7 +34,9 @@ struct Args {
   Dim pieces;
   int slab_pitch;
   StagedDim inner;
+  // A whole piece of the run, which is `run_size` long.
   StagedDim run;
+  int run_size;
   StagedDim segments;
   // An output's threads share out either the run or the segments.
   int run_lanes;
@@ -54,11 +56,12 @@ struct Args {
 // Copies the vectors that cover each piece. Piece p starts at staged + p * pitch, which is as far
 // off alignment as its source.
 template <typename T>
-__device__ __forceinline__ void Stage(const Args& args, const T* source, int slabs, T* staged) {
+__device__ __forceinline__ void Stage(const Args& args, const T* source, int slabs, int extent,
+                                      T* staged) {
   constexpr int kVector = kVectorBytes / sizeof(T);
   const bool by_slab = args.shape.piece == Piece::kSlab;
   const int pieces = by_slab ? slabs : args.pieces.size;
-  const int length = (by_slab ? 0 : (slabs - 1) * args.slab_pitch) + args.shape.extent;
+  const int length = (by_slab ? 0 : (slabs - 1) * args.slab_pitch) + extent;
   const int copiers = 1 << args.log_copiers;
 #pragma unroll 1
   for (int p = threadIdx.x >> args.log_copiers; p < pieces;
@@ -166,13 +169,14 @@ __device__ __forceinline__ void ReduceTiny(const R& reducer, const Args& args,
 
 template <typename R>
 __device__ __forceinline__ void ReduceShort(const R& reducer, const Args& args, const uint4* shared,
-                                            int origin, int outputs, int64_t output) {
+                                            int origin, int size, int64_t index, int outputs,
+                                            int64_t output) {
   constexpr int kVector = kVectorBytes / sizeof(typename R::Element);
   const int lane = threadIdx.x & (args.shape.lanes - 1);
   const int run_lane = lane & (args.run_lanes - 1);
-  const int in_vectors = args.run.pitch == 1 ? args.run.size & -kVector : 0;
+  const int in_vectors = args.run.pitch == 1 ? size & -kVector : 0;
   const int spaced =
-      (args.run.size - in_vectors - run_lane + args.run_lanes - 1) >> (__ffs(args.run_lanes) - 1);
+      (size - in_vectors - run_lane + args.run_lanes - 1) >> (__ffs(args.run_lanes) - 1);
   // Whole warps stay in the loop, for the shuffles; threads past the end repeat the last output.
   const int end = outputs + (threadIdx.x % kWarpThreads >> args.log_lanes);
 #pragma unroll 1
@@ -183,8 +187,7 @@ __device__ __forceinline__ void ReduceShort(const R& reducer, const Args& args, 
 #pragma unroll 1
     do {
       FoldRun(reducer, args, shared, origin + local.start + segment * args.segments.pitch,
-              args.index_offset + segment * args.segments.step, run_lane, in_vectors, spaced,
-              partial);
+              index + segment * args.segments.step, run_lane, in_vectors, spaced, partial);
       segment += args.segment_lanes;
     } while (segment < args.segments.size);
     partial = WarpReduce(reducer, partial, args.shape.lanes);
@@ -201,17 +204,22 @@ __global__ __launch_bounds__(kBlockThreads,
   const int64_t first_slab = int64_t{blockIdx.x % args.tiles} * args.shape.slabs;
   const Place outer = args.outer.Locate(blockIdx.x / args.tiles);
   const int slabs = min(int64_t{args.shape.slabs}, args.slabs.size - first_slab);
+  // A run is only cut where it is staged as it lies, so that its pitch is its stride.
+  const int skipped = blockIdx.y * args.run.size;
+  const int size = min(args.run.size, args.run_size - skipped);
   const T* source = reinterpret_cast<const T*>(args.input) + args.offset + outer.offset +
-                    first_slab * args.slabs.stride;
+                    first_slab * args.slabs.stride + skipped * args.run.pitch;
   const int origin = Misalignment(source, kVectorBytes);
-  Stage(args, source, slabs, reinterpret_cast<T*>(shared) + origin);
+  Stage(args, source, slabs, args.shape.extent - (args.run.size - size) * args.run.pitch,
+        reinterpret_cast<T*>(shared) + origin);
 
   const int64_t output = args.output.origin() + outer.step + first_slab * args.slabs.step;
   if (args.tiny) {
     ReduceTiny(reducer, args, reinterpret_cast<const T*>(shared) + origin, slabs * args.inner.size,
                output);
   } else {
-    ReduceShort(reducer, args, shared, origin, slabs * args.inner.size, output);
+    ReduceShort(reducer, args, shared, origin, size, args.index_offset + skipped * args.run.step,
+                slabs * args.inner.size, output);
   }
 }
 
@@ -220,6 +228,7 @@ Args MakeArgs(const Launch& launch) {
   const auto& shape = std::get<TilesShape>(launch.pass.shape);
   const int64_t vector = kVectorBytes / SizeOf(launch.spec.dtype);
   const Dim slabs = layout.kept[1];
+  const Dim run = layout.reduced[0];
   const bool by_slab = shape.piece == Piece::kSlab;
   const bool by_row = shape.piece == Piece::kRow;
   const bool two_dims = layout.reduced.size() == 2;
@@ -245,7 +254,8 @@ Args MakeArgs(const Launch& launch) {
           .pieces = pieces,
           .slab_pitch = staged(slabs, by_slab).pitch,
           .inner = staged(layout.kept[0], false),
-          .run = staged(layout.reduced[0], by_row && !two_dims),
+          .run = staged({launch.pass.split.run_length, run.stride, run.step}, by_row && !two_dims),
+          .run_size = static_cast<int>(run.size),
           .segments = staged(two_dims ? layout.reduced[1] : Dim{}, true),
           .run_lanes = two_dims ? 1 : shape.lanes,
           .segment_lanes = two_dims ? shape.lanes : 1,
@@ -267,8 +277,8 @@ cudaError_t LaunchTiles(const Launch& launch) {
       CeilDiv(args.slabs.size, args.shape.slabs) * SizeOf(launch.pass.layout.kept, 2);
   return VisitReducer<Ops>(launch.spec, [&]<typename R>(const R& reducer) {
     if constexpr (R::kVectorized) {
-      return Start(Tiles<R>, blocks, Split{}, args.shape.shared_bytes, launch.stream, reducer,
-                   args);
+      return Start(Tiles<R>, blocks, launch.pass.split, args.shape.shared_bytes, launch.stream,
+                   reducer, args);
     } else {
       return cudaErrorInvalidValue;
     }

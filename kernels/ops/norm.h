@@ -41,10 +41,6 @@ struct NormAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(Sqrt(AsWide(p))); }
   void Save(Partial p, CellWriter& out) const { out.Put(NormCell{AsWide(p)}); }
 
-  TR_HOST_DEVICE static Wide AsWide(double sum) { return {{sum, 0}, 0}; }
-  TR_HOST_DEVICE static Wide AsWide(Pair sum) { return {sum, 0}; }
-  TR_HOST_DEVICE static Wide AsWide(Wide sum) { return sum; }
-
   bool skip_nan;
 };
 

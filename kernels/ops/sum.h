@@ -82,9 +82,6 @@ class FloatSumAlgebra : public ReducerDefaults {
   WordOf<Result> keep() const { return keep_; }
 
  protected:
-  TR_HOST_DEVICE static Wide AsWide(double sum) { return {{sum, 0}, 0}; }
-  TR_HOST_DEVICE static Wide AsWide(Wide sum) { return sum; }
-
   TR_HOST_DEVICE Result Map(Result x) const { return FromWord<Result>(ToWord(x) & keep_); }
   TR_HOST_DEVICE bool Omits(Result x) const { return Skips(skip_nan_, x); }
 

@@ -71,6 +71,10 @@ struct Wide {
   }
 };
 
+TR_HOST_DEVICE Wide AsWide(double x) { return {{x, 0}, 0}; }
+TR_HOST_DEVICE Wide AsWide(Pair x) { return {x, 0}; }
+TR_HOST_DEVICE Wide AsWide(Wide x) { return x; }
+
 TR_HOST_DEVICE_OUTLINED Wide AddRescaled(Wide a, Wide b) {
   if (!std::isfinite(a.pair.hi) || !std::isfinite(b.pair.hi)) {
     return {{a.pair.hi + b.pair.hi, 0}, 0};

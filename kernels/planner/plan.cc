@@ -1,5 +1,6 @@
 #include "kernels/plan.h"
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -22,8 +23,8 @@ std::optional<Pass> PlanRowsAsColumns(const Problem& problem) {
       SizeOf(problem.layout.reduced, 1) < 32) {
     return std::nullopt;
   }
-  // With overlapping or broadcast dims, a small input could need a vast number of partials.
-  if (problem.outputs() > tuning.max_short_segment_scratch / row.size / problem.partial_bytes)
+
+  if (problem.outputs() > tuning.max_scratch_bytes / row.size / problem.partial_bytes)
     return std::nullopt;
   Problem columns = problem;
   Dims& kept = columns.layout.kept;
@@ -39,9 +40,38 @@ std::optional<Pass> PlanRowsAsColumns(const Problem& problem) {
   return PlanColumns(columns);
 }
 
+// Batches of narrow slabs that are a few tiles long: each tile takes a piece of the run.
+std::optional<Pass> PlanCutTiles(const Problem& problem) {
+  const Tuning& tuning = problem.machine.tuning;
+  const Layout& layout = problem.layout;
+  const Dim inner = layout.kept[0];
+  const Dim run = layout.reduced[0];
+  if (layout.reduced.size() > 1 || layout.kept.size() == 1 || inner.stride == 0 ||
+      inner.stride >= run.stride ||
+      inner.size > tuning.max_cut_slab_partial_bytes / problem.partial_bytes ||
+      run.stride > tuning.max_cut_slab_bytes / problem.element_bytes / run.size) {
+    return std::nullopt;
+  }
+  const int64_t rows_per_tile =
+      std::max<int64_t>(tuning.max_tile_slab_bytes / problem.element_bytes / run.stride, 1);
+  const Split split = MakeSplit(CeilDiv(run.size, rows_per_tile), 1, run.size, 1);
+  if (problem.outputs() > tuning.max_scratch_bytes / split.runs / problem.partial_bytes)
+    return std::nullopt;
+
+  Problem piece = problem;
+  piece.layout.reduced[0].size = split.run_length;
+  std::optional<Pass> pass = PlanTiles(piece);
+  if (!pass || std::get<TilesShape>(pass->shape).piece == TilesShape::Piece::kRow)
+    return std::nullopt;
+  pass->layout.reduced[0] = run;
+  pass->split = split;
+  return pass;
+}
+
 Pass PlanGpu(const Problem& problem, bool vectorized) {
   if (vectorized) {
-    for (const auto strategy : {PlanTiles, PlanRowsAsColumns, PlanRows, PlanColumns}) {
+    for (const auto strategy :
+         {PlanTiles, PlanCutTiles, PlanRowsAsColumns, PlanRows, PlanColumns}) {
       if (std::optional<Pass> pass = strategy(problem)) return *std::move(pass);
     }
   }

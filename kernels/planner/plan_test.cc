@@ -53,10 +53,17 @@ TEST(PlanTest, NoPartialTakesMoreThanAChain) {
   EXPECT_LE(cpu.first.split.run_length, kMaxChain);
 }
 
+TEST(PlanTest, CutsMidSizedNarrowSlabsIntoTiles) {
+  const Plan plan = PlanSum({1000, 7001, 3}, 0b010);
+  EXPECT_EQ(plan.first.family, Family::kTiles);
+  EXPECT_EQ(plan.first.split.runs, 3);
+  EXPECT_EQ(PlanSum({1000, 70'001, 3}, 0b010).first.family, Family::kColumns);
+}
+
 TEST(PlanTest, BroadcastOutputsDoNotMultiplyTheScratch) {
   const View view =
       View::Create(DType::kFloat32, {1 << 23, 2, 4, 8, 100}, {0, 100, 200, 0, 1}, 0, 3200).value();
-  EXPECT_LE(PlanSum(view, 0b11100).scratch_bytes, kGpu.tuning.max_short_segment_scratch);
+  EXPECT_LE(PlanSum(view, 0b11100).scratch_bytes, kGpu.tuning.max_scratch_bytes);
 }
 
 TEST(PlanTest, ManySmallFarApartSlabsDoNotGetABlockEach) {

@@ -10,7 +10,7 @@
 namespace tensorreduce {
 namespace {
 
-void PlanGpuScan(ScanPlan& plan, int partial_bytes) {
+void PlanGpuScan(ScanPlan& plan, int partial_bytes, const Tuning& tuning) {
   const Dim scanned = plan.layout.reduced[0];
   ScanPlan::Gpu& gpu = plan.gpu;
   gpu.offset = plan.layout.offset;
@@ -38,6 +38,10 @@ void PlanGpuScan(ScanPlan& plan, int partial_bytes) {
   // A warp's width, or more if all the rows then still fit in a tile.
   const int64_t widest = std::clamp<int64_t>(tile / PowerAbove(rows), kWarpThreads, kBlockThreads);
   gpu.tile_columns = static_cast<int>(std::min(PowerAbove(columns), widest));
+  while (gpu.tile_columns > tuning.min_scan_strip_columns &&
+         columns * 4 < RoundUp(columns, gpu.tile_columns) * 3) {
+    gpu.tile_columns /= 2;
+  }
   gpu.tile_rows = static_cast<int>(tile / gpu.tile_columns);
   if (rows <= gpu.tile_rows) return;
   // Tiles of whole sequences need no look-back, which is worth leaving part of each unused. If they
@@ -79,7 +83,7 @@ ScanPlan PlanScan(const ReducerSpec& spec, const Layout& layout, bool exclusive,
   ScanPlan plan{.spec = spec, .exclusive = exclusive, .layout = layout};
   const int partial_bytes = InfoOf(spec).partial_bytes;
   if (machine.is_gpu()) {
-    PlanGpuScan(plan, partial_bytes);
+    PlanGpuScan(plan, partial_bytes, machine.tuning);
   } else {
     PlanCpuScan(plan, partial_bytes, machine.tuning);
   }

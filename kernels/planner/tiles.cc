@@ -11,6 +11,9 @@ namespace {
 
 using Piece = TilesShape::Piece;
 
+// What a block may use without asking.
+constexpr int64_t kSharedBytes = 48 << 10;
+
 // A tile's outputs as they lie in shared memory, with strides in elements.
 struct Staged {
   Dim inner;
@@ -115,7 +118,9 @@ std::optional<Piece> ChoosePiece(const Problem& problem, Dims& kept) {
   if (!slab_fits || !nested) kept.insert(kept.begin(), Dim{});
   if (kept.size() == 1) kept.emplace_back();
 
-  const bool few_rows = reduced.back().size <= tuning.max_tile_rows;
+  const bool few_rows = reduced.back().size <= (bytes <= 2 && reduced.size() == 1
+                                                    ? tuning.max_tile_rows_of_narrow_elements
+                                                    : tuning.max_tile_rows);
   if (!slab_fits) {
     if (reduced.size() == 1 && nested && few_rows && kept[1].stride <= 4 && !SuitsColumns(problem))
       return Piece::kRow;
@@ -159,7 +164,9 @@ std::optional<Pass> PlanTiles(const Problem& problem) {
     const Dim rows = *piece == Piece::kRow ? layout.reduced.back() : Dim{};
     pieces = rows.size;
     tile.slabs.size = SlabsPerTile(
-        budget / pieces / std::max({slabs.stride, inner.size, extent / 4}), slabs.size);
+        std::min(budget / pieces, (kSharedBytes / bytes - 2 * vector) / pieces - 3 * vector) /
+            std::max({slabs.stride, inner.size, extent / 4}),
+        slabs.size);
     pitch = Pitch((tile.slabs.size - 1) * slabs.stride + extent, rows.stride, vector);
     if (run_is_pieces) tile.run.stride = pitch;
   }
@@ -172,7 +179,7 @@ std::optional<Pass> PlanTiles(const Problem& problem) {
   // The kernel places a tile's outputs with 32-bit arithmetic.
   const int64_t output_span =
       tile.slabs.size * std::abs(slabs.step) + inner.size * std::abs(inner.step);
-  if (too_small || shared_bytes > 48 << 10 || output_span > std::numeric_limits<int32_t>::max())
+  if (too_small || shared_bytes > kSharedBytes || output_span > std::numeric_limits<int32_t>::max())
     return std::nullopt;
 
   const bool tiny =
@@ -182,12 +189,11 @@ std::optional<Pass> PlanTiles(const Problem& problem) {
                                                       PowerBelow(pieces), kWarpThreads})
                         : tiny   ? 1
                                  : CheapestLanes(tile);
-  return Pass{Family::kTiles,
-              layout,
+  return Pass{Family::kTiles, layout,
               TilesShape{*piece, static_cast<int>(tile.slabs.size), static_cast<int>(lanes),
                          static_cast<int>(pitch), static_cast<int>(extent),
                          static_cast<int>(shared_bytes), tiny},
-              {}};
+              Split{.run_length = layout.reduced[0].size}};
 }
 
 }  // namespace tensorreduce
