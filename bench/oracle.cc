@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "bench/parallel.h"
+#include "tests/reference_fold.h"
 
 namespace tensorreduce::bench {
 namespace {
@@ -49,30 +50,6 @@ Line LineOf(const Case& spec, int64_t output) {
     if (!reduced || spec.scan) output /= size;
   }
   return line;
-}
-
-double Apply(Function function, double x) {
-  switch (function) {
-    case Function::kNone:
-      return x;
-    case Function::kAbs:
-      return std::fabs(x);
-    case Function::kSquare:
-      return x * x;
-    case Function::kSqrt:
-      return std::sqrt(x);
-    case Function::kRsqrt:
-      return 1 / std::sqrt(x);
-    case Function::kExp:
-      return std::exp(x);
-    case Function::kLog:
-      return std::log(x);
-    case Function::kReciprocal:
-      return 1 / x;
-    case Function::kSigmoid:
-      return 1 / (1 + std::exp(-x));
-  }
-  __builtin_unreachable();
 }
 
 bool UsesIntegers(const Case& spec) {
@@ -217,8 +194,10 @@ class Oracle {
     }
     if constexpr (!kIntegers) {
       if (spec_.pre == Function::kNone) return;
-      for (V& x : values)
-        x = single_ ? static_cast<float>(Apply(spec_.pre, x)) : Apply(spec_.pre, x);
+      for (V& x : values) {
+        x = reference::Apply<double>(spec_.pre, x);
+        if (single_) x = static_cast<float>(x);
+      }
     }
   }
 

@@ -22,37 +22,13 @@ bool IsTranscendental(Function function) {
          function == Function::kSigmoid;
 }
 
-Real Apply(Function function, Real x) {
-  switch (function) {
-    case Function::kNone:
-      return x;
-    case Function::kAbs:
-      return std::fabs(x);
-    case Function::kSquare:
-      return x * x;
-    case Function::kSqrt:
-      return std::sqrt(x);
-    case Function::kRsqrt:
-      return 1 / std::sqrt(x);
-    case Function::kExp:
-      return std::exp(x);
-    case Function::kLog:
-      return std::log(x);
-    case Function::kReciprocal:
-      return 1 / x;
-    case Function::kSigmoid:
-      return 1 / (1 + std::exp(-x));
-  }
-  return kNan;
-}
-
 double ApplyPre(Function function, double x, bool wide) {
-  if (!wide) return static_cast<float>(Apply(function, x));
+  if (!wide) return static_cast<float>(Apply<Real>(function, x));
   // These are exact to the last bit, which rounding through Real first would sometimes move.
   if (function == Function::kSquare) return x * x;
   if (function == Function::kSqrt) return std::sqrt(x);
   if (function == Function::kReciprocal) return 1 / x;
-  return static_cast<double>(Apply(function, x));
+  return static_cast<double>(Apply<Real>(function, x));
 }
 
 Expected Exactly(Real value) { return {value, value, value, false, true}; }
@@ -65,9 +41,9 @@ Expected Within(Real value, Real error) {
 // Every function is monotonic on each side of zero, so the ends and the zeros bound its image.
 Expected ApplyPost(Function function, const Expected& x) {
   if (function == Function::kNone || std::isnan(x.value)) return x;
-  Expected y = {Apply(function, x.value), kNan, kNan, x.or_nan};
+  Expected y = {Apply<Real>(function, x.value), kNan, kNan, x.or_nan};
   const auto include = [&](Real argument) {
-    const Real value = Apply(function, argument);
+    const Real value = Apply<Real>(function, argument);
     y.or_nan |= std::isnan(value);
     y.low = std::fmin(y.low, value);
     y.high = std::fmax(y.high, value);

@@ -3,6 +3,7 @@
 #ifndef TENSORREDUCE_TESTS_REFERENCE_FOLD_H_
 #define TENSORREDUCE_TESTS_REFERENCE_FOLD_H_
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -17,6 +18,32 @@ using Real = long double;
 static_assert(std::numeric_limits<Real>::digits >= 64);
 
 Real ToReal(const Scalar& x);
+
+// `function` of `x`, computed in Float.
+template <typename Float>
+Float Apply(Function function, Float x) {
+  switch (function) {
+    case Function::kNone:
+      return x;
+    case Function::kAbs:
+      return std::fabs(x);
+    case Function::kSquare:
+      return x * x;
+    case Function::kSqrt:
+      return std::sqrt(x);
+    case Function::kRsqrt:
+      return 1 / std::sqrt(x);
+    case Function::kExp:
+      return std::exp(x);
+    case Function::kLog:
+      return std::log(x);
+    case Function::kReciprocal:
+      return 1 / x;
+    case Function::kSigmoid:
+      return 1 / (1 + std::exp(-x));
+  }
+  return std::numeric_limits<Float>::quiet_NaN();
+}
 
 // One output, before it is rounded to the result's dtype.
 struct Expected {
@@ -33,7 +60,7 @@ struct Expected {
 // The dtype of the elements after `pre`.
 DType ElementType(DType input, Function pre);
 
-// A product is only right while no partial product, in any order, leaves float64's range; and an
+// A product is only right while the running product stays within Real's range; and an
 // index or a count after a transcendental `pre`, while a few ulps can't change it.
 class Fold {
  public:
