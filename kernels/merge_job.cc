@@ -43,7 +43,7 @@ absl::StatusOr<MergeJob> MergeJob::Create(absl::Span<const absl::Cord> states,
     TR_ASSIGN_OR_RETURN(State state, DecodeState(states[i], field));
     if (i == 0) job.header_ = state.header;
     TR_RETURN_IF_ERROR(CheckCompatible(job.header_, state.header, "states[0]", field));
-    job.states_.push_back(std::make_shared<const State>(std::move(state)));
+    job.states_.push_back(std::move(state));
   }
   if (reduction) {
     TR_ASSIGN_OR_RETURN(job.header_, FinishedAs(job.header_, *reduction));
@@ -54,10 +54,10 @@ absl::StatusOr<MergeJob> MergeJob::Create(absl::Span<const absl::Cord> states,
 
 absl::StatusOr<Outcome> MergeJob::Run() const {
   State merged{header_};
-  for (const std::shared_ptr<const State>& state : states_) {
+  for (const State& state : states_) {
     // Continuing an empty state copies.
     State next{header_};
-    TR_RETURN_IF_ERROR(Continue(*state, next));
+    TR_RETURN_IF_ERROR(Continue(state, next));
     TR_RETURN_IF_ERROR(Continue(merged, next));
     merged = std::move(next);
   }

@@ -3,7 +3,6 @@
 #ifndef TENSORREDUCE_KERNELS_MERGE_JOB_H_
 #define TENSORREDUCE_KERNELS_MERGE_JOB_H_
 
-#include <memory>
 #include <optional>
 #include <vector>
 
@@ -33,7 +32,7 @@ class MergeJob {
 
   StateHeader header_;
   Wanted wanted_;
-  std::vector<std::shared_ptr<const State>> states_;
+  std::vector<State> states_;
 };
 
 }  // namespace tensorreduce
