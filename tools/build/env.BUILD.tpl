@@ -29,6 +29,8 @@ cc_library(
 
 cc_library(name = "cli11")
 
+cc_library(name = "json")
+
 cc_library(
     name = "cudart",
     linkopts = ["-lcudart_static", "-ldl", "-lrt"],

@@ -5,11 +5,15 @@ _LIBRARIES = {
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gmock", "gtest"],
     "highway": ["libhwy"],
+    "prometheus": ["prometheus-cpp-pull"],
     "protobuf": ["protobuf"],
     "spdlog": ["spdlog"],
+    "sqlite": ["sqlite3"],
+    "xxhash": ["libxxhash"],
+    "zip": ["libzip"],
 }
 
-_PROGRAMS = ["grpc_cpp_plugin", "grpcurl", "protoc", "xz"]
+_PROGRAMS = ["grpc_cpp_plugin", "grpcurl", "openssl", "protoc", "xz"]
 
 def _pkg_config(ctx, prefix, flag, packages):
     result = ctx.execute(
