@@ -22,6 +22,7 @@
 namespace tensorreduce {
 
 struct Plan;
+struct ScanCarry;
 struct ScanPlan;
 
 // Memory of a backend, aligned and padded for its kernels. It must not outlive the backend.
@@ -39,6 +40,8 @@ class Lease {
   virtual absl::Status Upload(const absl::Cord& host, std::byte* destination) = 0;
   // Uploads to memory of the lease, which holds the bytes until the next Stage.
   virtual absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) = 0;
+  // The same from a buffer of Backend::AllocateHost, which must not change until Wait returns.
+  virtual absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) = 0;
   // Where to write output that Download will bring to `host`: on the CPU, `host` itself.
   virtual absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) = 0;
   // Waits for earlier work, then copies host.size() bytes from `source`.
@@ -46,7 +49,8 @@ class Lease {
 
   // Every pass of a plan. `input` is the start of the buffer that the plan's view lies in.
   virtual absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) = 0;
-  virtual absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) = 0;
+  virtual absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                            const ScanCarry& carry) = 0;
 
   virtual absl::Status Wait() = 0;
 };
@@ -61,11 +65,18 @@ class Backend {
   virtual std::string description() const = 0;
   // How many leases can be held at once.
   virtual int capacity() const = 0;
+  // The size of the memory that Allocate draws on, or 0 if that is the host's.
+  virtual int64_t device_bytes() const { return 0; }
 
   // Blocks until a lease is free. A lease must not outlive the backend.
   virtual std::unique_ptr<Lease> Acquire() = 0;
   // RESOURCE_EXHAUSTED when there is no room.
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+  // Host memory that the backend reads at full speed: on a GPU, pinned.
+  virtual absl::StatusOr<Buffer> AllocateHost(int64_t bytes) { return Allocate(bytes); }
+
+  // UNAVAILABLE once the device has failed for good.
+  virtual absl::Status Check() { return absl::OkStatus(); }
 };
 
 }  // namespace tensorreduce

@@ -3,6 +3,7 @@
 #ifndef TENSORREDUCE_KERNELS_LEASE_POOL_H_
 #define TENSORREDUCE_KERNELS_LEASE_POOL_H_
 
+#include <cstdint>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -26,18 +27,23 @@ class LeasePool {
     idle_.push_back(std::move(resource));
   }
 
-  // Blocks until one is idle. The last one returned goes first, as its buffers are warm.
+  // Blocks until one is idle. Borrowers are served in the order they came, so a long job that
+  // borrows for each piece can't keep others out. The last one returned goes first, as its buffers
+  // are warm.
   Loan Borrow() {
-    const absl::MutexLock lock(mutex_, absl::Condition(this, &LeasePool::HasIdle));
+    const absl::MutexLock lock(mutex_);
+    const auto ready = [this, ticket = tickets_++] { return ticket == served_ && !idle_.empty(); };
+    mutex_.Await(absl::Condition(&ready));
+    ++served_;
     Loan loan(idle_.back().release(), GiveBack{this});
     idle_.pop_back();
     return loan;
   }
 
  private:
-  bool HasIdle() const { return !idle_.empty(); }
-
   absl::Mutex mutex_;
+  uint64_t tickets_ = 0;
+  uint64_t served_ = 0;
   std::vector<std::unique_ptr<Resource>> idle_;
 };
 

@@ -101,6 +101,8 @@ struct Plan {
   ReducerSpec spec;
   Sink sink;
 
+  // The input of `first` is partials, not elements.
+  bool joins = false;
   Pass first;
   // Reads the partials of `first` from scratch memory.
   std::optional<Pass> merge;
@@ -112,6 +114,10 @@ struct Plan {
 // The same arguments give the same plan, and so the same bits.
 Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
                    const Machine& machine);
+
+// Combines partials that earlier plans wrote for the same op. The output may lie over the first
+// partial of each.
+Plan PlanJoin(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine);
 
 // "rows keep [8:4096] reduce [4096:1] lanes 256x1 split 4"
 std::string ToString(const Plan& plan);

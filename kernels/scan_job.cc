@@ -49,8 +49,9 @@ absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input) const
   const ScanPlan plan = MakePlan(lease.machine());
   const DType computed = ResultDType(scan_.op, plan.spec.mapped_dtype());
   TR_ASSIGN_OR_RETURN(Fetched fetched,
-                      Fetch(lease, view.size() * SizeOf(computed),
-                            [&](std::byte* output) { return lease.Scan(plan, input, output); }));
+                      Fetch(lease, view.size() * SizeOf(computed), [&](std::byte* output) {
+                        return lease.Scan(plan, input, output, {});
+                      }));
   if (computed != output_dtype_) {
     HostBytes converted(size().output_bytes);
     for (int64_t i = 0; i < view.size(); ++i) {

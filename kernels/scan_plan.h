@@ -9,6 +9,7 @@
 #ifndef TENSORREDUCE_KERNELS_SCAN_PLAN_H_
 #define TENSORREDUCE_KERNELS_SCAN_PLAN_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 
@@ -50,6 +51,15 @@ struct ScanPlan {
   int64_t scratch_bytes = 0;
 
   int launches() const { return 1; }
+};
+
+// Links the pieces of a scan that is cut along its dim. Each is an array of partials, one for each
+// sequence, or null; they must not overlap. The piece has no dims before the scanned one.
+struct ScanCarry {
+  // What came before the piece.
+  const std::byte* in = nullptr;
+  // Receives the same for the next piece.
+  std::byte* out = nullptr;
 };
 
 ScanPlan PlanScan(const ReducerSpec& spec, const Layout& layout, bool exclusive,

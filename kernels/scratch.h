@@ -1,5 +1,4 @@
-// Memory that a lease keeps between requests and only ever grows, so that a steady load allocates
-// nothing.
+// Memory that a lease keeps between requests, so that a steady load allocates nothing.
 
 #ifndef TENSORREDUCE_KERNELS_SCRATCH_H_
 #define TENSORREDUCE_KERNELS_SCRATCH_H_
@@ -31,7 +30,16 @@ class Scratch {
     return buffer_.get();
   }
 
+  // Lets go of a buffer that an unusually large request needed.
+  void Trim() {
+    if (capacity_ <= kMaxKeptBytes) return;
+    buffer_.reset();
+    capacity_ = 0;
+  }
+
  private:
+  // Above the largest message that a server takes by default.
+  static constexpr int64_t kMaxKeptBytes = int64_t{80} << 20;
   Backend& backend_;
   Buffer buffer_;
   int64_t capacity_ = 0;

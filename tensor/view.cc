@@ -103,4 +103,21 @@ View View::WithoutPrefix(int64_t elements) const {
   return moved;
 }
 
+View View::Box(absl::Span<const int64_t> origin, absl::Span<const int64_t> shape) const {
+  int64_t offset = offset_;
+  for (int d = 0; d < rank(); ++d) offset += origin[d] * strides_[d];
+  // A scalar has no strides to tell Create that it may lie in a longer buffer.
+  if (rank() == 0) return *this;
+  return Create(dtype_, shape, strides_, offset, span_end_ * SizeOf(dtype_)).value();
+}
+
+View View::Permuted(absl::Span<const int> order) const {
+  View permuted = *this;
+  for (int d = 0; d < rank(); ++d) {
+    permuted.shape_[d] = shape_[order[d]];
+    permuted.strides_[d] = strides_[order[d]];
+  }
+  return permuted;
+}
+
 }  // namespace tensorreduce

@@ -56,6 +56,11 @@ class View {
   // The same elements, in a buffer that has lost its first `elements` (at most span_begin()).
   View WithoutPrefix(int64_t elements) const;
 
+  // The part that starts at `origin` and has `shape`, which must lie within this one.
+  View Box(absl::Span<const int64_t> origin, absl::Span<const int64_t> shape) const;
+  // Dimension d of the result is dimension order[d] of this one.
+  View Permuted(absl::Span<const int> order) const;
+
   // Calls `visit(buffer index)` for every element, in row-major order.
   template <typename Visitor>
   void ForEachOffset(Visitor&& visit) const {

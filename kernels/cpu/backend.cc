@@ -33,6 +33,10 @@ class CpuLease final : public Lease {
  public:
   CpuLease(LeasePool<Slot>::Loan slot, cpu::ThreadPool& pool)
       : slot_(std::move(slot)), pool_(pool) {}
+  ~CpuLease() override {
+    slot_->input.Trim();
+    slot_->partials.Trim();
+  }
 
   const Machine& machine() const override { return machine_; }
 
@@ -52,27 +56,28 @@ class CpuLease final : public Lease {
     CopyCord(host, input);
     return input;
   }
+  absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) override {
+    return host.data();
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override { return host.data(); }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
     if (source != host.data()) std::memcpy(host.data(), source, host.size());
     return absl::OkStatus();
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
-    return Run(plan, input, output);
-  }
-  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) override {
-    return Run(plan, input, output);
-  }
-  absl::Status Wait() override { return absl::OkStatus(); }
-
- private:
-  template <typename AnyPlan>
-  absl::Status Run(const AnyPlan& plan, const std::byte* input, std::byte* output) {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     cpu::Run(plan, input, output, scratch, pool_);
     return absl::OkStatus();
   }
+  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                    const ScanCarry& carry) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    cpu::Run(plan, input, output, carry, scratch, pool_);
+    return absl::OkStatus();
+  }
+  absl::Status Wait() override { return absl::OkStatus(); }
 
+ private:
   LeasePool<Slot>::Loan slot_;
   cpu::ThreadPool& pool_;
   Machine machine_;

@@ -135,13 +135,14 @@ struct Runner {
 void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
          ThreadPool& pool) {
   const Runner runner(plan.spec, pool);
+  if (plan.joins) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
   if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
   runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials);
   runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
 }
 
-void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-         ThreadPool& pool) {
+void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
+         std::byte* scratch, ThreadPool& pool) {
   const Runner runner(plan.spec, pool);
   const Kernel& kernel = *runner.kernel;
   const Grid grid(plan.layout, input, plan.cpu.sequences, plan.cpu.chunk_length);
@@ -151,6 +152,7 @@ void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::b
   const auto totals = [&](int64_t chunk, int64_t ordinal = 0) {
     return scratch + (chunk * sequences + ordinal) * runner.partial_bytes;
   };
+  const auto before = [&](int64_t chunk) { return chunk == 0 ? carry.in : totals(chunk - 1); };
 
   if (chunks > 1) {
     runner.ForEachTask(grid.groups() * (chunks - 1), [&](int64_t number, std::byte* partials) {
@@ -160,20 +162,26 @@ void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::b
       kernel.Fold(task.block, partials);
       runner.StorePartials(partials, {task.block.outputs.size, 1, 1}, totals(chunk, task.ordinal));
     });
-    for (int64_t chunk = 1; chunk < chunks - 1; ++chunk) {
-      kernel.Merge({totals(chunk - 1), 0, 0, {sequences, 1, 1}, {}}, totals(chunk));
+    for (int64_t chunk = 0; chunk < chunks - 1; ++chunk) {
+      if (before(chunk) != nullptr)
+        kernel.Merge({before(chunk), 0, 0, {sequences, 1, 1}, {}}, totals(chunk));
     }
   }
   runner.ForEachTask(grid.groups() * chunks, [&](int64_t number, std::byte* partials) {
     const int64_t chunk = number / grid.groups();
     auto [block, at, ordinal] = grid.At(number % grid.groups(), chunk);
-    if (chunk == 0) {
+    const int64_t first = ordinal * runner.partial_bytes;
+    const int64_t bytes = block.outputs.size * runner.partial_bytes;
+    const bool starts = before(chunk) == nullptr;
+    if (starts) {
       kernel.Reset(partials, block.outputs.size);
     } else {
-      std::memcpy(partials, totals(chunk - 1, ordinal), block.outputs.size * runner.partial_bytes);
+      std::memcpy(partials, before(chunk) + first, bytes);
     }
     block.index += at;
-    kernel.Scan(block, plan.exclusive, chunk == 0, partials, output);
+    kernel.Scan(block, plan.exclusive, starts, partials, output);
+    if (carry.out != nullptr && chunk == chunks - 1)
+      std::memcpy(carry.out + first, partials, bytes);
   });
 }
 

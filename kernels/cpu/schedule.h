@@ -15,8 +15,8 @@ namespace tensorreduce::cpu {
 // `scratch` holds plan.scratch_bytes.
 void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
          ThreadPool& pool);
-void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-         ThreadPool& pool);
+void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
+         std::byte* scratch, ThreadPool& pool);
 
 }  // namespace tensorreduce::cpu
 

@@ -30,7 +30,10 @@ class CudaLease final : public Lease {
  public:
   CudaLease(LeasePool<Slot>::Loan slot, const Machine& machine)
       : slot_(std::move(slot)), machine_(machine) {}
-  ~CudaLease() override { slot_->stream.Wait().IgnoreError(); }
+  ~CudaLease() override {
+    slot_->stream.Wait().IgnoreError();
+    for (Scratch* scratch : {&slot_->input, &slot_->output, &slot_->partials}) scratch->Trim();
+  }
 
   const Machine& machine() const override { return machine_; }
 
@@ -43,7 +46,13 @@ class CudaLease final : public Lease {
     TR_RETURN_IF_ERROR(Upload(host, input));
     return input;
   }
+  absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const input, slot_->input.Reserve(std::ssize(host)));
+    TR_RETURN_IF_ERROR(slot_->stream.UploadPinned(host, input));
+    return input;
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
+    if (host.size() <= cuda::StagedStream::kMailboxBytes) return slot_->stream.mailbox();
     return slot_->output.Reserve(std::ssize(host));
   }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
@@ -54,10 +63,11 @@ class CudaLease final : public Lease {
     return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.get()),
                     "launching a reduction");
   }
-  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output) override {
+  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
+                    const ScanCarry& carry) override {
     TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes,
                         slot_->nodes.Next(plan.scratch_bytes, slot_->stream.get()));
-    return ToStatus(cuda::Enqueue(plan, input, output, nodes, slot_->stream.get()),
+    return ToStatus(cuda::Enqueue(plan, input, output, carry, nodes, slot_->stream.get()),
                     "launching a scan");
   }
   absl::Status Wait() override { return slot_->stream.Wait(); }
@@ -72,6 +82,7 @@ class CudaBackend final : public Backend {
   CudaBackend(const CudaOptions& options, const cudaDeviceProp& device)
       : options_(options),
         machine_{.multiprocessors = device.multiProcessorCount},
+        device_bytes_(static_cast<int64_t>(device.totalGlobalMem)),
         description_(absl::StrFormat("%s (sm_%d%d, %d multiprocessors, %d MiB)", device.name,
                                      device.major, device.minor, device.multiProcessorCount,
                                      device.totalGlobalMem >> 20)) {}
@@ -88,6 +99,7 @@ class CudaBackend final : public Backend {
   std::string_view name() const override { return "cuda"; }
   std::string description() const override { return description_; }
   int capacity() const override { return options_.leases; }
+  int64_t device_bytes() const override { return device_bytes_; }
 
   std::unique_ptr<Lease> Acquire() override {
     // Should this fail, so will the lease's first call, which reports it.
@@ -104,9 +116,23 @@ class CudaBackend final : public Backend {
     return Buffer(cuda::DeviceMemory(static_cast<std::byte*>(memory)));
   }
 
+  absl::StatusOr<Buffer> AllocateHost(int64_t bytes) override {
+    TR_RETURN_IF_ERROR(ToStatus(cudaSetDevice(options_.device), "pinning host memory"));
+    TR_ASSIGN_OR_RETURN(cuda::PinnedMemory memory, cuda::Pin(bytes));
+    return Buffer(std::move(memory));
+  }
+
+  absl::Status Check() override {
+    cudaError_t error = cudaSetDevice(options_.device);
+    // Nothing runs on the default stream, so all that it can report is an error of the context.
+    if (error == cudaSuccess) error = cudaStreamQuery(nullptr);
+    return ToStatus(error == cudaErrorNotReady ? cudaSuccess : error, "checking the device");
+  }
+
  private:
   CudaOptions options_;
   Machine machine_;
+  int64_t device_bytes_;
   std::string description_;
   LeasePool<Slot> slots_;
 };

@@ -43,7 +43,7 @@ struct ScanNodes {
 
 template <typename Ops>
 cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                       ScanNodes nodes, cudaStream_t stream);
+                       ScanCarry carry, ScanNodes nodes, cudaStream_t stream);
 
 }  // namespace tensorreduce::cuda
 

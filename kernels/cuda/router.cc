@@ -26,8 +26,9 @@ cudaError_t LaunchFirst(const Launch& launch) {
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
                     cudaStream_t stream) {
   return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
-    if (!plan.merge)
-      return LaunchFirst<Ops>({plan.spec, plan.first, input, output, plan.sink, stream});
+    const Launch only{plan.spec, plan.first, input, output, plan.sink, stream};
+    if (plan.joins) return LaunchMerge<Ops>(only);
+    if (!plan.merge) return LaunchFirst<Ops>(only);
     const cudaError_t error =
         LaunchFirst<Ops>({plan.spec, plan.first, input, scratch, Sink::kPartials, stream});
     if (error != cudaSuccess) return error;
@@ -36,10 +37,10 @@ cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
 }
 
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                    ScanNodes nodes, cudaStream_t stream) {
+                    ScanCarry carry, ScanNodes nodes, cudaStream_t stream) {
   return VisitScanKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
     if constexpr (Ops::template Reducer<float>::kScans) {
-      return LaunchScan<Ops>(plan, input, output, nodes, stream);
+      return LaunchScan<Ops>(plan, input, output, carry, nodes, stream);
     } else {
       return cudaErrorInvalidValue;
     }

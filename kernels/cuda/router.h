@@ -17,7 +17,7 @@ namespace tensorreduce::cuda {
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
                     cudaStream_t stream);
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                    ScanNodes nodes, cudaStream_t stream);
+                    ScanCarry carry, ScanNodes nodes, cudaStream_t stream);
 
 }  // namespace tensorreduce::cuda
 

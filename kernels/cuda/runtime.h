@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
 namespace tensorreduce::cuda {
@@ -35,6 +36,13 @@ using Stream = std::unique_ptr<CUstream_st, Releaser<cudaStreamDestroy>>;
 using Event = std::unique_ptr<CUevent_st, Releaser<cudaEventDestroy>>;
 using PinnedMemory = std::unique_ptr<std::byte, Releaser<cudaFreeHost>>;
 using DeviceMemory = std::unique_ptr<std::byte, Releaser<cudaFree>>;
+
+inline absl::StatusOr<PinnedMemory> Pin(size_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t error = cudaMallocHost(&memory, bytes);
+  if (error != cudaSuccess) return ToStatus(error, "pinning host memory");
+  return PinnedMemory(static_cast<std::byte*>(memory));
+}
 
 }  // namespace tensorreduce::cuda
 

@@ -18,6 +18,7 @@ namespace {
 struct Args {
   const std::byte* input;
   std::byte* output;
+  ScanCarry carry;
   ScanNodes nodes;
   ScanSide load;
   ScanSide store;
@@ -125,6 +126,26 @@ __device__ __forceinline__ typename R::Partial Prefix(const R& reducer, const Ar
   return position > member * kRun ? reducer.Combine(of_tile[column], prefix) : prefix;
 }
 
+// Joins the carry to a thread's `prefix`. The thread that ends a column passes on the next carry.
+template <typename R, typename Slot>
+__device__ __forceinline__ typename R::Partial Carry(const R& reducer, ScanCarry carry,
+                                                     int64_t column, bool ends,
+                                                     const OwnRun<Slot>& run,
+                                                     typename R::Partial prefix) {
+  using T = typename R::Element;
+  using Partial = typename R::Partial;
+  if (carry.in != nullptr)
+    prefix = reducer.Combine(reinterpret_cast<const Partial*>(carry.in)[column], prefix);
+  if (carry.out != nullptr && ends) {
+    Partial total = prefix;
+#pragma unroll 1
+    for (int i = 0; i < run.count; ++i)
+      reducer.Fold(total, Run<T, 1>{static_cast<WordOf<T>>(run.slots[i])}, {});
+    reinterpret_cast<Partial*>(carry.out)[column] = total;
+  }
+  return prefix;
+}
+
 // `empty` is the first result of an exclusive scan.
 template <typename R>
 __global__ __launch_bounds__(kBlockThreads,
@@ -166,6 +187,10 @@ __global__ __launch_bounds__(kBlockThreads,
     }
   }
   partial = Prefix(reducer, args, tile, position, partial);
+  if ((args.carry.in != nullptr || args.carry.out != nullptr) && count > 0) {
+    partial = Carry(reducer, args.carry, tile.first_column + column,
+                    position + count == args.length.value(), run, partial);
+  }
   Specialize(reducer, args, run.starts, [&](const R& op, auto restarts, auto exclusive) {
     Result previous = op.Finish(partial);
     run.Walk([&](Slot& slot, bool starts) {
@@ -184,7 +209,7 @@ __global__ __launch_bounds__(kBlockThreads,
 
 template <typename Ops>
 cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                       ScanNodes nodes, cudaStream_t stream) {
+                       ScanCarry carry, ScanNodes nodes, cudaStream_t stream) {
   const ScanPlan::Gpu& gpu = plan.gpu;
   int device = 0;
   int multiprocessors = 0;
@@ -193,11 +218,13 @@ cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* 
     error = cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, device);
   if (error != cudaSuccess) return error;
   const int64_t length = plan.layout.reduced[0].size;
+  // A piece that continues a scan starts no sequence.
   uint32_t starts = 0;
-  for (int64_t i = 0; i < 32; i += length) starts |= 1U << i;
+  for (int64_t i = 0; i < 32 && carry.in == nullptr; i += length) starts |= 1U << i;
 
   const Args args{input,
                   output,
+                  carry,
                   nodes,
                   ScanSide(gpu, gpu.offset, &Dim::stride, gpu.load_down, SizeOf(plan.spec.dtype)),
                   ScanSide(gpu, gpu.output_offset, &Dim::step, gpu.store_down, gpu.result_bytes),
@@ -217,7 +244,7 @@ cudaError_t LaunchScan(const ScanPlan& plan, const std::byte* input, std::byte* 
   });
 }
 
-template cudaError_t LaunchScan<TR_FAMILY>(const ScanPlan&, const std::byte*, std::byte*, ScanNodes,
-                                           cudaStream_t);
+template cudaError_t LaunchScan<TR_FAMILY>(const ScanPlan&, const std::byte*, std::byte*, ScanCarry,
+                                           ScanNodes, cudaStream_t);
 
 }  // namespace tensorreduce::cuda

@@ -14,10 +14,9 @@ absl::StatusOr<StagedStream> StagedStream::Create() {
   TR_RETURN_IF_ERROR(
       ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
   staged.stream_.reset(stream);
+  TR_ASSIGN_OR_RETURN(staged.mailbox_, Pin(kMailboxBytes));
   for (Chunk& chunk : staged.chunks_) {
-    void* memory = nullptr;
-    TR_RETURN_IF_ERROR(ToStatus(cudaMallocHost(&memory, kChunkBytes), "pinning host memory"));
-    chunk.memory.reset(static_cast<std::byte*>(memory));
+    TR_ASSIGN_OR_RETURN(chunk.memory, Pin(kChunkBytes));
     cudaEvent_t event = nullptr;
     TR_RETURN_IF_ERROR(
         ToStatus(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event"));
@@ -44,7 +43,17 @@ absl::Status StagedStream::Upload(const absl::Cord& host, std::byte* device) {
   return absl::OkStatus();
 }
 
+absl::Status StagedStream::UploadPinned(absl::Span<const std::byte> host, std::byte* device) {
+  return ToStatus(cudaMemcpyAsync(device, host.data(), host.size(), cudaMemcpyHostToDevice, get()),
+                  "uploading");
+}
+
 absl::Status StagedStream::Download(const std::byte* device, absl::Span<std::byte> host) {
+  if (device == mailbox()) {
+    TR_RETURN_IF_ERROR(Wait());
+    std::memcpy(host.data(), device, host.size());
+    return absl::OkStatus();
+  }
   // Each turn starts one chunk and drains the one before it.
   for (size_t at = 0; at < host.size() + kChunkBytes; at += kChunkBytes) {
     if (at < host.size()) {

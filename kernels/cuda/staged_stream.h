@@ -16,12 +16,18 @@ namespace tensorreduce::cuda {
 
 class StagedStream {
  public:
+  static constexpr size_t kMailboxBytes = 4096;
+
   static absl::StatusOr<StagedStream> Create();
 
   cudaStream_t get() const { return stream_.get(); }
+  // Pinned memory that a kernel can write a small output to, which spares its download a copy.
+  std::byte* mailbox() const { return mailbox_.get(); }
 
   // Returns once `host` has been read; the copy may still be under way.
   absl::Status Upload(const absl::Cord& host, std::byte* device);
+  // `host` is read as the copy runs.
+  absl::Status UploadPinned(absl::Span<const std::byte> host, std::byte* device);
   // Returns once `host` has been written.
   absl::Status Download(const std::byte* device, absl::Span<std::byte> host);
   absl::Status Wait();
@@ -41,6 +47,7 @@ class StagedStream {
   absl::Status Copy(Chunk& chunk, void* to, const void* from, size_t size, cudaMemcpyKind kind);
 
   std::array<Chunk, 2> chunks_;
+  PinnedMemory mailbox_;
   Stream stream_;
 };
 

@@ -128,12 +128,19 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
 
   const int64_t partials = SizeOf(plan.first.layout.kept) * plan.first.split.count();
   if (partials > problem.outputs()) {
-    const Problem merge{RedirectToScratch(layout, plan.first), info.partial_bytes,
-                        info.partial_bytes, machine};
-    plan.merge = (machine.is_gpu() ? PlanStrided : PlanCpu)(merge, /*may_split=*/false);
+    plan.merge = PlanJoin(spec, RedirectToScratch(layout, plan.first), sink, machine).first;
     plan.scratch_bytes = partials * info.partial_bytes;
   }
   return plan;
+}
+
+Plan PlanJoin(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine) {
+  const int partial_bytes = InfoOf(spec).partial_bytes;
+  const Problem problem{layout, partial_bytes, partial_bytes, machine};
+  return {.spec = spec,
+          .sink = sink,
+          .joins = true,
+          .first = (machine.is_gpu() ? PlanStrided : PlanCpu)(problem, /*may_split=*/false)};
 }
 
 std::string ToString(const Plan& plan) {
