@@ -4,3 +4,7 @@ modules:
 lint:
   use:
     - STANDARD
+  # Google's API design guide has standard methods return the resource itself.
+  except:
+    - RPC_REQUEST_RESPONSE_UNIQUE
+    - RPC_RESPONSE_STANDARD_NAME
