@@ -1,0 +1,84 @@
+#include "tensor/io/mapping.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <functional>
+#include <iterator>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+namespace tensorreduce {
+namespace {
+
+// The live mappings. Dropping any other pages would zero them.
+class Mappings {
+ public:
+  static Mappings& Get() {
+    static auto* const mappings = new Mappings;
+    return *mappings;
+  }
+
+  void Add(std::string_view mapping) {
+    const std::lock_guard lock(mutex_);
+    by_start_[mapping.data()] = mapping;
+  }
+
+  void Remove(std::string_view mapping) {
+    const std::lock_guard lock(mutex_);
+    by_start_.erase(mapping.data());
+  }
+
+  // The mapping that `bytes` lie in, which the caller's reference to them keeps alive.
+  std::optional<std::string_view> Around(std::string_view bytes) {
+    const std::lock_guard lock(mutex_);
+    const auto after = by_start_.upper_bound(bytes.data());
+    if (after == by_start_.begin()) return std::nullopt;
+    const std::string_view mapping = std::prev(after)->second;
+    return std::less()(bytes.data(), mapping.end()) ? std::optional(mapping) : std::nullopt;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<const char*, std::string_view> by_start_;
+};
+
+// A fault also maps the cached pages around it, up to the span of one page table. Releasing as far
+// back keeps a reader that moves forward from leaving them behind.
+constexpr size_t kFaultAround = size_t{2} << 20;
+
+}  // namespace
+
+std::optional<absl::Cord> MapFile(int descriptor, size_t size) {
+  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+  if (start == MAP_FAILED) return std::nullopt;
+  const std::string_view bytes(static_cast<const char*>(start), size);
+  Mappings::Get().Add(bytes);
+  return absl::MakeCordFromExternal(bytes, [start](std::string_view mapping) {
+    Mappings::Get().Remove(mapping);
+    munmap(start, mapping.size());
+  });
+}
+
+void ReleasePages(const absl::Cord& bytes) {
+  static const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  for (const std::string_view chunk : bytes.Chunks()) {
+    const std::optional<std::string_view> mapping = Mappings::Get().Around(chunk);
+    if (!mapping) continue;
+    const size_t offset = chunk.data() - mapping->data();
+    const size_t begin = (offset - std::min(offset, kFaultAround)) / page * page;
+    madvise(const_cast<char*>(mapping->data()) + begin, offset + chunk.size() - begin,
+            MADV_DONTNEED);
+  }
+}
+
+absl::Cord Transient(absl::Cord bytes) {
+  const std::optional<std::string_view> flat = bytes.TryFlat();
+  if (!flat || !Mappings::Get().Around(*flat)) return bytes;
+  return absl::MakeCordFromExternal(*flat, [owner = std::move(bytes)] { ReleasePages(owner); });
+}
+
+}  // namespace tensorreduce
