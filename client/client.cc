@@ -1,125 +1,250 @@
 #include "client/client.h"
 
-#include <algorithm>
-#include <chrono>
 #include <cstdint>
-#include <limits>
 #include <optional>
+#include <random>
+#include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
-#include "grpcpp/channel.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
+#include "absl/strings/strip.h"
+#include "client/internal/buffers.h"
+#include "client/internal/call.h"
+#include "client/internal/connections.h"
+#include "client/internal/exchange.h"
+#include "client/internal/meter.h"
+#include "client/internal/spread.h"
 #include "proto/status.h"
-#include "tensorreduce/v1/reduce.grpc.pb.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
 
-using Stub = v1::ReduceService::Stub;
+using client_internal::Call;
+using client_internal::Connections;
+using client_internal::Repeat;
+using client_internal::Stub;
+using Header = v1::StreamHeader;
+using Reply = v1::StreamReply;
 
-constexpr size_t kMaxProtobufBytes = std::numeric_limits<int32_t>::max();
+constexpr std::string_view kStoredTensors = "storedTensors/";
+constexpr std::string_view kAccumulators = "accumulators/";
+constexpr int kLargestPage = 1000;
 
-bool IsHostAndPort(std::string_view address) {
-  const size_t colon = address.rfind(':');
-  if (colon == 0 || colon == std::string_view::npos) return false;
-  const std::string_view host = address.substr(0, colon);
-  const std::string_view digits = address.substr(colon + 1);
-  const bool ipv6 = host.starts_with('[') && host.ends_with(']');
-  const std::string_view punctuation = ipv6 ? "[]:.%" : ".-_";
-  const auto fits_host = [&](char c) {
-    return absl::ascii_isalnum(c) || punctuation.find(c) != std::string_view::npos;
-  };
-  int port = 0;
-  return std::ranges::all_of(host, fits_host) && std::ranges::all_of(digits, absl::ascii_isdigit) &&
-         absl::SimpleAtoi(digits, &port) && port >= 1 && port <= 65535;
+absl::StatusOr<Reply> Dispatch(Call& call, Header& request, const CallOptions& options) {
+  if (options.sink != nullptr) client_internal::EncodeValues(request);
+  if (auto joined = client_internal::Spread(call, request, options)) return *std::move(joined);
+  client_internal::Meter meter(options.progress, client_internal::BufferBytes(request));
+  return client_internal::Exchange(call, {}, request, &meter, options.sink);
 }
 
-std::chrono::system_clock::time_point After(absl::Duration timeout) {
-  return absl::ToChronoTime(absl::Now() + timeout);
+// For an RPC that Stream can stand in for. `in` and `out` are its fields in a stream's messages.
+template <typename Request, typename Response>
+absl::StatusOr<Response> Send(Call& call, Request* (Header::*in)(), Response* (Reply::*out)(),
+                              const Request& request, const CallOptions& options) {
+  Header header;
+  *(header.*in)() = request;
+  TR_ASSIGN_OR_RETURN(Reply reply, Dispatch(call, header, options));
+  return std::move(*(reply.*out)());
 }
 
-// Whether the channel connected, or nullopt if it is still trying when the time is up.
-std::optional<bool> AwaitConnection(grpc::Channel& channel, absl::Duration timeout) {
-  const auto deadline = After(timeout);
-  while (true) {
-    const grpc_connectivity_state state = channel.GetState(/*try_to_connect=*/true);
-    if (state != GRPC_CHANNEL_IDLE && state != GRPC_CHANNEL_CONNECTING) {
-      return state == GRPC_CHANNEL_READY;
-    }
-    if (!channel.WaitForStateChange(state, deadline)) return std::nullopt;
-  }
+// For an RPC that has no buffers.
+template <typename Request, typename Response>
+absl::StatusOr<Response> SendPlain(Call&& call,
+                                   grpc::Status (Stub::*method)(grpc::ClientContext*,
+                                                                const Request&, Response*),
+                                   const Request& request) {
+  Response response;
+  TR_RETURN_IF_ERROR(call.Run({}, [&](client_internal::Rpc rpc) {
+    return FromGrpc((rpc.stub.*method)(&rpc.context, request, &response));
+  }));
+  return response;
 }
 
-absl::Status Unreachable(std::string_view address, std::string_view cause) {
-  return absl::UnavailableError(absl::StrFormat(
-      "can't reach a server at %s; check that `reduced --listen` serves that address (%s)", address,
-      cause));
+template <typename Item, typename Request, typename Page, typename Items>
+absl::StatusOr<std::vector<Item>> ListAll(const Client& client,
+                                          absl::StatusOr<Page> (Client::*list)(const Request&)
+                                              const,
+                                          Items items_of) {
+  std::vector<Item> all;
+  Request request;
+  request.set_page_size(kLargestPage);
+  do {
+    TR_ASSIGN_OR_RETURN(const Page page, (client.*list)(request));
+    all.insert(all.end(), items_of(page).begin(), items_of(page).end());
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  return all;
+}
+
+template <typename Request>
+absl::Status FillGeneration(Call& call, Request& request) {
+  if (!request.generation().empty()) return absl::OkStatus();
+  v1::GetAccumulatorRequest get;
+  get.set_name(request.name());
+  TR_ASSIGN_OR_RETURN(
+      const v1::Accumulator accumulator,
+      Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, get, {}));
+  request.set_generation(accumulator.generation());
+  return absl::OkStatus();
+}
+
+absl::Status WithAdvice(const absl::Status& status, std::string_view advice) {
+  return {status.code(), absl::StrCat(status.message(), "; ", advice)};
 }
 
 }  // namespace
 
+std::string StoredTensorName(std::string_view id) {
+  return absl::StrCat(kStoredTensors, absl::StripPrefix(id, kStoredTensors));
+}
+
+std::string AccumulatorName(std::string_view id) {
+  return absl::StrCat(kAccumulators, absl::StripPrefix(id, kAccumulators));
+}
+
+std::string_view ResourceId(std::string_view name) {
+  if (!absl::ConsumePrefix(&name, kStoredTensors)) absl::ConsumePrefix(&name, kAccumulators);
+  return name;
+}
+
+std::string NewContributionId() {
+  // Drawn from the system each time: forked workers would share a seeded generator's ids.
+  std::random_device random;
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
+
 absl::StatusOr<Client> Client::Connect(std::string_view address, const ClientOptions& options) {
-  if (!IsHostAndPort(address)) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "the server's address is \"%s\"; it must be HOST:PORT, such as 127.0.0.1:50051",
-        absl::CHexEscape(address)));
-  }
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  arguments.SetMaxSendMessageSize(-1);
-  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  // With the scheme spelled out, gRPC can't take a host's name for one.
-  Client client(grpc::CreateCustomChannel(absl::StrCat("dns:///", address),
-                                          grpc::InsecureChannelCredentials(), arguments),
-                options);
-  client.address_ = address;
-  return client;
+  TR_ASSIGN_OR_RETURN(std::shared_ptr<Connections> connections, Connections::To(address));
+  return Client(std::move(connections), options);
 }
 
-template <typename Response, typename Method, typename Request>
-absl::StatusOr<Response> Client::Call(Method method, const Request& request) const {
-  if (const size_t bytes = request.ByteSizeLong(); bytes > kMaxProtobufBytes) {
-    return absl::ResourceExhaustedError(absl::StrFormat(
-        "the request has %d bytes, but a message carries less than 2 GiB; send it in pieces",
-        bytes));
-  }
-  const std::optional<bool> connected =
-      address_.empty() ? true : AwaitConnection(*channel_, options_.connect_timeout);
-  if (!connected) {
-    return Unreachable(address_, "no answer in " + absl::FormatDuration(options_.connect_timeout));
-  }
+Client::Client(std::shared_ptr<grpc::Channel> channel, const ClientOptions& options)
+    : Client(Connections::Over(std::move(channel)), options) {}
 
-  // On a channel that failed to connect, the call ends at once and tells why.
-  grpc::ClientContext context;
-  context.set_deadline(After(options_.call_timeout));
-  Stub stub(channel_);
-  Response response;
-  absl::Status status = FromGrpc((stub.*method)(&context, request, &response));
-  if (status.ok()) return response;
-  if (!*connected && absl::IsUnavailable(status)) return Unreachable(address_, status.message());
-  if (absl::IsDeadlineExceeded(status) && options_.call_timeout != absl::InfiniteDuration()) {
-    return absl::DeadlineExceededError("no reply in " +
-                                       absl::FormatDuration(options_.call_timeout));
-  }
-  return status;
+Client::Client(std::shared_ptr<Connections> connections, const ClientOptions& options)
+    : connections_(std::move(connections)), options_(options) {
+  if (!connections_->has_lanes()) options_.connections = 1;
 }
 
-absl::StatusOr<v1::ReduceResponse> Client::Reduce(const v1::ReduceRequest& request) const {
-  return Call<v1::ReduceResponse>(&Stub::Reduce, request);
+absl::StatusOr<v1::ReduceResponse> Client::Reduce(const v1::ReduceRequest& request,
+                                                  const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_reduce, &Reply::mutable_reduce, request, options);
 }
 
-absl::StatusOr<v1::ScanResponse> Client::Scan(const v1::ScanRequest& request) const {
-  return Call<v1::ScanResponse>(&Stub::Scan, request);
+absl::StatusOr<v1::ScanResponse> Client::Scan(const v1::ScanRequest& request,
+                                              const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_scan, &Reply::mutable_scan, request, options);
 }
 
-absl::StatusOr<v1::MergeResponse> Client::Merge(const v1::MergeRequest& request) const {
-  return Call<v1::MergeResponse>(&Stub::Merge, request);
+absl::StatusOr<v1::MergeResponse> Client::Merge(const v1::MergeRequest& request,
+                                                const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_merge, &Reply::mutable_merge, request, options);
+}
+
+absl::StatusOr<v1::BatchReduceResponse> Client::BatchReduce(const v1::BatchReduceRequest& request,
+                                                            const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_batch_reduce, &Reply::mutable_batch_reduce, request, options);
+}
+
+absl::StatusOr<v1::ServerInfo> Client::GetServerInfo(
+    const v1::GetServerInfoRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kFewTimes}, &Stub::GetServerInfo, request);
+}
+
+absl::StatusOr<v1::StoredTensor> Client::GetStoredTensor(const v1::GetStoredTensorRequest& request,
+                                                         const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_get_stored_tensor, &Reply::mutable_get_stored_tensor, request,
+              options);
+}
+
+absl::StatusOr<v1::Accumulator> Client::GetAccumulator(const v1::GetAccumulatorRequest& request,
+                                                       const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kFewTimes);
+  return Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, request,
+              options);
+}
+
+absl::StatusOr<v1::ListStoredTensorsResponse> Client::ListStoredTensors(
+    const v1::ListStoredTensorsRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kFewTimes}, &Stub::ListStoredTensors, request);
+}
+
+absl::StatusOr<v1::ListAccumulatorsResponse> Client::ListAccumulators(
+    const v1::ListAccumulatorsRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kFewTimes}, &Stub::ListAccumulators, request);
+}
+
+absl::StatusOr<std::vector<v1::StoredTensor>> Client::ListAllStoredTensors() const {
+  return ListAll<v1::StoredTensor>(*this, &Client::ListStoredTensors,
+                                   [](const auto& page) -> auto& { return page.stored_tensors(); });
+}
+
+absl::StatusOr<std::vector<v1::Accumulator>> Client::ListAllAccumulators() const {
+  return ListAll<v1::Accumulator>(*this, &Client::ListAccumulators,
+                                  [](const auto& page) -> auto& { return page.accumulators(); });
+}
+
+absl::StatusOr<v1::StoredTensor> Client::CreateStoredTensor(
+    const v1::CreateStoredTensorRequest& request, const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kIfTurnedAway);
+  return Send(call, &Header::mutable_create_stored_tensor, &Reply::mutable_create_stored_tensor,
+              request, options);
+}
+
+absl::Status Client::DeleteStoredTensor(const v1::DeleteStoredTensorRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kIfTurnedAway}, &Stub::DeleteStoredTensor,
+                   request)
+      .status();
+}
+
+absl::StatusOr<v1::Accumulator> Client::CreateAccumulator(
+    const v1::CreateAccumulatorRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kIfTurnedAway}, &Stub::CreateAccumulator,
+                   request);
+}
+
+absl::Status Client::DeleteAccumulator(const v1::DeleteAccumulatorRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kIfTurnedAway}, &Stub::DeleteAccumulator,
+                   request)
+      .status();
+}
+
+absl::StatusOr<v1::ContributeResponse> Client::Contribute(const v1::ContributeRequest& request,
+                                                          const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kWithinBudget);
+  v1::ContributeRequest fixed = request;
+  if (fixed.contribution_id().empty()) fixed.set_contribution_id(NewContributionId());
+  TR_RETURN_IF_ERROR(FillGeneration(call, fixed));
+  auto response =
+      Send(call, &Header::mutable_contribute, &Reply::mutable_contribute, fixed, options);
+  if (response.ok() || !call.in_doubt()) return response;
+  return WithAdvice(
+      response.status(),
+      absl::StrFormat(
+          R"(the contribution may have been counted: repeat it with id "%s" and generation "%s")",
+          absl::Utf8SafeCHexEscape(fixed.contribution_id()),
+          absl::Utf8SafeCHexEscape(fixed.generation())));
+}
+
+absl::StatusOr<v1::ResetAccumulatorResponse> Client::ResetAccumulator(
+    const v1::ResetAccumulatorRequest& request, const CallOptions& options) const {
+  Call call(*connections_, options_, Repeat::kWithinBudget);
+  v1::ResetAccumulatorRequest fixed = request;
+  TR_RETURN_IF_ERROR(FillGeneration(call, fixed));
+  auto response = Send(call, &Header::mutable_reset_accumulator, &Reply::mutable_reset_accumulator,
+                       fixed, options);
+  if (response.ok() || !call.in_doubt()) return response;
+  return WithAdvice(
+      response.status(),
+      absl::StrFormat(R"(the reset may have happened: repeat it with generation "%s")",
+                      absl::Utf8SafeCHexEscape(fixed.generation())));
 }
 
 }  // namespace tensorreduce

@@ -4,55 +4,56 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <memory>
 #include <string>
+#include <vector>
 
 #include "absl/time/clock.h"
+#include "client/client_testing.h"
+#include "client/fake_server.h"
 #include "gmock/gmock.h"
-#include "grpcpp/security/server_credentials.h"
-#include "grpcpp/server_builder.h"
+#include "grpcpp/create_channel.h"
 #include "gtest/gtest.h"
-#include "tensorreduce/v1/reduce.grpc.pb.h"
 
 namespace tensorreduce {
 namespace {
 
 using ::testing::AllOf;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
+using ::testing::SizeIs;
 
-// Reduce echoes, Scan refuses and Merge never answers.
-class FakeService final : public v1::ReduceService::Service {
-  grpc::Status Reduce(grpc::ServerContext*, const v1::ReduceRequest* request,
-                      v1::ReduceResponse* response) override {
-    *response->mutable_output() = request->input();
+constexpr int64_t kMiB = 1 << 20;
+
+grpc::Status Echo(grpc::ServerContext&, const v1::StreamHeader& request, v1::StreamReply& reply) {
+  *reply.mutable_reduce()->mutable_output() = request.reduce().input();
+  return grpc::Status::OK;
+}
+
+// Many references to one mebibyte.
+v1::ReduceRequest RequestOfMebibytes(int count) {
+  const absl::Cord block(std::string(kMiB, 'x'));
+  absl::Cord data;
+  for (int i = 0; i < count; ++i) data.Append(block);
+  v1::ReduceRequest request;
+  request.mutable_input()->set_data(data);
+  return request;
+}
+
+// Reads a whole request, and counts its bytes.
+int64_t Drain(FakeServer::Wire& wire) {
+  int64_t bytes = 0;
+  for (v1::StreamRequest message; wire.Read(&message);) bytes += message.chunk().size();
+  return bytes;
+}
+
+// Answers any stream with these messages.
+FakeServer::StreamHandler Replies(const std::vector<std::string>& texts) {
+  return [texts](grpc::ServerContext&, FakeServer::Wire& wire) {
+    Drain(wire);
+    for (const std::string& text : texts) wire.Write(Parse<v1::StreamResponse>(text));
     return grpc::Status::OK;
-  }
-  grpc::Status Scan(grpc::ServerContext*, const v1::ScanRequest*, v1::ScanResponse*) override {
-    return {grpc::StatusCode::UNAVAILABLE, "draining"};
-  }
-  grpc::Status Merge(grpc::ServerContext* context, const v1::MergeRequest*,
-                     v1::MergeResponse*) override {
-    while (!context->IsCancelled()) absl::SleepFor(absl::Milliseconds(1));
-    return grpc::Status::CANCELLED;
-  }
-};
-
-class ClientTest : public ::testing::Test {
- protected:
-  ClientTest() {
-    grpc::ServerBuilder builder;
-    builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port_);
-    server_ = builder.RegisterService(&service_).SetMaxReceiveMessageSize(-1).BuildAndStart();
-  }
-
-  Client Connect(const ClientOptions& options = {}) const {
-    return Client::Connect("127.0.0.1:" + std::to_string(port_), options).value();
-  }
-
-  FakeService service_;
-  int port_ = 0;
-  std::unique_ptr<grpc::Server> server_;
-};
+  };
+}
 
 // A loopback port that this test holds and nothing serves.
 class DeadPort {
@@ -74,33 +75,180 @@ class DeadPort {
   std::string address_;
 };
 
-TEST_F(ClientTest, CarriesMoreThanFourMebibytesEachWay) {
-  v1::ReduceRequest request;
-  request.mutable_input()->set_data(std::string(5 << 20, 'x'));
-  EXPECT_TRUE(Connect().Reduce(request).value().output().data() == request.input().data());
+TEST(OldServerTest, CarriesMoreThanFourMebibytesEachWay) {
+  FakeServer server(Echo);
+  const v1::ReduceRequest request = RequestOfMebibytes(5);
+  EXPECT_TRUE(server.Connect().Reduce(request).value().output().data() == request.input().data());
 }
 
-TEST_F(ClientTest, RefusesARequestThatProtobufCannotCarry) {
-  absl::Cord data(std::string(1 << 20, 'x'));
-  while (data.size() < size_t{1} << 31) data.Append(absl::Cord(data));
-  v1::ReduceRequest request;
-  request.mutable_input()->set_data(data);
-  const absl::Status status = Connect().Reduce(request).status();
+TEST(OldServerTest, RefusesARequestThatProtobufCannotCarry) {
+  FakeServer server(Echo);
+  const absl::Status status = server.Connect().Reduce(RequestOfMebibytes(2048)).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kResourceExhausted);
   EXPECT_THAT(status.message(), HasSubstr("2 GiB"));
 }
 
-TEST_F(ClientTest, PassesOnTheServersError) {
-  EXPECT_EQ(Connect().Scan({}).status(), absl::UnavailableError("draining"));
+TEST(OldServerTest, ItsRefusalOfASizeStands) {
+  FakeServer server(Fails({grpc::StatusCode::RESOURCE_EXHAUSTED, "big (--max-message-bytes)"}));
+  EXPECT_EQ(server.Connect().Reduce({}).status(),
+            absl::ResourceExhaustedError("big (--max-message-bytes)"));
+  EXPECT_THAT(server.requests(), SizeIs(1));
 }
 
-TEST_F(ClientTest, WrapsACallersChannel) {
-  EXPECT_TRUE(Client(server_->InProcessChannel({})).Reduce({}).value().has_output());
+TEST(OldServerTest, ASinkGetsTheUnaryReply) {
+  FakeServer server(Echo);
+  CollectingSink sink;
+  const auto request =
+      Parse<v1::ReduceRequest>("input { dtype: DATA_TYPE_UINT8 shape: 2 values: [97, 98] }");
+  EXPECT_EQ(server.Connect(kStreamAll).Reduce(request, {.sink = &sink})->output().streamed_bytes(),
+            2);
+  EXPECT_EQ(sink.tensors[0].data(), "ab");
 }
 
-TEST_F(ClientTest, GivesUpOnACallAtItsTimeout) {
-  EXPECT_EQ(Connect({.call_timeout = absl::Milliseconds(50)}).Merge({}).status(),
+TEST(ClientTest, PassesOnTheServersError) {
+  FakeServer server(Fails({grpc::StatusCode::UNAVAILABLE, "draining"}));
+  EXPECT_EQ(server.Connect().Scan({}).status(), absl::UnavailableError("draining"));
+}
+
+TEST(ClientTest, WrapsACallersChannel) {
+  FakeServer server(Echo);
+  EXPECT_TRUE(Client(server.InProcessChannel()).Reduce({}).value().has_output());
+}
+
+TEST(ClientTest, GivesUpOnACallAtItsTimeout) {
+  FakeServer server([](grpc::ServerContext& context, const auto&, auto&) {
+    while (!context.IsCancelled()) absl::SleepFor(absl::Milliseconds(1));
+    return grpc::Status(grpc::StatusCode::DEADLINE_EXCEEDED, "");
+  });
+  EXPECT_EQ(server.Connect({.call_timeout = absl::Milliseconds(50)}).Merge({}).status(),
             absl::DeadlineExceededError("no reply in 50ms"));
+}
+
+TEST(ClientTest, MakesAndTakesApartNames) {
+  EXPECT_EQ(StoredTensorName("w"), "storedTensors/w");
+  EXPECT_EQ(AccumulatorName("accumulators/a"), "accumulators/a");
+  EXPECT_EQ(ResourceId(StoredTensorName("w")), "w");
+  EXPECT_EQ(ResourceId(AccumulatorName("a")), "a");
+}
+
+TEST(StreamTest, SendsMoreThanTwoGibibytesWithoutCopying) {
+  const v1::ReduceRequest request = RequestOfMebibytes(4097);
+  int64_t announced = 0;
+  int64_t arrived = 0;
+  FakeServer server(Echo, [&](grpc::ServerContext&, FakeServer::Wire& wire) {
+    v1::StreamRequest opening;
+    wire.Read(&opening);
+    announced = opening.header().reduce().input().streamed_bytes();
+    arrived = Drain(wire);
+    wire.Write(Parse<v1::StreamResponse>("reply { reduce {} }"));
+    return grpc::Status::OK;
+  });
+  EXPECT_EQ(Client(server.InProcessChannel()).Reduce(request).status(), absl::OkStatus());
+  EXPECT_EQ(announced, 4097 * kMiB);
+  EXPECT_EQ(arrived, 4097 * kMiB);
+}
+
+TEST(StreamTest, SendsPriorsBeforeInputsInFullChunks) {
+  std::vector<std::string> chunks;
+  FakeServer server(Echo, [&](grpc::ServerContext&, FakeServer::Wire& wire) {
+    for (v1::StreamRequest message; wire.Read(&message);) {
+      if (message.has_chunk()) chunks.emplace_back(message.chunk());
+    }
+    return grpc::Status(grpc::StatusCode::ABORTED, "seen");
+  });
+  const auto request = Parse<v1::BatchReduceRequest>(R"(
+      inputs { data: "III" } inputs { stored_tensor: "x" } inputs { data: "JJ" }
+      tasks { request { state { data: "ss" } } } tasks { request { accumulator { data: "a" } } })");
+  EXPECT_EQ(server.Connect({.max_unary_bytes = 0, .chunk_bytes = 5}).BatchReduce(request).status(),
+            absl::AbortedError("seen"));
+  EXPECT_THAT(chunks, ElementsAre("ssaII", "IJJ"));
+}
+
+TEST(StreamTest, StopsWritingWhenTheServerEndsTheCall) {
+  FakeServer server(Echo, [](grpc::ServerContext&, FakeServer::Wire&) {
+    return grpc::Status(grpc::StatusCode::INVALID_ARGUMENT, "no such op");
+  });
+  int64_t sent = 0;
+  const CallOptions options = {.progress = [&](const Progress& p) { sent = p.sent_bytes; }};
+  EXPECT_EQ(server.Connect().Reduce(RequestOfMebibytes(8192), options).status(),
+            absl::InvalidArgumentError("no such op"));
+  EXPECT_LT(sent, 4096 * kMiB);
+}
+
+TEST(StreamTest, JoinsAlternatingChunksAndAReplyInSeveralMessages) {
+  FakeServer server(
+      Echo, Replies({
+                R"(chunk { index: 1 tensor { streamed_bytes: 3 } data: "b" })",
+                R"(chunk { index: 0 tensor { streamed_bytes: 1 } data: "a" })",
+                R"(chunk { index: 1 state: true data: "S" })",
+                R"(chunk { index: 1 data: "cd" })",
+                "reply { batch_reduce { results { response { output { streamed_bytes: 1 } } } } }",
+                R"(reply { batch_reduce {
+        results { response { output { streamed_bytes: 3 } state { streamed_bytes: 1 } } }
+        results { response { output { streamed_bytes: 0 } } } } })",
+            }));
+  const auto expected = Parse<v1::BatchReduceResponse>(R"(
+      results { response { output { data: "a" } } }
+      results { response { output { data: "bcd" } state { data: "S" } } }
+      results { response { output { data: "" } } })");
+  EXPECT_EQ(Text(server.Connect(kStreamAll).BatchReduce({})), Text(expected));
+}
+
+TEST(StreamTest, AReplyThatDisagreesWithItsChunksIsAnError) {
+  const std::string reply = "reply { reduce { output { streamed_bytes: 2 } } }";
+  const std::vector<std::vector<std::string>> streams = {
+      {},
+      {"reply { scan {} }"},
+      {reply},
+      {R"(chunk { tensor { streamed_bytes: 2 } data: "a" })", reply},
+      {R"(chunk { tensor { streamed_bytes: 2 } data: "abc" })", reply},
+      {R"(chunk { data: "ab" })", reply},
+      {"reply { reduce { state { streamed_bytes: 2 } } }"}};
+  for (const std::vector<std::string>& stream : streams) {
+    FakeServer server(Echo, Replies(stream));
+    EXPECT_EQ(server.Connect(kStreamAll).Reduce({}).status().code(), absl::StatusCode::kInternal)
+        << testing::PrintToString(stream);
+  }
+}
+
+TEST(StreamTest, RefusesStreamedBytesFromTheCaller) {
+  FakeServer server(Echo);
+  const auto request = Parse<v1::ReduceRequest>("input { streamed_bytes: 4 }");
+  EXPECT_THAT(server.Connect(kStreamAll).Reduce(request).status().message(),
+              HasSubstr("give its bytes as `data`"));
+}
+
+TEST(StreamTest, ASinksErrorEndsTheCall) {
+  FakeServer server(Echo, [](grpc::ServerContext&, FakeServer::Wire& wire) {
+    wire.Write(Parse<v1::StreamResponse>(R"(chunk { tensor { streamed_bytes: 9 } data: "a" })"));
+    Drain(wire);
+    return grpc::Status::OK;
+  });
+  // Each of these would make the client try again if it came from the server.
+  for (const absl::Status& error : {absl::UnavailableError("full"), absl::UnimplementedError("")}) {
+    CollectingSink sink;
+    sink.error = error;
+    EXPECT_EQ(server.Connect().Reduce(RequestOfMebibytes(64), {.sink = &sink}).status(), error);
+  }
+  EXPECT_THAT(server.requests(), SizeIs(0));
+}
+
+TEST(SpreadTest, EachPartHasAConnectionOfItsOwn) {
+  FakeServer server(Echo);
+  const auto request = Parse<v1::ReduceRequest>(R"(
+      input { dtype: DATA_TYPE_UINT8 shape: 9 data: "abcdefghi" } reduction { elementwise: true })");
+  EXPECT_EQ(server.Connect({.min_part_bytes = 1}).Reduce(request)->output().data(), "abcdefghi");
+  EXPECT_THAT(server.peers(), SizeIs(4));
+}
+
+TEST(SpreadTest, OnlyASelfContainedRequestOnItsOwnChannelsIsCut) {
+  FakeServer server(Echo);
+  auto request = Parse<v1::ReduceRequest>(R"(
+      input { dtype: DATA_TYPE_FLOAT16 shape: 4 data: "abcdefgh" } reduction { op: OP_SUM })");
+  EXPECT_TRUE(Client(server.InProcessChannel(), {.min_part_bytes = 1}).Reduce(request).ok());
+  request.mutable_accumulator()->set_stored_tensor("storedTensors/total");
+  EXPECT_TRUE(server.Connect({.min_part_bytes = 1}).Reduce(request).ok());
+  EXPECT_THAT(server.requests(), SizeIs(2));
 }
 
 TEST(ConnectTest, ARefusedConnectionNamesTheAddressAndTheCause) {
@@ -108,6 +256,21 @@ TEST(ConnectTest, ARefusedConnectionNamesTheAddressAndTheCause) {
   const absl::Status status = Client::Connect(port.address()).value().Reduce({}).status();
   EXPECT_EQ(status.code(), absl::StatusCode::kUnavailable);
   EXPECT_THAT(status.message(), AllOf(HasSubstr("at " + port.address()), HasSubstr("refused")));
+}
+
+// Any pause here would outlast the test.
+TEST(ConnectTest, AServerThatWasNeverReachedIsNotTriedAgain) {
+  const DeadPort port(/*listening=*/false);
+  const ClientOptions options = {.retry_budget = absl::Hours(9), .retry_pause = absl::Hours(1)};
+  grpc::ChannelArguments direct;
+  direct.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  const Client callers(
+      grpc::CreateCustomChannel(port.address(), grpc::InsecureChannelCredentials(), direct),
+      options);
+  for (const Client& client : {Client::Connect(port.address(), options).value(), callers}) {
+    EXPECT_TRUE(absl::IsUnavailable(client.Reduce({}).status()));
+    EXPECT_TRUE(absl::IsUnavailable(client.Contribute({}).status()));
+  }
 }
 
 TEST(ConnectTest, GivesUpOnASilentPort) {

@@ -1,0 +1,150 @@
+#include "client/internal/buffers.h"
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/functional/overload.h"
+#include "proto/convert.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::client_internal {
+namespace {
+
+using OutputVisitor = absl::FunctionRef<absl::Status(int, v1::Tensor*, v1::State*)>;
+
+template <typename Visitor>
+void VisitPrior(const v1::ReduceRequest& request, Visitor& visit) {
+  if (request.has_accumulator()) visit(request.accumulator());
+  if (request.has_state()) visit(request.state());
+}
+
+// Calls `visit` with each v1::Tensor and v1::State that is set, in the order of a stream.
+template <typename Visitor>
+void ForEachBuffer(const v1::StreamHeader& request, Visitor visit) {
+  VisitPrior(request.reduce(), visit);
+  for (const auto& task : request.batch_reduce().tasks()) VisitPrior(task.request(), visit);
+  for (const v1::State& state : request.merge().states()) visit(state);
+
+  if (request.reduce().has_input()) visit(request.reduce().input());
+  if (request.scan().has_input()) visit(request.scan().input());
+  for (const v1::Tensor& input : request.batch_reduce().inputs()) visit(input);
+  const v1::StoredTensor& stored = request.create_stored_tensor().stored_tensor();
+  if (stored.has_tensor()) visit(stored.tensor());
+  for (const auto& part : request.contribute().parts()) {
+    if (part.has_input()) visit(part.input());
+  }
+}
+
+// A field that is set belongs to the message, so it is as mutable as the message is.
+template <typename Visitor>
+void ForEachMutableBuffer(v1::StreamHeader& request, Visitor visit) {
+  ForEachBuffer(request, [&]<typename T>(const T& buffer) { visit(const_cast<T&>(buffer)); });
+}
+
+template <typename Response>
+absl::Status VisitOutput(int index, Response& response, OutputVisitor visit) {
+  v1::State* state = nullptr;
+  if constexpr (requires { response.state(); }) {
+    if (response.has_state()) state = response.mutable_state();
+  }
+  return visit(index, response.has_output() ? response.mutable_output() : nullptr, state);
+}
+
+absl::Status VisitMembers(v1::Accumulator& accumulator, OutputVisitor visit) {
+  for (int i = 0; i < accumulator.tensors_size(); ++i) {
+    TR_RETURN_IF_ERROR(VisitOutput(i, *accumulator.mutable_tensors(i), visit));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Response>
+absl::Status DecodeOutput(const v1::Tensor& input, Response& response) {
+  if (!HasValues(input) || !response.output().has_data()) return absl::OkStatus();
+  TR_ASSIGN_OR_RETURN(const Tensor output, FromProto(response.output(), "output"));
+  TR_ASSIGN_OR_RETURN(*response.mutable_output(), ToProtoValues(output));
+  return absl::OkStatus();
+}
+
+void DecodeBatch(const v1::BatchReduceRequest& request, v1::BatchReduceResponse& response) {
+  for (int i = 0; i < request.tasks_size() && i < response.results_size(); ++i) {
+    v1::BatchReduceResponse::Result& result = *response.mutable_results(i);
+    const int input = request.tasks(i).input();
+    if (!result.has_response() || input < 0 || input >= request.inputs_size()) continue;
+    const absl::Status status = DecodeOutput(request.inputs(input), *result.mutable_response());
+    if (status.ok()) continue;
+    result.mutable_error()->set_code(status.raw_code());
+    result.mutable_error()->set_message(status.message());
+  }
+}
+
+}  // namespace
+
+int64_t BufferBytes(const v1::StreamHeader& request) {
+  int64_t bytes = 0;
+  ForEachBuffer(request, [&]<typename T>(const T& buffer) {
+    bytes += buffer.data().size();
+    if constexpr (std::is_same_v<T, v1::Tensor>) {
+      const std::optional<DType> dtype = DTypeFromNumber(buffer.dtype());
+      if (dtype) bytes += int64_t{buffer.values_size()} * SizeOf(*dtype);
+    }
+  });
+  return bytes;
+}
+
+void EncodeValues(v1::StreamHeader& request) {
+  const auto encode = [](v1::Tensor& message) {
+    if (!HasValues(message)) return;
+    const absl::StatusOr<Tensor> tensor = FromProto(message, "");
+    if (!tensor.ok()) return;
+    message.clear_values();
+    message.set_data(tensor->data);
+  };
+  ForEachMutableBuffer(request, absl::Overload(encode, [](v1::State&) {}));
+}
+
+absl::StatusOr<absl::Cord> DetachBuffers(v1::StreamHeader& request) {
+  absl::Cord bytes;
+  bool preset = false;
+  ForEachMutableBuffer(request, [&](auto& buffer) {
+    preset |= buffer.streamed_bytes() != 0;
+    const int64_t size = buffer.data().size();
+    if (size == 0) return;
+    bytes.Append(buffer.data());
+    buffer.clear_data();
+    buffer.set_streamed_bytes(size);
+  });
+  if (preset) {
+    return absl::InvalidArgumentError(
+        "a tensor or state of the request has `streamed_bytes`; give its bytes as `data`");
+  }
+  return bytes;
+}
+
+absl::Status DecodeValues(const v1::StreamHeader& request, v1::StreamReply& reply) {
+  if (reply.has_reduce()) return DecodeOutput(request.reduce().input(), *reply.mutable_reduce());
+  if (reply.has_scan()) return DecodeOutput(request.scan().input(), *reply.mutable_scan());
+  if (reply.has_batch_reduce()) DecodeBatch(request.batch_reduce(), *reply.mutable_batch_reduce());
+  return absl::OkStatus();
+}
+
+absl::Status ForEachOutput(v1::StreamReply& reply, OutputVisitor visit) {
+  if (reply.has_reduce()) return VisitOutput(0, *reply.mutable_reduce(), visit);
+  if (reply.has_scan()) return VisitOutput(0, *reply.mutable_scan(), visit);
+  if (reply.has_merge()) return VisitOutput(0, *reply.mutable_merge(), visit);
+  if (reply.has_get_accumulator()) return VisitMembers(*reply.mutable_get_accumulator(), visit);
+  if (reply.reset_accumulator().has_closed()) {
+    return VisitMembers(*reply.mutable_reset_accumulator()->mutable_closed(), visit);
+  }
+  if (reply.get_stored_tensor().has_tensor()) {
+    return visit(0, reply.mutable_get_stored_tensor()->mutable_tensor(), nullptr);
+  }
+  for (int i = 0; i < reply.batch_reduce().results_size(); ++i) {
+    v1::BatchReduceResponse::Result& result = *reply.mutable_batch_reduce()->mutable_results(i);
+    if (!result.has_response()) continue;
+    TR_RETURN_IF_ERROR(VisitOutput(i, *result.mutable_response(), visit));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace tensorreduce::client_internal

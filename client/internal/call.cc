@@ -1,0 +1,127 @@
+#include "client/internal/call.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "absl/random/random.h"
+#include "absl/strings/numbers.h"
+#include "absl/time/clock.h"
+#include "client/internal/connections.h"
+
+namespace tensorreduce::client_internal {
+namespace {
+
+constexpr int kMaxDoublings = 5;
+// A server that asks for a longer wait gets none: the caller had better hear of it.
+constexpr absl::Duration kMaxPushback = absl::Minutes(1);
+
+std::optional<absl::Duration> PushbackOf(const grpc::ClientContext& context) {
+  const auto& trailers = context.GetServerTrailingMetadata();
+  const auto found = trailers.find("grpc-retry-pushback-ms");
+  if (found == trailers.end()) return std::nullopt;
+  int64_t milliseconds = 0;
+  const std::string_view text(found->second.data(), found->second.size());
+  return absl::Milliseconds(absl::SimpleAtoi(text, &milliseconds) ? milliseconds : -1);
+}
+
+// False if it was stopped.
+bool Sleep(absl::Duration pause, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, stop, absl::ToChronoNanoseconds(pause),
+                                         [] { return false; });
+  return !stop.stop_requested();
+}
+
+}  // namespace
+
+// A server that stops may cancel its calls.
+bool IsTransient(const absl::Status& status) {
+  return absl::IsUnavailable(status) || absl::IsCancelled(status);
+}
+
+absl::Time Call::Deadline() {
+  std::call_once(deadline_fixed_, [&] { deadline_ = absl::Now() + options_.call_timeout; });
+  return deadline_;
+}
+
+Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt) {
+  const absl::StatusOr<std::shared_ptr<Stub>> stub =
+      connections_.Open(route.lane, options_.connect_timeout);
+  if (!stub.ok()) return {stub.status()};
+
+  grpc::ClientContext context;
+  connections_.Prepare(context, Deadline());
+  const std::stop_callback canceller(route.stop, [&] { context.TryCancel(); });
+  Outcome outcome = {attempt({**stub, context})};
+  outcome.connected = connections_.NoteOutcome(outcome.status);
+  if (absl::IsUnavailable(outcome.status)) outcome.pushback = PushbackOf(context);
+  if (absl::IsDeadlineExceeded(outcome.status) && Deadline() != absl::InfiniteFuture()) {
+    outcome.status =
+        absl::DeadlineExceededError("no reply in " + absl::FormatDuration(options_.call_timeout));
+  }
+  return outcome;
+}
+
+std::optional<absl::Duration> Call::PauseAfter(const Outcome& outcome, int attempts) {
+  const absl::Duration asked = outcome.pushback.value_or(absl::ZeroDuration());
+  if (!IsTransient(outcome.status) || asked < absl::ZeroDuration() || asked > kMaxPushback) {
+    return std::nullopt;
+  }
+  absl::BitGen random;
+  absl::Duration pause = asked + options_.retry_pause *
+                                     (1 << std::min(attempts - 1, kMaxDoublings)) *
+                                     absl::Uniform(random, 0.5, 1.0);
+  const absl::Time now = absl::Now();
+  if (repeat_ == Repeat::kWithinBudget) {
+    if (!budget_end_) budget_end_ = now + options_.retry_budget;
+    if (!connections_.reached() || now + asked >= *budget_end_) return std::nullopt;
+    pause = std::min(pause, *budget_end_ - now);
+  } else {
+    const bool safe = repeat_ == Repeat::kFewTimes ? outcome.connected || attempts > 1
+                                                   : outcome.pushback.has_value();
+    if (!safe || attempts >= options_.max_attempts) return std::nullopt;
+  }
+  if (now + pause >= Deadline()) return std::nullopt;
+  return pause;
+}
+
+void Call::TrackDoubt(const absl::Status& status, bool delivered) {
+  // With output given away, the status may be the sink's.
+  switch (delivered && !status.ok() ? absl::StatusCode::kUnknown : status.code()) {
+    // An answer about the request, and so about every attempt.
+    case absl::StatusCode::kOk:
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kNotFound:
+    case absl::StatusCode::kAlreadyExists:
+    case absl::StatusCode::kFailedPrecondition:
+      in_doubt_ = false;
+      break;
+    // A refusal of this attempt.
+    case absl::StatusCode::kResourceExhausted:
+    case absl::StatusCode::kOutOfRange:
+    case absl::StatusCode::kUnimplemented:
+    case absl::StatusCode::kPermissionDenied:
+    case absl::StatusCode::kUnauthenticated:
+      break;
+    default:
+      in_doubt_ = true;
+  }
+}
+
+absl::Status Call::Run(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
+                       const bool* delivered) {
+  for (int attempts = 1;; ++attempts) {
+    const Outcome outcome = Try(route, attempt);
+    const bool spent = delivered != nullptr && *delivered;
+    if (repeat_ == Repeat::kWithinBudget && outcome.connected) TrackDoubt(outcome.status, spent);
+    if (outcome.status.ok() || spent) return outcome.status;
+    const std::optional<absl::Duration> pause = PauseAfter(outcome, attempts);
+    if (!pause || !Sleep(*pause, route.stop)) return outcome.status;
+  }
+}
+
+}  // namespace tensorreduce::client_internal

@@ -1,0 +1,179 @@
+#include "client/internal/spread.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <stop_token>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "client/internal/batch_plan.h"
+#include "client/internal/buffers.h"
+#include "client/internal/cut.h"
+#include "client/internal/exchange.h"
+#include "client/internal/meter.h"
+#include "client/internal/receiver.h"
+#include "client/internal/reply_size.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::client_internal {
+namespace {
+
+using Answer = std::optional<absl::StatusOr<v1::StreamReply>>;
+using Result = v1::BatchReduceResponse::Result;
+
+constexpr int kMaxTasks = 65536;
+// A joined reply is held whole, which a caller with a sink wants only of a small one.
+constexpr double kMaxHeldForSinkBytes = 16 << 20;
+
+// Sends each request over a connection of its own. The first error cancels the rest.
+absl::StatusOr<std::vector<v1::StreamReply>> SendAll(Call& call,
+                                                     const std::vector<v1::StreamHeader>& requests,
+                                                     const CallOptions& options) {
+  int64_t bytes = 0;
+  for (const v1::StreamHeader& request : requests) bytes += BufferBytes(request);
+  Meter meter(options.progress, bytes);
+  std::vector<v1::StreamReply> replies(requests.size());
+  std::stop_source stop;
+  absl::Status first_error;
+  const auto send = [&](int lane) {
+    auto reply = Exchange(call, {lane, stop.get_token()}, requests[lane], &meter, nullptr);
+    if (reply.ok()) {
+      replies[lane] = *std::move(reply);
+    } else if (stop.request_stop()) {
+      first_error = reply.status();
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (int lane = 1; lane < std::ssize(requests); ++lane) threads.emplace_back(send, lane);
+  send(0);
+  threads.clear();
+  TR_RETURN_IF_ERROR(first_error);
+  return replies;
+}
+
+absl::StatusOr<v1::ReduceResponse> Join(Call& call, const CutReduction& plan,
+                                        const std::vector<v1::ReduceResponse>& responses) {
+  return plan.Join(responses, [&](v1::MergeRequest merge) -> absl::StatusOr<v1::MergeResponse> {
+    v1::StreamHeader request;
+    *request.mutable_merge() = std::move(merge);
+    TR_ASSIGN_OR_RETURN(v1::StreamReply reply, Exchange(call, {}, request, nullptr, nullptr));
+    return std::move(*reply.mutable_merge());
+  });
+}
+
+// Whether one whole call could add nothing to this error.
+bool IsFinal(const absl::Status& status) {
+  return IsTransient(status) || absl::IsDeadlineExceeded(status);
+}
+
+// Two connections may reach two replicas, with different stored tensors and files.
+bool IsOnServer(const v1::Tensor& tensor) { return !tensor.has_data() && !HasValues(tensor); }
+
+Answer SpreadReduce(Call& call, const v1::ReduceRequest& request, const CallOptions& options) {
+  const std::optional<Cut> cut = CutInput(request.input(), call.options());
+  if (!cut || IsOnServer(request.accumulator())) return std::nullopt;
+  const std::optional<CutReduction> plan = CutReduction::Plan(request, *cut);
+  if (!plan) return std::nullopt;
+
+  std::vector<v1::StreamHeader> requests(cut->parts());
+  for (int i = 0; i < cut->parts(); ++i) {
+    v1::ReduceRequest& part = *requests[i].mutable_reduce() = plan->PartRequest(i);
+    *part.mutable_input() = cut->Part(i);
+  }
+  TR_ASSIGN_OR_RETURN(const std::vector<v1::StreamReply> replies, SendAll(call, requests, options));
+  std::vector<v1::ReduceResponse> responses;
+  responses.reserve(replies.size());
+  for (const v1::StreamReply& reply : replies) responses.push_back(reply.reduce());
+  v1::StreamReply joined;
+  TR_ASSIGN_OR_RETURN(*joined.mutable_reduce(), Join(call, *plan, responses));
+  return joined;
+}
+
+bool MaySpread(const v1::BatchReduceRequest& batch) {
+  const auto is_plain = [&](const v1::BatchReduceRequest::Task& task) {
+    return task.input() >= 0 && task.input() < batch.inputs_size() && !task.request().has_input() &&
+           !IsOnServer(task.request().accumulator());
+  };
+  return batch.tasks_size() <= kMaxTasks && std::ranges::all_of(batch.tasks(), is_plain) &&
+         std::ranges::none_of(batch.inputs(), IsOnServer);
+}
+
+// Nullopt if the task failed.
+absl::StatusOr<std::optional<v1::ReduceResponse>> Collect(
+    Call& call, const BatchPlan::Task& task, const std::vector<v1::StreamReply>& replies) {
+  std::vector<v1::ReduceResponse> responses;
+  for (const auto [lane, position] : task.seats) {
+    const auto& results = replies[lane].batch_reduce().results();
+    if (position >= results.size() || !results[position].has_response()) return std::nullopt;
+    responses.push_back(results[position].response());
+  }
+  if (!task.cut) return std::move(responses.front());
+  absl::StatusOr<v1::ReduceResponse> joined = Join(call, *task.cut, responses);
+  if (joined.ok()) return *std::move(joined);
+  if (IsFinal(joined.status())) return joined.status();
+  return std::nullopt;
+}
+
+// Runs the `failed` tasks again in their own positions, so that their errors name those. Every
+// other input is left empty, and every other task blank.
+absl::Status AskAgain(Call& call, const v1::BatchReduceRequest& batch,
+                      const std::vector<int>& failed, v1::BatchReduceResponse& response) {
+  v1::StreamHeader request;
+  v1::BatchReduceRequest& sparse = *request.mutable_batch_reduce();
+  for (int i = 0; i < batch.inputs_size(); ++i) {
+    v1::Tensor& empty = *sparse.add_inputs();
+    empty.set_dtype(v1::DATA_TYPE_BOOL);
+    empty.add_shape(0);
+  }
+  for (const int t : failed) {
+    while (sparse.tasks_size() < t) sparse.add_tasks();
+    const int input = (*sparse.add_tasks() = batch.tasks(t)).input();
+    *sparse.mutable_inputs(input) = batch.inputs(input);
+  }
+  TR_ASSIGN_OR_RETURN(const v1::StreamReply reply, Exchange(call, {}, request, nullptr, nullptr));
+  if (reply.batch_reduce().results_size() != sparse.tasks_size()) {
+    return absl::InternalError("the server's batch has the wrong number of results");
+  }
+  for (const int t : failed) *response.mutable_results(t) = reply.batch_reduce().results(t);
+  return absl::OkStatus();
+}
+
+Answer SpreadBatch(Call& call, const v1::BatchReduceRequest& batch, const CallOptions& options) {
+  int64_t bytes = 0;
+  for (const v1::Tensor& input : batch.inputs()) bytes += input.data().size();
+  if (LanesFor(bytes, call.options()) < 2 || !MaySpread(batch)) return std::nullopt;
+  const BatchPlan plan(batch, bytes, call.options());
+  if (plan.lanes().size() < 2) return std::nullopt;
+
+  TR_ASSIGN_OR_RETURN(const auto replies, SendAll(call, plan.lanes(), options));
+  v1::StreamReply joined;
+  v1::BatchReduceResponse& response = *joined.mutable_batch_reduce();
+  std::vector<int> failed;
+  for (const BatchPlan::Task& task : plan.tasks()) {
+    TR_ASSIGN_OR_RETURN(std::optional<v1::ReduceResponse> collected, Collect(call, task, replies));
+    if (!collected) failed.push_back(response.results_size());
+    Result& result = *response.add_results();
+    if (collected) *result.mutable_response() = *std::move(collected);
+  }
+  if (!failed.empty()) TR_RETURN_IF_ERROR(AskAgain(call, batch, failed, response));
+  return joined;
+}
+
+}  // namespace
+
+Answer Spread(Call& call, const v1::StreamHeader& request, const CallOptions& options) {
+  if (options.sink != nullptr && ExpectedReplyBytes(request) > kMaxHeldForSinkBytes) {
+    return std::nullopt;
+  }
+  Answer answer;
+  if (request.has_reduce()) answer = SpreadReduce(call, request.reduce(), options);
+  if (request.has_batch_reduce()) answer = SpreadBatch(call, request.batch_reduce(), options);
+  if (!answer) return std::nullopt;
+  if (!answer->ok()) return IsFinal(answer->status()) ? answer : std::nullopt;
+  Meter::Share unmetered(nullptr);
+  TR_RETURN_IF_ERROR(Receiver(options.sink, unmetered).Complete(**answer));
+  return answer;
+}
+
+}  // namespace tensorreduce::client_internal
