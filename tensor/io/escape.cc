@@ -80,6 +80,17 @@ std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", EscapeForTerminal(text), rest.empty() ? "\"" : "\"...");
 }
 
+std::string QuotedList(const std::vector<std::string_view>& names) {
+  constexpr size_t kMostNames = 6;
+  std::string list;
+  for (size_t i = 0; i < std::min(names.size(), kMostNames); ++i) {
+    absl::StrAppend(&list, i > 0 ? ", " : "", Quoted(names[i]));
+  }
+  if (names.size() > kMostNames)
+    absl::StrAppend(&list, " and ", names.size() - kMostNames, " more");
+  return list;
+}
+
 std::string CsvCell(std::string_view text) {
   std::string cell = EscapeForTerminal(text);
   const std::string_view start = absl::StripLeadingAsciiWhitespace(cell);

@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tensorreduce {
 
@@ -16,6 +17,9 @@ bool IsUtf8(std::string_view text);
 
 // For messages: escaped, in double quotes, and cut short if it is long.
 std::string Quoted(std::string_view text);
+
+// The first few names, Quoted, and a count of the rest.
+std::string QuotedList(const std::vector<std::string_view>& names);
 
 // A name as one cell of CSV or TSV: escaped as above, with ' put first if a spreadsheet would take
 // it for a formula, and quoted where needed. Not for numbers: -1 becomes '-1.

@@ -1,110 +1,191 @@
 #include "tensor/io/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <optional>
 #include <random>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "tensor/io/errors.h"
+#include "tensor/io/mapping.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
 
-absl::Status LastError(const std::string& path, std::string_view action) {
+namespace fs = std::filesystem;
+
+absl::Status LastError(std::string_view action) {
   const int number = errno;
-  return absl::ErrnoToStatus(number, absl::StrCat(path, ": can't ", action));
+  return absl::ErrnoToStatus(number, absl::StrCat("can't ", action));
 }
 
-absl::StatusOr<absl::Cord> ReadToEnd(int file, const std::string& path) {
-  absl::Cord bytes;
+absl::StatusOr<absl::Cord> ReadToEnd(int file, int64_t limit) {
+  std::string bytes;
   std::string block(size_t{1} << 16, '\0');
   while (true) {
     const ssize_t count = read(file, block.data(), block.size());
-    if (count == 0) return bytes;
+    if (count == 0) return absl::Cord(std::move(bytes));
     if (count > 0) {
-      bytes.Append(std::string_view(block.data(), count));
+      TR_RETURN_IF_ERROR(CheckUnpackedSize("the stream", bytes.size() + count, limit));
+      bytes.append(block, 0, count);
     } else if (errno != EINTR) {
-      return LastError(path, "read");
+      return LastError("read");
     }
   }
 }
 
-absl::Status WriteAll(int file, const std::string& path, const absl::Cord& bytes) {
+absl::StatusOr<absl::Cord> MapOrRead(int file, const struct stat& info, int64_t limit) {
+  // Pipes, empty files and some file systems can't be mapped.
+  const off_t position = S_ISREG(info.st_mode) ? lseek(file, 0, SEEK_CUR) : -1;
+  const std::optional<absl::Cord> mapped =
+      position < 0 ? std::nullopt : MapFile(file, info.st_size);
+  return mapped ? mapped->Subcord(position, mapped->size()) : ReadToEnd(file, limit);
+}
+
+absl::Status WritePiece(int file, const absl::Cord& bytes) {
   for (std::string_view chunk : bytes.Chunks()) {
     while (!chunk.empty()) {
       const ssize_t count = write(file, chunk.data(), chunk.size());
       if (count >= 0) {
         chunk.remove_prefix(count);
       } else if (errno != EINTR) {
-        return LastError(path, "write");
+        return LastError("write");
       }
     }
   }
   return absl::OkStatus();
 }
 
-absl::Status WriteDirectly(const std::string& path, const absl::Cord& bytes) {
-  const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-  if (file < 0) return LastError(path, "write");
-  const absl::Cleanup closer = [file] { close(file); };
-  return WriteAll(file, path, bytes);
+absl::Status WriteAll(int file, const absl::Cord& bytes) {
+  constexpr size_t kPieceBytes = size_t{8} << 20;
+  for (size_t at = 0; at < bytes.size(); at += kPieceBytes) {
+    TR_RETURN_IF_ERROR(WritePiece(file, Transient(bytes.Subcord(at, kPieceBytes))));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<absl::Cord> ReadFile(const std::string& path) {
+absl::StatusOr<absl::Cord> ReadFile(const std::string& path, int64_t max_unmapped_bytes) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return LastError(path, "open");
+  if (file < 0) return At(path, LastError("open"));
   const absl::Cleanup closer = [file] { close(file); };
 
   struct stat info = {};
-  if (fstat(file, &info) != 0) return LastError(path, "read");
+  if (fstat(file, &info) != 0) return At(path, LastError("read"));
   if (!S_ISREG(info.st_mode) && !S_ISFIFO(info.st_mode)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        path, ": is a ", S_ISDIR(info.st_mode) ? "directory" : "device", ", not a file"));
+    return At(path,
+              Invalid("is a ", S_ISDIR(info.st_mode) ? "directory" : "device", ", not a file"));
   }
-  const auto size = static_cast<size_t>(info.st_size);
-  void* const mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-  // Pipes, empty files and some file systems can't be mapped.
-  if (mapping == MAP_FAILED) return ReadToEnd(file, path);
-  return absl::MakeCordFromExternal({static_cast<const char*>(mapping), size},
-                                    [mapping, size] { munmap(mapping, size); });
+  return At(path, MapOrRead(file, info, max_unmapped_bytes));
+}
+
+absl::StatusOr<absl::Cord> ReadStandardInput(int64_t max_unmapped_bytes) {
+  struct stat info = {};
+  if (fstat(STDIN_FILENO, &info) != 0) return At("standard input", LastError("read"));
+  return At("standard input", MapOrRead(STDIN_FILENO, info, max_unmapped_bytes));
+}
+
+struct FileWriter::State {
+  ~State() {
+    if (file >= 0) close(file);
+    if (temporary_exists) unlink(temporary.c_str());
+  }
+
+  absl::Status Open() {
+    struct stat old = {};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    if (exists && !S_ISREG(old.st_mode)) {
+      file = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+      return file < 0 ? LastError("write") : absl::OkStatus();
+    }
+    // A rename asks only the directory's leave, and would replace a read-only file.
+    if (exists && access(path.c_str(), W_OK) != 0) return LastError("write");
+
+    std::error_code unresolved;
+    target = fs::canonical(path, unresolved);
+    if (unresolved) target = path;
+    // Beside the target, because a rename can't cross file systems.
+    const fs::path folder = target.parent_path() / ".";
+    temporary = folder / absl::StrCat(".tensorreduce-", absl::Hex(std::random_device()()));
+    // A file without a name leaves nothing behind if the process is killed. Naming it needs /proc.
+    if (access("/proc/self/fd", X_OK) == 0) {
+      file = open(folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+    }
+    if (file < 0) {
+      file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+      if (file < 0) return LastError("write");
+      temporary_exists = true;
+    }
+    if (exists && fchmod(file, old.st_mode & 0777) != 0) return LastError("keep its mode");
+    return absl::OkStatus();
+  }
+
+  absl::Status Replace() {
+    if (target.empty()) return absl::OkStatus();
+    if (fsync(file) != 0) return LastError("write");
+    if (!temporary_exists) {
+      const std::string self = absl::StrCat("/proc/self/fd/", file);
+      if (linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+        return LastError("write");
+      }
+      temporary_exists = true;
+    }
+    if (std::rename(temporary.c_str(), target.c_str()) != 0) return LastError("write");
+    temporary_exists = false;
+    return absl::OkStatus();
+  }
+
+  std::string path;
+  // Empty for a pipe or device, which is written directly.
+  fs::path target;
+  fs::path temporary;
+  bool temporary_exists = false;
+  int file = -1;
+  absl::Status status;
+};
+
+FileWriter::FileWriter(std::unique_ptr<State> state) : state_(std::move(state)) {}
+FileWriter::FileWriter(FileWriter&&) noexcept = default;
+FileWriter& FileWriter::operator=(FileWriter&&) noexcept = default;
+FileWriter::~FileWriter() = default;
+
+absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path) {
+  if (path.empty()) return Invalid("can't write to an empty path");
+  auto state = std::make_unique<State>();
+  state->path = path;
+  TR_RETURN_IF_ERROR(At(path, state->Open()));
+  return FileWriter(std::move(state));
+}
+
+const std::string& FileWriter::path() const { return state_->path; }
+
+absl::Status FileWriter::Append(const absl::Cord& bytes) {
+  if (state_->status.ok()) state_->status = WriteAll(state_->file, bytes);
+  return At(path(), state_->status);
+}
+
+absl::Status FileWriter::Commit() {
+  if (state_->status.ok()) state_->status = state_->Replace();
+  TR_RETURN_IF_ERROR(At(path(), state_->status));
+  state_->status = absl::FailedPreconditionError("is already complete");
+  return absl::OkStatus();
 }
 
 absl::Status WriteFile(const std::string& path, const absl::Cord& bytes) {
-  struct stat old = {};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) return WriteDirectly(path, bytes);
-  // A rename asks only the directory's leave, and would replace a read-only file.
-  if (exists && access(path.c_str(), W_OK) != 0) return LastError(path, "write");
-
-  std::error_code unresolved;
-  std::filesystem::path target = std::filesystem::canonical(path, unresolved);
-  if (unresolved) target = path;
-  // Beside the target, because a rename can't cross file systems.
-  const std::filesystem::path temporary =
-      target.parent_path() / absl::StrCat(".tensorreduce-", absl::Hex(std::random_device()()));
-  const int file = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (file < 0) return LastError(path, "write");
-  const absl::Cleanup closer = [file] { close(file); };
-  absl::Cleanup remover = [&temporary] { unlink(temporary.c_str()); };
-
-  if (exists && fchmod(file, old.st_mode & 0777) != 0) return LastError(path, "keep its mode");
-  TR_RETURN_IF_ERROR(WriteAll(file, path, bytes));
-  if (fsync(file) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0) {
-    return LastError(path, "write");
-  }
-  std::move(remover).Cancel();
-  return absl::OkStatus();
+  TR_ASSIGN_OR_RETURN(FileWriter writer, FileWriter::Create(path));
+  TR_RETURN_IF_ERROR(writer.Append(bytes));
+  return writer.Commit();
 }
 
 }  // namespace tensorreduce

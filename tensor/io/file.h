@@ -3,6 +3,9 @@
 #ifndef TENSORREDUCE_TENSOR_IO_FILE_H_
 #define TENSORREDUCE_TENSOR_IO_FILE_H_
 
+#include <cstdint>
+#include <limits>
+#include <memory>
 #include <string>
 
 #include "absl/status/status.h"
@@ -12,13 +15,39 @@
 namespace tensorreduce {
 
 // Maps a regular file, so that only the pages in use are ever read; nothing may change the file in
-// place while the result lives. Reads a pipe to its end. Refuses directories and devices.
-absl::StatusOr<absl::Cord> ReadFile(const std::string& path);
+// place while the result lives. Reads a pipe to its end, or fails with RESOURCE_EXHAUSTED after
+// `max_unmapped_bytes`. Refuses directories and devices.
+absl::StatusOr<absl::Cord> ReadFile(
+    const std::string& path, int64_t max_unmapped_bytes = std::numeric_limits<int64_t>::max());
+
+// The same for what is left of standard input, whatever it is.
+absl::StatusOr<absl::Cord> ReadStandardInput(int64_t max_unmapped_bytes);
 
 // Replaces the file in one step: a reader, or a crash, sees the old bytes or the new and never a
 // mixture, and an earlier ReadFile keeps the old. A replaced file keeps its permissions, and a
 // symbolic link to one is followed. A pipe or device is written directly.
 absl::Status WriteFile(const std::string& path, const absl::Cord& bytes);
+
+// WriteFile in pieces. Without a successful Commit the path stays as it was.
+class FileWriter {
+ public:
+  static absl::StatusOr<FileWriter> Create(const std::string& path);
+
+  FileWriter(FileWriter&&) noexcept;
+  FileWriter& operator=(FileWriter&&) noexcept;
+  ~FileWriter();
+
+  const std::string& path() const;
+  // After a failure, every later call fails too.
+  absl::Status Append(const absl::Cord& bytes);
+  absl::Status Commit();
+
+ private:
+  struct State;
+  explicit FileWriter(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
 
 }  // namespace tensorreduce
 

@@ -3,13 +3,13 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <iterator>
 #include <string>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tensor/io/testing.h"
 
 namespace tensorreduce {
 namespace {
@@ -17,19 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using ::testing::HasSubstr;
 
-class FileTest : public ::testing::Test {
- protected:
-  void SetUp() override { ASSERT_NE(mkdtemp(directory_.data()), nullptr); }
-  void TearDown() override { fs::remove_all(directory_); }
-
-  std::string Write(const std::string& name, const std::string& text) const {
-    const std::string path = directory_ + "/" + name;
-    EXPECT_EQ(WriteFile(path, absl::Cord(text)), absl::OkStatus());
-    return path;
-  }
-
-  std::string directory_ = ::testing::TempDir() + "/file_test.XXXXXX";
-};
+using FileTest = FolderTest;
 
 TEST_F(FileTest, ReadsAnEmptyFile) { EXPECT_EQ(ReadFile(Write("a", "")).value(), ""); }
 
@@ -58,6 +46,27 @@ TEST_F(FileTest, WritesAndReadsAPipe) {
   close(ends[1]);
   EXPECT_EQ(ReadFile("/dev/fd/" + std::to_string(ends[0])).value(), "piped");
   close(ends[0]);
+}
+
+TEST_F(FileTest, AWriterShowsNothingUntilItCommits) {
+  const std::string path = Write("a", "old");
+  for (const bool commit : {false, true}) {
+    {
+      FileWriter writer = FileWriter::Create(path).value();
+      EXPECT_EQ(writer.Append(absl::Cord("ne")), absl::OkStatus());
+      EXPECT_EQ(writer.Append(absl::Cord("w")), absl::OkStatus());
+      EXPECT_EQ(ReadFile(path).value(), "old");
+      EXPECT_TRUE(!commit || writer.Commit().ok());
+    }
+    EXPECT_EQ(ReadFile(path).value(), commit ? "new" : "old");
+    EXPECT_EQ(std::distance(fs::directory_iterator(directory_), {}), 1);
+  }
+}
+
+TEST_F(FileTest, AWriterThatFailedCannotCommit) {
+  FileWriter writer = FileWriter::Create("/dev/full").value();
+  EXPECT_THAT(writer.Append(absl::Cord("x")).message(), HasSubstr("No space left"));
+  EXPECT_THAT(writer.Commit().message(), HasSubstr("No space left"));
 }
 
 TEST_F(FileTest, ErrorsNameThePathAndTheCause) {

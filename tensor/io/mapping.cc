@@ -7,6 +7,7 @@
 #include <functional>
 #include <iterator>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string_view>
 #include <utility>
@@ -76,9 +77,20 @@ void ReleasePages(const absl::Cord& bytes) {
 }
 
 absl::Cord Transient(absl::Cord bytes) {
-  const std::optional<std::string_view> flat = bytes.TryFlat();
-  if (!flat || !Mappings::Get().Around(*flat)) return bytes;
-  return absl::MakeCordFromExternal(*flat, [owner = std::move(bytes)] { ReleasePages(owner); });
+  const auto mapped = [](std::string_view chunk) {
+    return Mappings::Get().Around(chunk).has_value();
+  };
+  if (std::none_of(bytes.chunk_begin(), bytes.chunk_end(), mapped)) return bytes;
+  const std::shared_ptr<const absl::Cord> owner(new absl::Cord(std::move(bytes)),
+                                                [](const absl::Cord* cord) {
+                                                  ReleasePages(*cord);
+                                                  delete cord;
+                                                });
+  absl::Cord lent;
+  for (const std::string_view chunk : owner->Chunks()) {
+    lent.Append(absl::MakeCordFromExternal(chunk, [owner] {}));
+  }
+  return lent;
 }
 
 }  // namespace tensorreduce

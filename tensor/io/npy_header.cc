@@ -9,13 +9,13 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
-constexpr size_t kLengthOffset = kMagic.size() + 2;
+constexpr size_t kLengthOffset = kNpyMagic.size() + 2;
 
 // NumPy's kind and width, as in "f4".
 std::string TypeCode(DType dtype) {
@@ -30,8 +30,6 @@ std::string_view DescribeUnsupported(std::string_view code) {
   switch (code.empty() ? '\0' : code.front()) {
     case 'c':
       return "complex numbers";
-    case 'O':
-      return "pickled Python objects";
     case 'S':
     case 'U':
       return "strings";
@@ -39,7 +37,7 @@ std::string_view DescribeUnsupported(std::string_view code) {
     case 'm':
       return "dates or durations";
     case 'V':
-      return "untyped bytes, perhaps bfloat16 or float8";
+      return "untyped bytes, perhaps bfloat16 or float8, which .safetensors can hold";
     case 'f':
       return "floats of an unsupported width";
     default:
@@ -115,13 +113,19 @@ class DictParser {
   absl::Status ReadDescr() {
     if (Sees("[") || Sees("(") || Sees("{")) return Unsupported("a structured array");
     TR_ASSIGN_OR_RETURN(const std::string_view descr, ReadString());
-    header_.big_endian = descr.starts_with('>');
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     for (const DType dtype : kAllDTypes) {
       if (NumPyHas(dtype) && code == TypeCode(dtype)) {
         header_.dtype = dtype;
+        header_.big_endian = descr.starts_with('>') && SizeOf(dtype) > 1;
         return absl::OkStatus();
       }
+    }
+    if (code.starts_with('O')) {
+      return Invalid(
+          "holds pickled Python objects, which can run code when loaded and are never "
+          "read; save an array of numbers, such as x.astype(float), or each part of a "
+          "ragged one with numpy.savez");
     }
     return Unsupported(absl::StrCat(DescribeUnsupported(code), " (", Excerpt(descr), ")"));
   }
@@ -144,6 +148,10 @@ class DictParser {
   NpyHeader header_;
 };
 
+size_t DictOffset(const absl::Cord& file) {
+  return kLengthOffset + (file[kNpyMagic.size()] == 1 ? 2 : 4);
+}
+
 absl::Status Truncated(const absl::Cord& file) {
   return absl::InvalidArgumentError(
       absl::StrFormat("truncated: it ends after %d bytes, inside the .npy header", file.size()));
@@ -155,24 +163,24 @@ bool NumPyHas(DType dtype) {
   return !IsFloat(dtype) || dtype == DType::kFloat16 || SizeOf(dtype) >= 4;
 }
 
-absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file) {
-  if (!file.StartsWith(kMagic)) {
+absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file) {
+  if (!file.StartsWith(kNpyMagic)) {
     std::string_view cause = "it does not start with \\x93NUMPY";
     if (file.empty()) cause = "it is empty";
-    if (file.StartsWith("PK")) cause = "it is a zip archive, such as .npz; unzip it first";
+    if (file.StartsWith("PK")) cause = "it is a zip archive, such as .npz";
     if (file.StartsWith("\x80")) cause = "it looks like a pickle";
     return absl::InvalidArgumentError(absl::StrCat("not a .npy file: ", cause));
   }
   if (file.size() < kLengthOffset) return Truncated(file);
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(file[at]); };
-  const int major = byte(kMagic.size());
-  const int minor = byte(kMagic.size() + 1);
+  const int major = byte(kNpyMagic.size());
+  const int minor = byte(kNpyMagic.size() + 1);
   if (major < 1 || major > 3 || minor != 0) {
     return absl::InvalidArgumentError(
         absl::StrFormat("is .npy version %d.%d; only 1.0, 2.0 and 3.0 can be read", major, minor));
   }
 
-  const size_t dict_offset = kLengthOffset + (major == 1 ? 2 : 4);
+  const size_t dict_offset = DictOffset(file);
   if (file.size() < dict_offset) return Truncated(file);
   size_t length = 0;
   for (size_t at = dict_offset; at-- > kLengthOffset;) length = length << 8 | byte(at);
@@ -180,11 +188,15 @@ absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file) {
     return absl::InvalidArgumentError(
         absl::StrFormat("its header has %d bytes; the limit is %d", length, kMaxNpyHeaderBytes));
   }
-  if (file.size() < dict_offset + length) return Truncated(file);
+  return dict_offset + length;
+}
 
-  const std::string dict(file.Subcord(dict_offset, length));
+absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file) {
+  TR_ASSIGN_OR_RETURN(const size_t size, NpyHeaderSize(file));
+  if (file.size() < size) return Truncated(file);
+  const std::string dict(file.Subcord(DictOffset(file), size - DictOffset(file)));
   TR_ASSIGN_OR_RETURN(NpyHeader header, DictParser(dict).Parse());
-  header.data_offset = dict_offset + length;
+  header.data_offset = size;
   return header;
 }
 
@@ -198,7 +210,7 @@ std::string MakeNpyHeader(DType dtype, absl::Span<const int64_t> shape) {
   dict += '\n';
   const std::string version_and_length = {1, 0, static_cast<char>(dict.size() & 0xff),
                                           static_cast<char>(dict.size() >> 8)};
-  return absl::StrCat(kMagic, version_and_length, dict);
+  return absl::StrCat(kNpyMagic, version_and_length, dict);
 }
 
 }  // namespace tensorreduce

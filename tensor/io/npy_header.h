@@ -4,7 +4,9 @@
 #define TENSORREDUCE_TENSOR_IO_NPY_HEADER_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
@@ -19,6 +21,7 @@ inline constexpr size_t kMaxNpyHeaderBytes = size_t{64} << 10;
 
 struct NpyHeader {
   DType dtype = DType::kBool;
+  // Never of one-byte elements.
   bool big_endian = false;
   bool fortran_order = false;
   // Sizes are 0 or more; their number and product are unchecked.
@@ -27,11 +30,26 @@ struct NpyHeader {
   size_t data_offset = 0;
 };
 
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+// Where the elements start, from a file's first 12 bytes.
+absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file);
+
 // Reads versions 1.0 to 3.0 from the start of `file`. Errors are INVALID_ARGUMENT.
 absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file);
 
+// The view of the elements, if `file_size` is what the header calls for.
+absl::StatusOr<View> NpyView(const NpyHeader& header, int64_t file_size);
+
+// The elements that follow `header` in `file`, little-endian: shared if they are so already, and
+// otherwise a copy of at most `max_copied_bytes`. Requires that NpyView succeeds.
+absl::StatusOr<absl::Cord> NpyElements(const NpyHeader& header, const absl::Cord& file,
+                                       int64_t max_copied_bytes);
+
 // Whether NumPy has this dtype. It lacks bfloat16 and the float8 types.
 bool NumPyHas(DType dtype);
+// The dtype itself, or float32, which holds those exactly.
+inline DType NumPyStorage(DType dtype) { return NumPyHas(dtype) ? dtype : DType::kFloat32; }
 
 // A version 1.0 header for little-endian, row-major elements. Requires NumPyHas(dtype).
 std::string MakeNpyHeader(DType dtype, absl::Span<const int64_t> shape);

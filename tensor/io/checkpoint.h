@@ -1,0 +1,19 @@
+// Checkpoints of several .safetensors files. Their index is kIndexFormat in the table of formats.
+
+#ifndef TENSORREDUCE_TENSOR_IO_CHECKPOINT_H_
+#define TENSORREDUCE_TENSOR_IO_CHECKPOINT_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tensor/io/member.h"
+
+namespace tensorreduce {
+
+// Follows the folder's index, or without one joins all its .safetensors files. Follows symbolic
+// links, and enters no sub-folder. Messages leave out the folder's path.
+absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_TENSOR_IO_CHECKPOINT_H_

@@ -1,0 +1,217 @@
+// CSV and TSV as people save them.
+
+#include <optional>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tensor/io/testing.h"
+
+namespace tensorreduce {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+using namespace std::string_literals;
+
+// The shape and the elements, then " | " and each note; or the refusal.
+std::string Read(std::string_view text, const TextOptions& options = {},
+                 std::optional<DType> dtype = {}) {
+  const absl::StatusOr<TensorFile> file = Decode("t.CSV", text, {.dtype = dtype, .text = options});
+  std::string result = Contents(file);
+  if (!file.ok()) return result;
+  for (const std::string& note : file->notes) absl::StrAppend(&result, " | ", note);
+  return result.substr(result.find('('));
+}
+
+std::string Widened(std::u16string_view text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    for (const bool high : {big_endian, !big_endian}) bytes += static_cast<char>(unit >> 8 * high);
+  }
+  return bytes;
+}
+
+constexpr char kClean[] = "(2, 2) 1.5 -2 3000 4";
+
+TEST(CsvTest, EveryWayOfSavingGivesTheCleanResult) {
+  for (const std::string_view text : {
+           "1.5,-2\n3000,4\n",
+           "\xef\xbb\xbf"
+           "1.5,-2\r\n3000,4",
+           "a,b\r1.5,-2\r3000,4\r\x1a",
+           "a\tb\n1.5\t-2\n3e3\t+4\n",
+           "a|b\n1.5|-2\n3000.|4.0\n",
+           "  a    b\n  1.5 \t-2 \n3000   4\n",
+           "a;b\n1,5;-2\n3000;4\n",
+           "a;b\n1,5;\u22122\n3\u00a0000;4\n",
+           "sep=;\n1,5;-2\n3000;4\n",
+           "a,b\n\"1,5\",-2\n3000,4\n",
+           "a,b\n1.5,-2\n\"3,000.0\",4\n",
+           "# Exported: 2024, 5\n#plain\na,b\n\n1.5,-2\n   \n# 7,8\n3000,4\n\n,\n,\n",
+           "\"a, \"\"b\"\"\",\"c\nd\"\n\"1.5\" , \" -2\"\n\"3000\",\"4\"\n",
+           "a , b,\n 1.5 ,\t-2,\n3000, 4\u00a0,,\n",
+           "true,pred\n1.5,-2\n3000,4\n",
+           "mean,25th\n1.5,-2\n3000,4\n",
+       }) {
+    EXPECT_EQ(Read(text), kClean) << text;
+  }
+}
+
+TEST(CsvTest, ReadsNamesInEachEncoding) {
+  const TextOptions by_name = {.columns = {"Größe €"}};
+  for (const bool big_endian : {false, true}) {
+    EXPECT_EQ(Read(Widened(u"\ufeffGröße €\t🙂\r\n1\t2\r\n", big_endian), by_name), "(1, 1) 1");
+    EXPECT_EQ(Read(Widened(u"Größe €,b\n1,2\n", big_endian), by_name), "(1, 1) 1");
+  }
+  EXPECT_EQ(Read("Gr\xf6\xdf\x65 \x80;b\n1;2\n", by_name), "(1, 1) 1");
+  EXPECT_EQ(Read("\x8f\x81,b\n1,2\n"), "(1, 2) 1 2");
+  EXPECT_THAT(Read(Widened(u"\ufeff1\n", false) + "2"),
+              HasSubstr("damaged UTF-16LE text at byte 6"));
+}
+
+TEST(CsvTest, PassesOverATitleAndSaysSo) {
+  for (const std::string_view title :
+       {"Report\n", "Report,\n,\n", "2024 sales, by region, net\n", "a; b, c\n\n"}) {
+    EXPECT_THAT(Read(absl::StrCat(title, "a,b\n1.5,-2\n3000,4\n")),
+                StartsWith(kClean + " | t.CSV: passed over line 1 as a title"s))
+        << title;
+  }
+  EXPECT_THAT(Read("Report\n1.5,-2\n3000,4\n"),
+              StartsWith(kClean + " | t.CSV: passed over line 1"s));
+  EXPECT_THAT(Read("Report\n\nx\n1\n"), StartsWith("(1, 1) 1 | t.CSV: passed over line 1"));
+  EXPECT_EQ(Read("Year,2024\n\"\n1.5,-2\n3000,4\n", {.skip_lines = 2}), kClean);
+}
+
+TEST(CsvTest, EmptyCellsAreNan) {
+  EXPECT_EQ(Read(",2,\n3,NA,inf\n#N/A,n/a,-Infinity\n"), "(3, 3) nan 2 nan 3 nan inf nan nan -inf");
+  EXPECT_EQ(Read("a,b\n1,\n2,\n"), "(2, 2) 1 nan 2 nan");
+  EXPECT_EQ(Read("a\n1\n\"\"\n2\n"), "(3, 1) 1 nan 2");
+  EXPECT_EQ(Read("x,nan,\ny,1,2\n", {.columns = {"2", "3"}}), "(2, 2) nan nan 1 2");
+  EXPECT_THAT(Read("a,b\n1,2\n,\n3,4\n"),
+              StartsWith("(2, 2) 1 2 3 4 | t.CSV: passed over blank rows, as on line 3"));
+  EXPECT_THAT(Read("1\n\n2\n"), StartsWith("(2, 1) 1 2 | t.CSV: passed over blank rows"));
+}
+
+TEST(CsvTest, LeavesOutLabelsAndSaysSo) {
+  EXPECT_EQ(Read("city,x,day,ok\nNew York,1,2024-01-02,TRUE\nNA,2,02.01.2024,false\n"),
+            R"((2, 2) 1 1 2 0 | t.CSV: left out columns 1 ("city"), 3 ("day"), which hold text)");
+  EXPECT_EQ(Read("run 1000,5\nrun 2000,6\n"),
+            "(2, 1) 5 6 | t.CSV: left out column 1, which holds text");
+  EXPECT_THAT(Read(",a\n0,5\n1,6\n"),
+              StartsWith("(2, 1) 5 6 | t.CSV: left out column 1, which has no name"));
+  EXPECT_THAT(Read("k,v\na,1\nTotal,1\n"),
+              HasSubstr("line 3 is labelled \"Total\" but counts as data"));
+  EXPECT_THAT(Read("a,b\nx,y\n"), HasSubstr("has no numbers"));
+}
+
+TEST(CsvTest, PicksColumnsByNameOrNumber) {
+  const std::string text = "a,b,1\n5,6,7\n";
+  EXPECT_EQ(Read(text, {.header = true, .columns = {"b", "1", "a", "2"}}), "(1, 4) 6 7 5 6");
+  EXPECT_THAT(Read(text, {.header = true, .columns = {"4"}}),
+              HasSubstr(R"(numbered 1 to 3 and named "a", "b", "1")"));
+  EXPECT_THAT(Read("a,a\n1,2\n", {.columns = {"a"}}), HasSubstr("2 columns are named"));
+}
+
+TEST(CsvTest, NeverTakesADamagedRowForATitleHeaderOrComment) {
+  for (const std::string_view row :
+       {"1,x", "1O,2O", "1..5,", "1;2", "7", "nan,x", "#DIV/0!,2", "#1,2", "$1,$2", "\"1\"2,3"}) {
+    EXPECT_THAT(Read(absl::StrCat(row, "\n3.5,4\n5,6\n")),
+                AllOf(StartsWith("t.CSV: line "), HasSubstr("column")))
+        << row;
+    EXPECT_THAT(Read(absl::StrCat("a,b\n", row, "\n3.5,4\n")), StartsWith("t.CSV: line 2, column"))
+        << row;
+  }
+  EXPECT_THAT(Read("a,b\nkg,m\n1,2\n"), HasSubstr("line 2, column 1: \"kg\" is not a number"));
+  EXPECT_THAT(Read("a\noops\n1\n"), HasSubstr("--skip-lines 2"));
+  EXPECT_THAT(Read("#VALUE!\n1\n"), HasSubstr("may be a name or a damaged number"));
+  EXPECT_THAT(Read("Paris,,\nRome,1,2\n"), HasSubstr("may start a title or a damaged row"));
+  EXPECT_THAT(Read("about 12\n13\n"), HasSubstr("took line 1 for the header"));
+}
+
+TEST(CsvTest, NamesThePlaceOfDamage) {
+  EXPECT_THAT(Read("\"a\r\nb\",c\r\n1,2\r\n3,x\x1b\r\n"),
+              HasSubstr(R"(line 4, column 2: "x\x1b" is not a number)"));
+  EXPECT_THAT(Read("a,b\n1,2\n3\n"),
+              HasSubstr("line 3, column 2: the row has 1 cell, but line 1 has 2"));
+  EXPECT_THAT(Read("a,b\n1,2\n3,4,5\n"), HasSubstr("line 3, column 3: the row has 3 cells"));
+  EXPECT_THAT(Read("a,b\n1,2,3\n"), HasSubstr("line 1 has 2 cells, but line 2 has 3"));
+  EXPECT_THAT(Read("a,b\n1,\"2\n"), HasSubstr("line 2, column 2: its quote is never closed"));
+  EXPECT_THAT(Read("a,b\n1,12 kg\n2,5%\n"),
+              HasSubstr("line 2, column 2: \"12 kg\" is not a number"));
+  EXPECT_THAT(Read("1,5 2,5\n"), HasSubstr("check --delimiter"));
+  EXPECT_THAT(Read("1,2\n3,4\n\0"s), HasSubstr("line 3 has a zero byte"));
+  EXPECT_THAT(Read("1e999\n"), HasSubstr("too large for float64"));
+  EXPECT_THAT(Read("# nothing\n"), HasSubstr("has no rows"));
+}
+
+TEST(CsvTest, AsksWhetherAMarkIsForDecimalsOrThousands) {
+  for (const std::string_view text : {"a;b\n1;1,234\n", "a;b\n1;1.234\n", "a,b\n1,\"1,234\"\n"}) {
+    EXPECT_THAT(Read(text), AllOf(HasSubstr("line 2, column 2"), HasSubstr("give --decimal")))
+        << text;
+  }
+  EXPECT_EQ(Read("1;1,234\n", {.decimal = ','}), "(1, 2) 1 1.234");
+  EXPECT_EQ(Read("1;1,234\n", {.decimal = '.'}), "(1, 2) 1 1234");
+  EXPECT_EQ(Read("0,125;1,234\n"), "(1, 2) 0.125 1.234");
+  EXPECT_EQ(Read("1.234,5.678\n"), "(1, 2) 1.234 5.678");
+  EXPECT_THAT(Read("0,5;1.234\n"), StartsWith("(1, 2) 0.5 1234 | t.CSV: line 1, column 2"));
+  EXPECT_THAT(Read("1.234\n"), StartsWith("(1, 1) 1.234 | t.CSV: line 1, column 1"));
+  EXPECT_THAT(Read("1,5;2.5\n"), HasSubstr("has a decimal comma, but line 1, column 2"));
+  EXPECT_THAT(Read("1,5;2\n", {.decimal = '.'}), HasSubstr("is not a number with --decimal '.'"));
+}
+
+TEST(CsvTest, AsksWhetherALineIsOneNumberOrSeveral) {
+  for (const std::string_view text :
+       {"1,234\n2,345\n", "1 234\n", "x\n1,5\n2,5\n", "1,05\n", "1\n2,5\n"}) {
+    EXPECT_THAT(Read(text), HasSubstr("may be one number or 2 cells")) << text;
+  }
+  EXPECT_EQ(Read("a,b\n1,234\n"), "(1, 2) 1 234");
+  EXPECT_EQ(Read("1,234\n", {.delimiter = ','}), "(1, 2) 1 234");
+  EXPECT_EQ(Read("1,234\n", {.delimiter = ';', .decimal = '.'}), "(1, 1) 1234");
+  EXPECT_EQ(Read("x\n1,5\n2\n", {.decimal = ','}), "(2, 1) 1.5 2");
+  EXPECT_THAT(Read("1,2\n3,4\n"),
+              StartsWith("(2, 2) 1 2 3 4 | t.CSV: line 1, column 1: \"1,2\" was read as 2"));
+}
+
+TEST(CsvTest, AsksWhetherARunOfNumbersNamesTheColumns) {
+  for (const std::string_view text : {"0,1\n1.5,2\n", ",0\n0,5\n", "land,2019,2020\nx,1,2\n"}) {
+    EXPECT_THAT(Read(text), HasSubstr("may name the columns; if line 1 holds names, give --header"))
+        << text;
+  }
+  EXPECT_EQ(Read("0,1\n1.5,2\n", {.header = true}), "(1, 2) 1.5 2");
+  EXPECT_EQ(Read("0,1\n1.5,2\n", {.header = false}), "(2, 2) 0 1 1.5 2");
+  EXPECT_THAT(Read("0,1,2\n3,4,5\n"),
+              StartsWith("(2, 3) 0 1 2 3 4 5 | t.CSV: took line 1 for data"));
+}
+
+TEST(CsvTest, RoundsAnIntegerOnlyWhenAsked) {
+  EXPECT_EQ(Read("9007199254740994\n-0\n1e-999\n"), "(3, 1) 9.0072e+15 -0 0");
+  EXPECT_THAT(Read("9007199254740993\n"), HasSubstr("float64 would round; give --dtype int64"));
+  EXPECT_EQ(Read("9007199254740993\n", {}, DType::kFloat64), "(1, 1) 9.0072e+15");
+  const auto file =
+      Decode("t.csv", "18446744073709551615.0\n", {.dtype = DType::kUint64, .shape = Extents{}});
+  EXPECT_EQ(file->members.at(0).Load()->data, std::string(8, '\xff'));
+  for (const std::string_view cell : {"128", "1.5", "nan"}) {
+    EXPECT_THAT(Read(cell, {}, DType::kInt8), HasSubstr("doesn't fit --dtype int8"));
+  }
+  EXPECT_THAT(Read("70000", {}, DType::kFloat16), HasSubstr("doesn't fit --dtype float16"));
+}
+
+TEST(CsvTest, ChecksRowsBeyondThoseItInfersFrom) {
+  std::string text;
+  for (int i = 0; i < 1000; ++i) text += "1;2\n";
+  EXPECT_THAT(Read(text + "1,5;2\n"), ::testing::EndsWith(" 1.5 2"));
+  EXPECT_THAT(Read(text + "x;2\n"), HasSubstr("line 1001, column 1"));
+}
+
+TEST(CsvTest, LimitsARowAndTheWhole) {
+  EXPECT_THAT(Read(std::string(1 << 20, ',') + "1", {.delimiter = ','}),
+              HasSubstr("limit of 1048576 cells"));
+  EXPECT_THAT(Contents(Decode("t.csv", "1\n2\n", {.max_unpacked_bytes = 15})),
+              HasSubstr("the table needs more"));
+}
+
+}  // namespace
+}  // namespace tensorreduce

@@ -1,0 +1,47 @@
+#include "tensor/io/file_format.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "tensor/io/errors.h"
+
+namespace tensorreduce {
+
+std::string Extension(std::string_view path) {
+  return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
+}
+
+bool HasExtensionOf(const FileFormat& format, std::string_view path) {
+  const std::string extension = Extension(path);
+  return !extension.empty() && std::ranges::count(format.extensions, extension) > 0;
+}
+
+absl::StatusOr<Extents> FitShape(Extents shape, int64_t count) {
+  const std::string given = absl::StrCat("--shape ", ShapeToString(shape));
+  const auto open = std::ranges::find(shape, -1);
+  if (open != shape.end()) *open = 1;
+  if (shape.size() > kMaxRank || std::ranges::any_of(shape, [](int64_t n) { return n < 0; })) {
+    return Invalid(given, " must have at most ", kMaxRank, " sizes, each 0 or more but for one -1");
+  }
+  if (const int64_t rest = ElementCount(shape).value_or(0); open != shape.end() && rest > 0) {
+    *open = count / rest;
+  }
+  if (ElementCount(shape) != count) return Invalid(given, " doesn't fit its ", count, " elements");
+  return shape;
+}
+
+void AddPlace(std::string_view place, TensorFile& file) {
+  for (std::string& note : file.notes) note = absl::StrCat(EscapeForTerminal(place), ": ", note);
+  for (Member& member : file.members) {
+    std::string where(place);
+    if (!member.name.empty()) absl::StrAppend(&where, ": tensor ", Quoted(member.name));
+    member.view = At(where, std::move(member.view));
+    member.read = [where, read = std::move(member.read)] { return At(where, read()); };
+  }
+}
+
+}  // namespace tensorreduce

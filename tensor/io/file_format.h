@@ -1,0 +1,93 @@
+// What a format provides, and the table of formats. A new format is a file NAME_format.cc that
+// defines a FileFormat, and a line in TR_FOR_EACH_FILE_FORMAT.
+
+#ifndef TENSORREDUCE_TENSOR_IO_FILE_FORMAT_H_
+#define TENSORREDUCE_TENSOR_IO_FILE_FORMAT_H_
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "absl/types/span.h"
+#include "tensor/io/locate.h"
+#include "tensor/io/member.h"
+#include "tensor/io/read_options.h"
+
+// In the order in which they try to recognize a file.
+#define TR_FOR_EACH_FILE_FORMAT(X) \
+  X(kNpyFormat)                    \
+  X(kSafetensorsFormat)            \
+  X(kNpzFormat)                    \
+  X(kForeignFormat)                \
+  X(kIndexFormat)                  \
+  X(kCsvFormat)                    \
+  X(kTsvFormat)                    \
+  X(kRawFormat)                    \
+  X(kJsonFormat)
+
+namespace tensorreduce {
+
+struct Source {
+  Source(std::string path, absl::Cord bytes) : path(std::move(path)), bytes(std::move(bytes)) {
+    this->bytes.Flatten();
+  }
+
+  std::string_view flat() const { return *bytes.TryFlat(); }
+
+  // Empty for standard input.
+  std::string path;
+  absl::Cord bytes;
+};
+
+// What a format can't do is null. Messages leave out the path, which the caller adds.
+struct FileFormat {
+  std::string_view name;
+  // In lower case. Only the first chooses the format of an output.
+  std::array<std::string_view, 6> extensions;
+
+  // Whether the bytes bear this format's signature, which counts for more than an extension.
+  bool (*recognize)(std::string_view bytes);
+  absl::StatusOr<TensorFile> (*read)(const Source& source, const ReadOptions& options);
+
+  // As in locate.h. `recognize` must make do with kHeaderProbeBytes.
+  absl::StatusOr<int64_t> (*header_size)(const absl::Cord& start);
+  absl::StatusOr<std::vector<MemberRange>> (*locate)(const absl::Cord& start, int64_t file_size);
+
+  // Gets exactly one tensor unless `holds_many`. Names are distinct, and UTF-8.
+  absl::StatusOr<absl::Cord> (*encode)(absl::Span<const NamedTensor> tensors);
+  bool holds_many;
+};
+
+#define TR_X(format) extern const FileFormat format;
+TR_FOR_EACH_FILE_FORMAT(TR_X)
+#undef TR_X
+
+inline constexpr std::array kFileFormats = {
+#define TR_X(format) &(format),
+    TR_FOR_EACH_FILE_FORMAT(TR_X)
+#undef TR_X
+};
+
+// In lower case, with its dot.
+std::string Extension(std::string_view path);
+bool HasExtensionOf(const FileFormat& format, std::string_view path);
+
+// The name to store in a format that needs one.
+inline std::string_view StoredName(const NamedTensor& tensor) {
+  return tensor.name.empty() ? std::string_view("output") : tensor.name;
+}
+
+// `shape` with its -1, if it has one, replaced so that it holds `count` elements.
+absl::StatusOr<Extents> FitShape(Extents shape, int64_t count);
+
+// Puts `place`, and the member's name, before every error and note of `file`.
+void AddPlace(std::string_view place, TensorFile& file);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_TENSOR_IO_FILE_FORMAT_H_

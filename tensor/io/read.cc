@@ -1,0 +1,113 @@
+#include "tensor/io/read.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "tensor/io/checkpoint.h"
+#include "tensor/io/csv/encoding.h"
+#include "tensor/io/errors.h"
+#include "tensor/io/file.h"
+#include "tensor/io/file_format.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+template <typename Predicate>
+const FileFormat* FindReader(Predicate matches) {
+  const auto found = std::ranges::find_if(kFileFormats, [&](const FileFormat* format) {
+    return format->read != nullptr && matches(*format);
+  });
+  return found == kFileFormats.end() ? nullptr : *found;
+}
+
+absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& options) {
+  if (!options.format.empty()) {
+    const FileFormat* const named = FindReader([&](auto& f) { return f.name == options.format; });
+    if (named) return named->read(source, options);
+    return Invalid("--input-format is ", Quoted(options.format), ", not one of ",
+                   absl::StrJoin(ReadableFormats(), ", "));
+  }
+  if (source.bytes.empty()) return Invalid("is empty");
+
+  const FileFormat* format =
+      FindReader([&](auto& f) { return f.recognize != nullptr && f.recognize(source.flat()); });
+  if (format) {
+    absl::StatusOr<TensorFile> file = format->read(source, options);
+    if (file.ok() || !options.dtype) return file;
+    return absl::Status(file.status().code(),
+                        absl::StrCat(file.status().message(),
+                                     "; if it is raw bytes after all, give --input-format raw"));
+  }
+  format = FindReader([&](auto& f) { return HasExtensionOf(f, source.path); });
+  if (format) return format->read(source, options);
+
+  if (!LooksLikeText(source.flat())) return kRawFormat.read(source, options);
+  if (!options.dtype) return kCsvFormat.read(source, options);
+  // Any bytes can be read as raw, so those that are also a table of numbers are in doubt.
+  absl::StatusOr<TensorFile> raw = kRawFormat.read(source, options);
+  if (!raw.ok()) {
+    absl::StatusOr<TensorFile> table = kCsvFormat.read(source, options);
+    return table.ok() || IsUtf8(source.flat()) ? table : raw;
+  }
+  if (!IsUtf8(source.flat()) && !kCsvFormat.read(source, {.text = options.text}).ok()) return raw;
+  return Invalid("may be text or raw bytes; give --input-format csv or --input-format raw");
+}
+
+// So that --dtype and --shape are never ignored.
+absl::Status CheckAgainstOptions(const View& view, const ReadOptions& options) {
+  if (options.dtype && *options.dtype != view.dtype()) {
+    return Invalid("holds ", Name(view.dtype()), ", but --dtype is ", Name(*options.dtype),
+                   "; that option is for raw bytes and text");
+  }
+  if (options.shape &&
+      FitShape(*options.shape, view.size()) != absl::StatusOr<Extents>(view.shape())) {
+    return Invalid("has shape ", ShapeToString(view.shape()), ", but --shape is ",
+                   ShapeToString(*options.shape), "; that option is for raw bytes and text");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorFile> Finish(std::string_view place, absl::StatusOr<TensorFile> file,
+                                  const ReadOptions& options) {
+  if (!file.ok()) return At(place, file.status());
+  for (Member& member : file->members) {
+    if (!member.view.ok()) continue;
+    const absl::Status agrees = CheckAgainstOptions(*member.view, options);
+    if (!agrees.ok()) member.view = agrees;
+  }
+  AddPlace(place, *file);
+  return file;
+}
+
+}  // namespace
+
+absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const ReadOptions& options) {
+  if (path == "-") {
+    TR_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadStandardInput(options.max_unpacked_bytes));
+    return Finish("standard input", ReadSource({"", bytes}, options), options);
+  }
+  if (std::error_code error; std::filesystem::is_directory(path, error)) {
+    return Finish(path, ReadCheckpointFolder(path), options);
+  }
+  TR_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path, options.max_unpacked_bytes));
+  return DecodeTensorFile(path, bytes, options);
+}
+
+absl::StatusOr<TensorFile> DecodeTensorFile(const std::string& path, const absl::Cord& bytes,
+                                            const ReadOptions& options) {
+  return Finish(path, ReadSource({path, bytes}, options), options);
+}
+
+std::vector<std::string_view> ReadableFormats() {
+  std::vector<std::string_view> names;
+  for (const FileFormat* format : kFileFormats) {
+    if (format->read != nullptr && !format->name.empty()) names.push_back(format->name);
+  }
+  return names;
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,49 @@
+// Picks a file's members by name or glob, for --tensor.
+
+#ifndef TENSORREDUCE_TENSOR_IO_SELECT_H_
+#define TENSORREDUCE_TENSOR_IO_SELECT_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+
+// The positions, in order, of the names that a pattern picks; with no patterns, all. A pattern that
+// is a name picks that alone; any other is a glob with *, ? and [...]. One that picks nothing is
+// NOT_FOUND, and the message offers the nearest names. With `only_one`, any other count is
+// INVALID_ARGUMENT.
+absl::StatusOr<std::vector<size_t>> SelectNames(absl::Span<const std::string_view> names,
+                                                absl::Span<const std::string> patterns,
+                                                bool only_one = false);
+
+// The same for anything with a `name`, such as Member and MemberRange.
+template <typename T>
+absl::StatusOr<std::vector<T>> Select(const std::vector<T>& members,
+                                      absl::Span<const std::string> patterns,
+                                      bool only_one = false) {
+  std::vector<std::string_view> names;
+  names.reserve(members.size());
+  for (const T& member : members) names.push_back(member.name);
+  TR_ASSIGN_OR_RETURN(const std::vector<size_t> picked, SelectNames(names, patterns, only_one));
+  std::vector<T> selected;
+  selected.reserve(picked.size());
+  for (const size_t i : picked) selected.push_back(members[i]);
+  return selected;
+}
+
+template <typename T>
+absl::StatusOr<T> SelectOne(const std::vector<T>& members, absl::Span<const std::string> patterns) {
+  TR_ASSIGN_OR_RETURN(std::vector<T> selected, Select(members, patterns, /*only_one=*/true));
+  return std::move(selected.front());
+}
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_TENSOR_IO_SELECT_H_
