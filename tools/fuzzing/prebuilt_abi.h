@@ -1,0 +1,12 @@
+// tools/fuzz includes this first in every file. Under AddressSanitizer, Abseil and Protocol Buffers
+// change their layouts and poison their own memory, which the environment's builds of them don't.
+
+#ifndef TENSORREDUCE_TOOLS_FUZZING_PREBUILT_ABI_H_
+#define TENSORREDUCE_TOOLS_FUZZING_PREBUILT_ABI_H_
+
+#include "absl/base/config.h"
+
+#undef ABSL_HAVE_ADDRESS_SANITIZER
+#undef ABSL_HAVE_LEAK_SANITIZER
+
+#endif  // TENSORREDUCE_TOOLS_FUZZING_PREBUILT_ABI_H_
