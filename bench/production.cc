@@ -9,14 +9,19 @@
 namespace tensorreduce::bench {
 namespace {
 
-template <typename Job, typename JobPlan>
-Call CallOf(const Job& job, Lease& lease,
-            absl::Status (Lease::*run)(const JobPlan&, const std::byte*, std::byte*)) {
-  const JobPlan plan = job.MakePlan(lease.machine());
+absl::Status Launch(Lease& lease, const Plan& plan, const std::byte* input, std::byte* output) {
+  return lease.Reduce(plan, input, output);
+}
+absl::Status Launch(Lease& lease, const ScanPlan& plan, const std::byte* input, std::byte* output) {
+  return lease.Scan(plan, input, output, {});
+}
+
+template <typename Job>
+Call CallOf(const Job& job, Lease& lease) {
+  const auto plan = job.MakePlan(lease.machine());
   return {
-      .launch = [&lease, run, plan](
-                    const std::byte* input,
-                    std::byte* output) { return (lease.*run)(plan, input, output); },
+      .launch = [&lease, plan](const std::byte* input,
+                               std::byte* output) { return Launch(lease, plan, input, output); },
       .wait = [&lease] { return lease.Wait(); },
       .output_dtype = job.output_dtype(),
       .launches = plan.launches(),
@@ -30,12 +35,12 @@ absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& /*backend*/, Leas
   if (spec.scan) {
     TR_ASSIGN_OR_RETURN(const ScanJob job,
                         ScanJob::Create(spec.view, {.op = spec.op, .dim = spec.dims[0]}));
-    return CallOf(job, lease, &Lease::Scan);
+    return CallOf(job, lease);
   }
   TR_ASSIGN_OR_RETURN(
       const ReduceJob job,
       ReduceJob::Create(spec.view, {.op = spec.op, .dims = spec.dims, .pre = spec.pre}));
-  return CallOf(job, lease, &Lease::Reduce);
+  return CallOf(job, lease);
 }
 
 }  // namespace tensorreduce::bench

@@ -16,7 +16,7 @@ namespace {
 
 class Finisher {
  public:
-  Finisher(State& state, const Tensor* accumulator, Wanted wanted)
+  Finisher(State& state, const Tensor* accumulator, Wanted wanted, int64_t first_output)
       : state_(state),
         finishing_(state.header.finishing),
         ops_(state.header.cell_ops()),
@@ -26,7 +26,8 @@ class Finisher {
         empty_(state.cells.size() == 0),
         // Without a prior, CheckEmptyHasResult has ruled the fallback out.
         empty_result_(EmptyResult(finishing_.op, spec_.dtype).value_or(Scalar::Float(NAN))),
-        wanted_(wanted) {
+        wanted_(wanted),
+        first_output_(first_output) {
     spec_.op = finishing_.op;
     spec_.correction = finishing_.correction;
     const int64_t outputs = state.header.outputs();
@@ -55,7 +56,8 @@ class Finisher {
       Apply(finishing_.post, value);
       result = Scalar::Float(value[0]);
     }
-    return StoreResult(result, finishing_.dtype, i, output_.data());
+    return StoreResult(result, finishing_.dtype, first_output_ + i,
+                       output_.data() + i * SizeOf(finishing_.dtype));
   }
 
   HostBytes TakeOutput() { return std::move(output_); }
@@ -90,6 +92,7 @@ class Finisher {
   const bool empty_;
   const Scalar empty_result_;
   const Wanted wanted_;
+  const int64_t first_output_;
   HostBytes output_;
 };
 
@@ -110,18 +113,19 @@ absl::Status CheckEmptyHasResult(const StateHeader& header) {
                       Name(header.op)));
 }
 
-absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* output) {
-  if (result.Store(dtype, output + position * SizeOf(dtype))) return absl::OkStatus();
+absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* element) {
+  if (result.Store(dtype, element)) return absl::OkStatus();
   return absl::OutOfRangeError(
       absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
                       absl::int128(result.integer()), Name(dtype)));
 }
 
-absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted) {
+absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted,
+                               int64_t first_output) {
   if (state.cells.size() == 0 && accumulator == nullptr && wanted.output) {
     TR_RETURN_IF_ERROR(CheckEmptyHasResult(state.header));
   }
-  Finisher finisher(state, accumulator, wanted);
+  Finisher finisher(state, accumulator, wanted, first_output);
   if (accumulator != nullptr) {
     absl::Cord data = accumulator->data;
     const char* const buffer = data.Flatten().data();

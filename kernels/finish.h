@@ -29,10 +29,12 @@ OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted);
 absl::Status CheckEmptyHasResult(const StateHeader& header);
 
 // `accumulator`, if any, has one element for each output, and the op can continue from it.
-absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted);
+// Messages number the outputs from `first_output`.
+absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted,
+                               int64_t first_output = 0);
 
-// Writes output element `position`. OUT_OF_RANGE if it doesn't fit.
-absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* output);
+// Writes one element. OUT_OF_RANGE, naming it as result `position`, if it doesn't fit.
+absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* element);
 
 }  // namespace tensorreduce
 

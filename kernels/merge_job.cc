@@ -33,35 +33,22 @@ absl::StatusOr<StateHeader> FinishedAs(const StateHeader& first, const Reduction
 
 }  // namespace
 
-absl::StatusOr<MergeJob> MergeJob::Create(absl::Span<const absl::Cord> states,
-                                          const std::optional<Reduction>& reduction,
-                                          bool return_state, bool omit_output) {
-  if (states.empty()) return absl::InvalidArgumentError("states is empty; send at least one");
-  MergeJob job;
-  for (size_t i = 0; i < states.size(); ++i) {
-    const std::string field = absl::StrFormat("states[%d]", i);
-    TR_ASSIGN_OR_RETURN(State state, DecodeState(states[i], field));
-    if (i == 0) job.header_ = state.header;
-    TR_RETURN_IF_ERROR(CheckCompatible(job.header_, state.header, "states[0]", field));
-    job.states_.push_back(std::move(state));
+absl::Status MergeJob::Add(const absl::Cord& state) {
+  const std::string field = absl::StrFormat("states[%d]", added_);
+  TR_ASSIGN_OR_RETURN(State next, DecodeState(state, field));
+  if (added_++ > 0) {
+    TR_RETURN_IF_ERROR(CheckCompatible(merged_.header, next.header, "states[0]", field));
+    next.header = merged_.header;
+    TR_RETURN_IF_ERROR(Continue(merged_, next));
+  } else if (reduction_) {
+    TR_ASSIGN_OR_RETURN(next.header, FinishedAs(next.header, *reduction_));
   }
-  if (reduction) {
-    TR_ASSIGN_OR_RETURN(job.header_, FinishedAs(job.header_, *reduction));
-  }
-  job.wanted_ = Wanted::From(return_state, omit_output);
-  return job;
+  merged_ = std::move(next);
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Outcome> MergeJob::Run() const {
-  State merged{header_};
-  for (const State& state : states_) {
-    // Continuing an empty state copies.
-    State next{header_};
-    TR_RETURN_IF_ERROR(Continue(state, next));
-    TR_RETURN_IF_ERROR(Continue(merged, next));
-    merged = std::move(next);
-  }
-  return Finish(std::move(merged), nullptr, wanted_);
+absl::StatusOr<Outcome> MergeJob::Finish() && {
+  return tensorreduce::Finish(std::move(merged_), nullptr, wanted_);
 }
 
 }  // namespace tensorreduce

@@ -1,14 +1,18 @@
-// Validated states, ready to be joined in the order given. It runs on the host.
+// Joins states in the order given, holding one at a time beside the total. It runs on the host.
+//
+//   MergeJob job(std::nullopt, Wanted{});
+//   for (const absl::Cord& state : states) TR_RETURN_IF_ERROR(job.Add(state));
+//   TR_ASSIGN_OR_RETURN(Outcome outcome, std::move(job).Finish());
 
 #ifndef TENSORREDUCE_KERNELS_MERGE_JOB_H_
 #define TENSORREDUCE_KERNELS_MERGE_JOB_H_
 
+#include <cstdint>
 #include <optional>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
-#include "absl/types/span.h"
 #include "kernels/finish.h"
 #include "kernels/outcome.h"
 #include "kernels/reduction.h"
@@ -18,21 +22,22 @@ namespace tensorreduce {
 
 class MergeJob {
  public:
-  // Messages name the fields of MergeRequest. The caller checks size() against its limits.
-  static absl::StatusOr<MergeJob> Create(absl::Span<const absl::Cord> states,
-                                         const std::optional<Reduction>& reduction,
-                                         bool return_state, bool omit_output);
+  // Messages name the fields of MergeRequest.
+  MergeJob(std::optional<Reduction> reduction, Wanted wanted)
+      : reduction_(std::move(reduction)), wanted_(wanted) {}
 
-  OutcomeSize size() const { return SizeOfOutcome(header_, wanted_); }
+  // After an error the job can only be destroyed.
+  absl::Status Add(const absl::Cord& state);
 
-  absl::StatusOr<Outcome> Run() const;
+  // These two need a state to have been added. The caller checks size() against its limits.
+  OutcomeSize size() const { return SizeOfOutcome(merged_.header, wanted_); }
+  absl::StatusOr<Outcome> Finish() &&;
 
  private:
-  MergeJob() = default;
-
-  StateHeader header_;
+  std::optional<Reduction> reduction_;
   Wanted wanted_;
-  std::vector<State> states_;
+  int64_t added_ = 0;
+  State merged_;
 };
 
 }  // namespace tensorreduce

@@ -4,6 +4,7 @@
 #define TENSORREDUCE_KERNELS_OUTCOME_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,11 +14,15 @@
 
 namespace tensorreduce {
 
+struct State;
+
 struct Outcome {
   // Row-major. Absent with `omit_output`.
   std::optional<Tensor> output;
   // In the format of docs/state-format.md. Present with `return_state` or `omit_output`.
   std::optional<absl::Cord> state;
+  // The state itself, for a caller that asked for no finishing.
+  std::shared_ptr<State> unfinished;
   // The normalized layout and the kernel chosen, for people.
   std::string plan;
   // Time spent waiting for the output to arrive from the backend once it was computed.

@@ -9,12 +9,15 @@
 #include <cstddef>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/backend.h"
 #include "kernels/finish.h"
+#include "kernels/host_bytes.h"
+#include "kernels/memory_need.h"
 #include "kernels/outcome.h"
 #include "kernels/plan.h"
 #include "kernels/reduction.h"
@@ -23,48 +26,82 @@
 
 namespace tensorreduce {
 
-// The fields mean what their namesakes in ReduceRequest do.
+// Unless they say otherwise, the fields mean what their namesakes in ReduceRequest do.
 struct ReduceOptions {
   std::optional<bool> clear;
-  // At most one of these two.
-  std::optional<Tensor> accumulator;
-  std::optional<absl::Cord> state;
+  // The request has a prior: at most one of these two. Its bytes come later, by SetPrior.
+  std::optional<View> accumulator;
+  bool state = false;
   bool return_state = false;
   bool omit_output = false;
   std::optional<double> weight;
   std::optional<Placement> placement;
+  // Give Outcome::unfinished, and nothing else.
+  bool unfinished = false;
 };
 
 class ReduceJob {
  public:
+  // What a plan wrote, on the host. The default stands for an empty input.
+  struct Raw {
+    HostBytes bytes;
+    std::string plan = "empty";
+    double download_seconds = 0;
+  };
+
   // Messages name the fields of ReduceRequest. The caller checks size() against its limits.
   static absl::StatusOr<ReduceJob> Create(const View& input, const Reduction& reduction,
                                           const ReduceOptions& options = {});
 
+  // There is a prior that counts. Its bytes must then be set before the job runs.
+  bool has_prior() const { return accumulator_ || continues_; }
+  // The accumulator's buffer, or the encoded state. A state can change size().
+  absl::Status SetPrior(absl::Cord bytes);
+
+  const View& input() const { return input_; }
+  const StateHeader& header() const { return header_; }
+  const Numbering& numbering() const { return numbering_; }
   OutcomeSize size() const { return SizeOfOutcome(header_, wanted_); }
   DType output_dtype() const { return header_.finishing.dtype; }
   Extents output_shape() const { return header_.footprint.OutputShape(header_.finishing.keepdim); }
+  // To launch and conclude so many outputs, apart from the prior's own bytes.
+  MemoryNeed NeedFor(int64_t outputs) const;
 
-  // The plan that Run executes; the input must not be empty. When nothing is left to do on the host
-  // (no prior, state, weight, post or conversion), it writes the finished output.
+  // Outputs can be finished apart from each other: there is no prior, and no state is wanted.
+  bool separable() const { return !has_prior() && !wanted_.state; }
+  // The same job over the input in another buffer or, if separable, over a part of it that has all
+  // of each reduced dim. Messages number that part's outputs from `first_output`.
+  ReduceJob Over(const View& part, int64_t first_output = 0) const;
+
+  // These three need an input that is not empty. When nothing is left to do on the host (no prior,
+  // state, weight, post or conversion), the plan writes the finished output.
+  ReducerSpec spec() const;
+  Sink sink() const;
   Plan MakePlan(const Machine& machine) const;
 
-  // `input` is the view's buffer, in the backend's memory.
+  // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
+  absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
+  // Does the rest, on the host.
+  absl::StatusOr<Outcome> Conclude(Raw raw) const;
+  // Both, with the job's own plan.
   absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
 
  private:
   explicit ReduceJob(View input) : input_(std::move(input)) {}
 
-  absl::Status SetPrior(const ReduceOptions& options);
-  bool FinishesOnBackend() const;
+  absl::Status ExpectPrior(const ReduceOptions& options);
+  absl::StatusOr<Outcome> FinishPartials(HostBytes partials) const;
 
   View input_;
   StateHeader header_;
   Numbering numbering_;
   Wanted wanted_;
+  bool unfinished_ = false;
   double weight_ = 1;
+  int64_t first_output_ = 0;
   // The prior, if it counts.
   std::optional<Tensor> accumulator_;
+  bool continues_ = false;
   std::shared_ptr<const State> earlier_;
 };
 

@@ -29,20 +29,31 @@ OutcomeSize ScanJob::size() const {
   return {input_.size(), SaturatingBytes(input_.size(), SizeOf(output_dtype_))};
 }
 
-ScanPlan ScanJob::MakePlan(const Machine& machine) const {
+ReducerSpec ScanJob::spec() const {
   // A float32 result would be rounded twice on its way to another type. min and max don't round.
   const DType usual = ResultDType(scan_.op, input_.dtype());
   const bool widen = usual == DType::kFloat32 && output_dtype_ != usual &&
                      InfoOf(scan_.op).result != ResultRule::kSame;
-  return PlanScan({.op = scan_.op,
-                   .dtype = input_.dtype(),
-                   .skip_nan = scan_.skip_nan,
-                   .scan = true,
-                   .widen = widen},
-                  NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
+  return {.op = scan_.op,
+          .dtype = input_.dtype(),
+          .skip_nan = scan_.skip_nan,
+          .scan = true,
+          .widen = widen};
 }
 
-absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input) const {
+ScanJob ScanJob::Over(const View& part, int64_t first_output) const {
+  ScanJob job = *this;
+  job.input_ = part;
+  job.first_output_ = first_output;
+  return job;
+}
+
+ScanPlan ScanJob::MakePlan(const Machine& machine) const {
+  return PlanScan(spec(), NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
+}
+
+absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input,
+                                     const ScanCarry& carry) const {
   const View view = View::Dense(output_dtype_, input_.shape());
   if (view.size() == 0) return Outcome{.output = Tensor{view, {}}, .plan = "empty"};
 
@@ -50,13 +61,14 @@ absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input) const
   const DType computed = ResultDType(scan_.op, plan.spec.mapped_dtype());
   TR_ASSIGN_OR_RETURN(Fetched fetched,
                       Fetch(lease, view.size() * SizeOf(computed), [&](std::byte* output) {
-                        return lease.Scan(plan, input, output, {});
+                        return lease.Scan(plan, input, output, carry);
                       }));
   if (computed != output_dtype_) {
     HostBytes converted(size().output_bytes);
     for (int64_t i = 0; i < view.size(); ++i) {
       const Scalar result = Scalar::Load(computed, fetched.bytes.data() + i * SizeOf(computed));
-      TR_RETURN_IF_ERROR(StoreResult(result, output_dtype_, i, converted.data()));
+      TR_RETURN_IF_ERROR(StoreResult(result, output_dtype_, first_output_ + i,
+                                     converted.data() + i * SizeOf(output_dtype_)));
     }
     fetched.bytes = std::move(converted);
   }

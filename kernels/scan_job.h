@@ -20,15 +20,23 @@ class ScanJob {
   // Messages name the fields of ScanRequest. The caller checks size() against its limits.
   static absl::StatusOr<ScanJob> Create(const View& input, const Scan& scan);
 
+  const View& input() const { return input_; }
+  int dim() const { return dim_; }
+  bool reverse() const { return scan_.reverse; }
+  ReducerSpec spec() const;
   OutcomeSize size() const;
   DType output_dtype() const { return output_dtype_; }
+
+  // The same scan of a part of the input. Messages number its outputs from `first_output`.
+  ScanJob Over(const View& part, int64_t first_output) const;
 
   // The plan that Run executes; the input must not be empty. Without an out_dtype it writes the
   // finished output.
   ScanPlan MakePlan(const Machine& machine) const;
 
   // `input` is the view's buffer, in the backend's memory.
-  absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
+  absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input,
+                              const ScanCarry& carry = {}) const;
 
  private:
   ScanJob(View input, const Scan& scan, int dim, DType output_dtype)
@@ -38,6 +46,7 @@ class ScanJob {
   Scan scan_;
   int dim_;
   DType output_dtype_;
+  int64_t first_output_ = 0;
 };
 
 }  // namespace tensorreduce

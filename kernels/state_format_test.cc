@@ -28,11 +28,10 @@ std::string Golden(const std::string& name) {
 }
 
 std::vector<double> Merge(const std::vector<std::string>& names) {
-  std::vector<absl::Cord> states;
-  states.reserve(names.size());
-  for (const std::string& name : names) states.emplace_back(Golden(name));
-  Tensor output =
-      MergeJob::Create(states, std::nullopt, false, false).value().Run().value().output.value();
+  MergeJob job(std::nullopt, Wanted{});
+  for (const std::string& name : names)
+    EXPECT_EQ(job.Add(absl::Cord(Golden(name))), absl::OkStatus());
+  Tensor output = std::move(job).Finish().value().output.value();
   const DType dtype = output.view.dtype();
   const char* const data = output.data.Flatten().data();
   std::vector<double> values;

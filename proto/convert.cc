@@ -1,5 +1,6 @@
 #include "proto/convert.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdint>
@@ -78,26 +79,43 @@ absl::StatusOr<Tensor> FromProto(const v1::Tensor& message, std::string_view fie
     return absl::InvalidArgumentError(
         absl::StrCat(field, " has both `values` and `data`; give one of them"));
   }
-  absl::StatusOr<View> view =
-      View::Create(dtype, message.shape(), message.strides(), message.offset(), data.size());
-  if (!view.ok()) {
-    return absl::Status(view.status().code(), absl::StrCat(field, ".", view.status().message()));
+  TR_ASSIGN_OR_RETURN(View view, ViewFromProto(message, static_cast<int64_t>(data.size()), field));
+  return Tensor{std::move(view), std::move(data)};
+}
+
+absl::StatusOr<View> ViewFromProto(const v1::Tensor& message, int64_t buffer_bytes,
+                                   std::string_view field) {
+  TR_ASSIGN_OR_RETURN(const DType dtype, FromProto(message.dtype(), absl::StrCat(field, ".dtype")));
+  absl::Span<const int64_t> strides = message.strides();
+  // A scalar has no other way to say that it means only the first element of a buffer.
+  if (message.shape().empty() && strides.size() == 1 && strides[0] == 0) {
+    strides = {};
+    if (message.offset() == 0) buffer_bytes = std::min<int64_t>(buffer_bytes, SizeOf(dtype));
   }
-  return Tensor{*std::move(view), std::move(data)};
+  absl::StatusOr<View> view =
+      View::Create(dtype, message.shape(), strides, message.offset(), buffer_bytes);
+  if (view.ok()) return view;
+  return absl::Status(view.status().code(), absl::StrCat(field, ".", view.status().message()));
 }
 
 v1::DataType ToProto(DType dtype) { return static_cast<v1::DataType>(dtype); }
 
+v1::Tensor ViewToProto(const View& view, int64_t buffer_bytes) {
+  v1::Tensor message = DTypeAndShape(view);
+  if (IsRowMajorFromStart(view) && view.size() * SizeOf(view.dtype()) == buffer_bytes)
+    return message;
+  message.mutable_strides()->Assign(view.strides().begin(), view.strides().end());
+  if (view.rank() == 0 && view.offset() == 0) message.add_strides(0);
+  message.set_offset(view.offset());
+  return message;
+}
+
 v1::Tensor ToProto(const Tensor& tensor) {
   const View& view = tensor.view;
-  v1::Tensor message = DTypeAndShape(view);
-  if (IsRowMajorFromStart(view)) {
-    message.set_data(tensor.data.Subcord(0, view.size() * SizeOf(view.dtype())));
-  } else {
-    message.mutable_strides()->Assign(view.strides().begin(), view.strides().end());
-    message.set_offset(view.offset());
-    message.set_data(tensor.data);
-  }
+  absl::Cord data = tensor.data;
+  if (IsRowMajorFromStart(view)) data = data.Subcord(0, view.size() * SizeOf(view.dtype()));
+  v1::Tensor message = ViewToProto(view, static_cast<int64_t>(data.size()));
+  message.set_data(data);
   return message;
 }
 

@@ -1,33 +1,77 @@
-// The service without its transport: validates a request, checks the limits, runs it on a backend
-// and builds the reply. Thread-safe. Calls block until a lease is free and the work is done.
+// The service without its transport: what the calls share, and which handler takes each request.
+// Thread-safe. Handlers block until they have memory and a lease, and the work is done.
 //
 //   Engine engine(*backend, Limits{});
-//   absl::StatusOr<v1::ReduceResponse> response = engine.Reduce(request);
+//   absl::StatusOr<v1::ReduceResponse> response = engine.Answer<v1::ReduceResponse>(request);
 
 #ifndef TENSORREDUCE_SERVER_ENGINE_H_
 #define TENSORREDUCE_SERVER_ENGINE_H_
 
+#include <functional>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
+#include "google/protobuf/message.h"
 #include "kernels/backend.h"
+#include "server/admission.h"
+#include "server/call.h"
+#include "server/data/data_root.h"
+#include "server/data/files.h"
+#include "server/data/input.h"
 #include "server/limits.h"
-#include "tensorreduce/v1/reduce.pb.h"
+#include "server/stored/tensor_store.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
+namespace v1 {
+class ServerInfo;
+}  // namespace v1
+
 class Engine {
  public:
+  using Message = google::protobuf::Message;
+  using Reply = absl::StatusOr<std::unique_ptr<Message>>;
+
   // `backend` must outlive the engine.
-  Engine(Backend& backend, const Limits& limits) : backend_(backend), limits_(limits) {}
+  Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root = std::nullopt);
 
-  absl::StatusOr<v1::ReduceResponse> Reduce(const v1::ReduceRequest& request) const;
-  absl::StatusOr<v1::ScanResponse> Scan(const v1::ScanRequest& request) const;
-  absl::StatusOr<v1::MergeResponse> Merge(const v1::MergeRequest& request) const;
+  // `request` is that of any unary method, and the reply is its response.
+  Reply Handle(const Message& request, Call& call) const;
 
+  // A whole unary call, with no transport.
+  template <typename Response>
+  absl::StatusOr<Response> Answer(const Message& request) {
+    TR_ASSIGN_OR_RETURN(const std::unique_ptr<Message> reply, AnswerAny(request));
+    return std::move(*google::protobuf::DynamicCastMessage<Response>(reply.get()));
+  }
+
+  // Frees what has expired. Call it now and then.
+  void Sweep();
+
+  // With the defaults filled in.
   const Limits& limits() const { return limits_; }
+  Admission& admission() { return admission_; }
 
  private:
+  // `handler` is called with `context`, the request and the call.
+  template <typename Request, typename Handler, typename Context>
+  void Route(Handler handler, Context context);
+  Reply AnswerAny(const Message& request);
+  v1::ServerInfo Info() const;
+
   Backend& backend_;
-  Limits limits_;
+  const Limits limits_;
+  Admission admission_;
+  TensorStore store_;
+  std::unique_ptr<Files> files_;
+  Inputs inputs_;
+  absl::flat_hash_map<const google::protobuf::Descriptor*,
+                      std::function<Reply(const Message&, Call&)>>
+      routes_;
 };
 
 }  // namespace tensorreduce

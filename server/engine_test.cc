@@ -10,6 +10,7 @@
 #include "gtest/gtest.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/ops/op.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -38,11 +39,11 @@ std::string Broadcast(const std::string& size, const std::string& storage = "dat
 
 class EngineTest : public ::testing::Test {
  protected:
-  absl::StatusOr<v1::ReduceResponse> Reduce(const std::string& text) const {
-    return engine_.Reduce(Parse<v1::ReduceRequest>(text));
+  absl::StatusOr<v1::ReduceResponse> Reduce(const std::string& text) {
+    return engine_.Answer<v1::ReduceResponse>(Parse<v1::ReduceRequest>(text));
   }
-  absl::StatusOr<v1::ScanResponse> Scan(const std::string& text) const {
-    return engine_.Scan(Parse<v1::ScanRequest>(text));
+  absl::StatusOr<v1::ScanResponse> Scan(const std::string& text) {
+    return engine_.Answer<v1::ScanResponse>(Parse<v1::ScanRequest>(text));
   }
 
   std::unique_ptr<Backend> backend_ = CreateCpuBackend({.threads = 1});
@@ -95,7 +96,7 @@ TEST_F(EngineTest, MergeRepliesWithData) {
   EXPECT_FALSE(part.has_output());
   v1::MergeRequest request;
   *request.add_states() = part.state();
-  const v1::MergeResponse merged = engine_.Merge(request).value();
+  const v1::MergeResponse merged = engine_.Answer<v1::MergeResponse>(request).value();
   EXPECT_EQ(merged.output().data(), "\x09");
   EXPECT_FALSE(merged.has_state());
 }
@@ -152,13 +153,16 @@ TEST_F(EngineTest, RefusesUnknownEnumNumbers) {
 TEST_F(EngineTest, EveryMethodRefusesUnknownFields) {
   v1::ReduceRequest reduce;
   reduce.mutable_reduction()->mutable_unknown_fields()->AddVarint(50, 1);
-  ExpectError(engine_.Reduce(reduce), StatusCode::kUnimplemented, "reduction has field number 50");
+  ExpectError(engine_.Answer<v1::ReduceResponse>(reduce), StatusCode::kUnimplemented,
+              "reduction has field number 50");
   v1::ScanRequest scan;
   scan.mutable_input()->mutable_unknown_fields()->AddVarint(51, 1);
-  ExpectError(engine_.Scan(scan), StatusCode::kUnimplemented, "input has field number 51");
+  ExpectError(engine_.Answer<v1::ScanResponse>(scan), StatusCode::kUnimplemented,
+              "input has field number 51");
   v1::MergeRequest merge;
   merge.mutable_unknown_fields()->AddVarint(52, 1);
-  ExpectError(engine_.Merge(merge), StatusCode::kUnimplemented, "field number 52");
+  ExpectError(engine_.Answer<v1::MergeResponse>(merge), StatusCode::kUnimplemented,
+              "field number 52");
 }
 
 }  // namespace

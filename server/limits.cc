@@ -5,9 +5,31 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "server/host_memory.h"
 #include "tensor/view.h"
 
 namespace tensorreduce {
+namespace {
+
+constexpr std::string_view kOverloaded = "the server is overloaded: ";
+
+}  // namespace
+
+Limits WithDefaults(Limits limits, int64_t device_bytes) {
+  if (limits.max_memory_bytes == 0) limits.max_memory_bytes = HostMemoryBytes() / 3;
+  if (limits.max_device_bytes == 0 || device_bytes == 0) limits.max_device_bytes = device_bytes / 3;
+  if (limits.max_stored_bytes == 0)
+    limits.max_stored_bytes = device_bytes > 0 ? device_bytes / 2 : HostMemoryBytes() / 4;
+  return limits;
+}
+
+absl::Status Overloaded(std::string_view why) {
+  return absl::UnavailableError(absl::StrCat(kOverloaded, why, "; try again shortly"));
+}
+
+bool IsOverloaded(const absl::Status& status) {
+  return absl::IsUnavailable(status) && status.message().starts_with(kOverloaded);
+}
 
 absl::Status CheckRequestBytes(const Limits& limits, int64_t bytes) {
   if (bytes <= limits.max_message_bytes) return absl::OkStatus();

@@ -1,4 +1,4 @@
-// How much one call may ask for. Each check gives RESOURCE_EXHAUSTED with the limit and its flag.
+// How much callers may ask for. Each check gives RESOURCE_EXHAUSTED with the limit and its flag.
 
 #ifndef TENSORREDUCE_SERVER_LIMITS_H_
 #define TENSORREDUCE_SERVER_LIMITS_H_
@@ -8,6 +8,7 @@
 
 #include "absl/numeric/int128.h"
 #include "absl/status/status.h"
+#include "absl/time/time.h"
 #include "absl/types/span.h"
 
 namespace tensorreduce {
@@ -20,7 +21,29 @@ struct Limits {
   int64_t max_message_bytes = int64_t{64} << 20;
   // Of a view, which a zero stride can make far larger than its buffer. --max-elements
   int64_t max_elements = int64_t{1} << 36;
+
+  // For these three, 0 stands for a share of what the machine has; see WithDefaults.
+  // What all running calls hold on the host. --max-memory-bytes
+  int64_t max_memory_bytes = 0;
+  // And on the GPU. --max-device-bytes
+  int64_t max_device_bytes = 0;
+  // Of all stored tensors. --max-stored-bytes
+  int64_t max_stored_bytes = 0;
+
+  // Calls that run or wait. --max-calls
+  int64_t max_calls = 1024;
+  // Of the unary requests of those calls. --max-request-bytes
+  int64_t max_request_bytes = int64_t{1} << 30;
+  // How long a stream may wait for its client to send or to read. --idle-timeout
+  absl::Duration idle_timeout = absl::Minutes(2);
 };
+
+// `device_bytes` is the backend's. Where that is 0, so is the result's max_device_bytes.
+Limits WithDefaults(Limits limits, int64_t device_bytes);
+
+// UNAVAILABLE, saying why the server is too busy.
+absl::Status Overloaded(std::string_view why);
+bool IsOverloaded(const absl::Status& status);
 
 absl::Status CheckRequestBytes(const Limits& limits, int64_t bytes);
 absl::Status CheckReplyBytes(const Limits& limits, absl::int128 bytes);

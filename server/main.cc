@@ -30,6 +30,24 @@ void AddChoice(CLI::App& app, const std::string& flag, T& value,
   }
 }
 
+void AddBytes(CLI::App& app, const std::string& flag, int64_t& value, const std::string& help,
+              int64_t most = int64_t{1} << 60) {
+  app.add_option(flag, value, help)
+      ->type_name("BYTES")
+      ->default_str(value == 0 ? "" : std::to_string(value))
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
+      ->check(CLI::Range(int64_t{1}, most).description(""));
+}
+
+void AddSeconds(CLI::App& app, const std::string& flag, absl::Duration& value,
+                const std::string& help) {
+  app.add_option_function<double>(
+         flag, [&value](double seconds) { value = absl::Seconds(seconds); }, help)
+      ->type_name("SECONDS")
+      ->default_str(std::to_string(absl::ToInt64Seconds(value)))
+      ->check(CLI::Range(0.001, 1e9).description(""));
+}
+
 void AddFlags(CLI::App& app, ServerOptions& options, spdlog::level::level_enum& level) {
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", options.listen, "Where to serve; port 0 picks a free one")
@@ -40,13 +58,27 @@ void AddFlags(CLI::App& app, ServerOptions& options, spdlog::level::level_enum& 
              {"cuda", BackendChoice::kCuda},
              {"cpu", BackendChoice::kCpu}},
             "auto is cuda when a usable GPU is there, and otherwise cpu");
-  app.add_option("--max-message-bytes", options.limits.max_message_bytes,
-                 "The largest request, and the largest reply, such as 268435456 or 256MiB")
-      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
-      ->check(CLI::Range(int64_t{1}, kHighestMessageLimit).description(""));
+  Limits& limits = options.limits;
+  AddBytes(app, "--max-message-bytes", limits.max_message_bytes,
+           "The largest unary request or reply, such as 268435456 or 256MiB", kHighestMessageLimit);
+  AddBytes(app, "--max-memory-bytes", limits.max_memory_bytes,
+           "Host memory for running calls; the default is a third of the host's");
+  AddBytes(app, "--max-device-bytes", limits.max_device_bytes,
+           "GPU memory for running calls; the default is a third of the GPU's");
+  AddBytes(app, "--max-stored-bytes", limits.max_stored_bytes,
+           "The quota of stored tensors; the default is half of the GPU's memory, or a quarter of "
+           "the host's");
+  AddBytes(app, "--max-request-bytes", limits.max_request_bytes,
+           "The most bytes of unary requests that run or wait");
+  app.add_option("--max-calls", limits.max_calls, "The most calls that run or wait")
+      ->check(CLI::Range(1, 1 << 16).description(""));
+  AddSeconds(app, "--idle-timeout", limits.idle_timeout,
+             "How long a stream may wait for its client to send or to read");
+  app.add_option("--data-root", options.data_root, "Let callers name the files under this folder")
+      ->type_name("FOLDER");
   app.add_option("--max-elements", options.limits.max_elements, "The most elements in a view")
       ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));
-  app.add_option("--streams", options.streams, "Requests that run at once")
+  app.add_option("--streams", options.streams, "Pieces of work that run on the backend at once")
       ->check(CLI::Range(1, 256).description(""));
   app.add_option("--threads", options.threads, "Threads of the CPU backend; 0 is one for each core")
       ->check(CLI::Range(0, 4096).description(""));

@@ -28,13 +28,6 @@ absl::StatusOr<std::optional<DType>> ReadOutDType(v1::DataType dtype, std::strin
 
 }  // namespace
 
-absl::StatusOr<Tensor> ReadTensor(const v1::Tensor& message, std::string_view field,
-                                  const Limits& limits) {
-  TR_RETURN_IF_ERROR(CheckElements(limits, message.shape(), field));
-  TR_ASSIGN_OR_RETURN(const Tensor tensor, FromProto(message, field));
-  return Trim(tensor);
-}
-
 absl::StatusOr<Reduction> ReadReduction(const v1::Reduction& message) {
   Reduction reduction{
       .dims = {message.dims().begin(), message.dims().end()},
@@ -52,23 +45,18 @@ absl::StatusOr<Reduction> ReadReduction(const v1::Reduction& message) {
   return reduction;
 }
 
-absl::StatusOr<ReduceOptions> ReadReduceOptions(const v1::ReduceRequest& request,
-                                                const Limits& limits) {
-  ReduceOptions options{.return_state = request.return_state(),
+Placement ReadPlacement(const v1::Placement& message) {
+  return {.origin = Extents(message.origin().begin(), message.origin().end()),
+          .full_shape = Extents(message.full_shape().begin(), message.full_shape().end())};
+}
+
+ReduceOptions ReadReduceOptions(const v1::ReduceRequest& request) {
+  ReduceOptions options{.state = request.has_state(),
+                        .return_state = request.return_state(),
                         .omit_output = request.omit_output()};
   if (request.has_clear()) options.clear = request.clear();
-  if (request.has_accumulator()) {
-    TR_ASSIGN_OR_RETURN(options.accumulator,
-                        ReadTensor(request.accumulator(), "accumulator", limits));
-  }
-  if (request.has_state()) options.state = request.state().data();
   if (request.has_weight()) options.weight = request.weight();
-  if (request.has_placement()) {
-    const auto& origin = request.placement().origin();
-    const auto& full_shape = request.placement().full_shape();
-    options.placement = Placement{.origin = Extents(origin.begin(), origin.end()),
-                                  .full_shape = Extents(full_shape.begin(), full_shape.end())};
-  }
+  if (request.has_placement()) options.placement = ReadPlacement(request.placement());
   return options;
 }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
 #include <limits>
+#include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -12,16 +15,16 @@
 #include "grpcpp/server_builder.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cuda/backend.h"
-#include "server/listen_address.h"
-#include "server/service.h"
+#include "server/engine.h"
+#include "server/rpc/listen_address.h"
+#include "server/rpc/service.h"
 #include "spdlog/logger.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
 
-// While one worker holds a lease, another parses the next request or builds the last reply.
-constexpr int kWorkersPerLease = 2;
+constexpr std::chrono::seconds kSweepInterval(1);
 // Within the 30 seconds that Kubernetes allows a pod by default.
 constexpr absl::Duration kDrainTimeout = absl::Seconds(25);
 // For connections to close. Health watches and reflection streams never end by themselves.
@@ -62,22 +65,38 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       std::unique_ptr<Backend> backend) {
   std::unique_ptr<Server> server(new Server(options, std::move(backend)));
+  TR_RETURN_IF_ERROR(server->Build(options));
   TR_RETURN_IF_ERROR(server->Listen(options.listen));
   return server;
 }
 
 Server::Server(const ServerOptions& options, std::unique_ptr<Backend> backend)
     : log_(options.log ? options.log : std::make_shared<spdlog::logger>("no sinks")),
-      backend_(std::move(backend)),
-      engine_(*backend_, options.limits),
-      service_(std::make_unique<Service>(engine_, kWorkersPerLease * backend_->capacity(), *log_)) {
+      backend_(std::move(backend)) {}
+
+absl::Status Server::Build(const ServerOptions& options) {
+  std::optional<DataRoot> data_root;
+  if (!options.data_root.empty()) {
+    TR_ASSIGN_OR_RETURN(data_root, DataRoot::Open(options.data_root));
+    log_->info("every caller may read the files under {}", options.data_root);
+  }
+  engine_ = std::make_unique<Engine>(*backend_, options.limits, std::move(data_root));
+  service_ = std::make_unique<Service>(*engine_, *log_);
+  housekeeper_ = std::jthread([this](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, kSweepInterval, [&] { return stop.stop_requested(); }))
+      engine_->Sweep();
+  });
+  return absl::OkStatus();
 }
 
 absl::Status Server::Listen(const std::string& listen) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.RegisterService(service_.get());
-  builder.SetMaxReceiveMessageSize(TransportLimit(engine_.limits()));
+  builder.SetMaxReceiveMessageSize(TransportLimit(engine_->limits()));
   // Otherwise a second server on the port would silently take a share of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   std::string host;
@@ -89,7 +108,8 @@ absl::Status Server::Listen(const std::string& listen) {
   server_ = builder.BuildAndStart();
   if (!server_) return absl::UnavailableError(absl::StrCat("gRPC can't listen on ", listen));
 
-  server_->GetHealthCheckService()->SetServingStatus(v1::ReduceService::service_full_name(), true);
+  server_->GetHealthCheckService()->SetServingStatus(std::string(Service::Descriptor().full_name()),
+                                                     true);
   if (!listen.empty()) {
     address_ = absl::StrCat(host, ":", port);
     log_->info("listening on {}", address_);
@@ -101,7 +121,7 @@ Server::~Server() {
   if (!server_) return;
   // The port stays open while calls finish, so that probes see NOT_SERVING.
   server_->GetHealthCheckService()->Shutdown();
-  if (!service_->Drain(kDrainTimeout)) {
+  if (!engine_->admission().Close(kDrainTimeout)) {
     log_->warn("cancelling the calls that are left after {}", absl::FormatDuration(kDrainTimeout));
   }
   server_->Shutdown(std::chrono::system_clock::now() + kCloseTimeout);

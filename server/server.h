@@ -9,10 +9,12 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <thread>
 
 #include "absl/status/statusor.h"
 #include "grpcpp/channel.h"
-#include "server/engine.h"
+#include "kernels/backend.h"
+#include "server/limits.h"
 #include "spdlog/fwd.h"
 
 namespace grpc {
@@ -21,6 +23,7 @@ class Server;
 
 namespace tensorreduce {
 
+class Engine;
 class Service;
 
 enum class BackendChoice : uint8_t { kAuto, kCuda, kCpu };
@@ -30,10 +33,12 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   BackendChoice backend = BackendChoice::kAuto;
   Limits limits;
-  // Requests that run at once: CUDA streams, or their like on the CPU.
+  // Pieces of work that run at once: CUDA streams, or their like on the CPU.
   int streams = 4;
   // Threads of the CPU backend; 0 means one for each core that the process may use.
   int threads = 0;
+  // The folder whose files requests may name. Empty allows none.
+  std::string data_root;
   // Null keeps the server quiet.
   std::shared_ptr<spdlog::logger> log;
 };
@@ -53,14 +58,16 @@ class Server {
 
  private:
   Server(const ServerOptions& options, std::unique_ptr<Backend> backend);
+  absl::Status Build(const ServerOptions& options);
   absl::Status Listen(const std::string& listen);
 
   std::shared_ptr<spdlog::logger> log_;
   std::unique_ptr<Backend> backend_;
-  Engine engine_;
+  std::unique_ptr<Engine> engine_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
+  std::jthread housekeeper_;
 };
 
 }  // namespace tensorreduce

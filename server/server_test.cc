@@ -18,6 +18,7 @@
 #include "gtest/gtest.h"
 #include "kernels/cpu/backend.h"
 #include "proto/status.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -31,7 +32,7 @@ constexpr char kHealth[] = "/grpc.health.v1.Health/Check";
 constexpr char kServing[] = "\x08\x01";
 constexpr char kNotServing[] = "\x08\x02";
 
-// A CPU backend of one lease, and so of two workers, that calls `hook` whenever work begins.
+// A CPU backend of one lease that calls `hook` whenever work begins.
 class HookedBackend final : public Backend {
  public:
   explicit HookedBackend(std::function<void()> hook) : hook_(std::move(hook)) {}
@@ -71,6 +72,7 @@ class Call {
         [done = done_](const grpc::Status& status) { done->set_value(FromGrpc(status)); });
   }
 
+  const grpc::ClientContext& context() const { return context_; }
   void Cancel() { context_.TryCancel(); }
   absl::Status Wait() { return done_->get_future().get(); }
   std::string Reply() {
@@ -90,8 +92,9 @@ class Call {
 
 class ServerTest : public ::testing::Test {
  protected:
-  void Start(std::function<void()> hook = [] {}) {
-    server_ = Server::Start({.listen = "127.0.0.1:0", .limits = {.max_message_bytes = 1 << 20}},
+  void Start(std::function<void()> hook = [] {}, int max_calls = 100) {
+    server_ = Server::Start({.listen = "127.0.0.1:0",
+                             .limits = {.max_message_bytes = 1 << 20, .max_calls = max_calls}},
                             std::make_unique<HookedBackend>(std::move(hook)))
                   .value();
     channel_ = grpc::CreateChannel(server_->address(), grpc::InsecureChannelCredentials());
@@ -154,31 +157,54 @@ TEST_F(ServerTest, RunningOutOfMemoryFailsOnlyThatCall) {
   EXPECT_EQ(Call(channel_, kReduce, SumRequest()).Wait(), absl::OkStatus());
 }
 
-TEST_F(ServerTest, SkipsACallThatIsCancelledInTheQueue) {
+TEST_F(ServerTest, RefusesCallsBeyondItsLimitAndStillAnswersHealth) {
   std::atomic<int> begun = 0;
   std::latch busy(2);
   std::latch proceed(1);
-  Start([&] {
-    if (++begun <= 2) busy.count_down();
-    proceed.wait();
-  });
+  Start(
+      [&] {
+        if (++begun <= 2) busy.count_down();
+        proceed.wait();
+      },
+      /*max_calls=*/2);
   Call first(channel_, kReduce, SumRequest());
   Call second(channel_, kReduce, SumRequest());
   busy.wait();
 
-  // Each health check shares the connection, so it arrives after what was sent before it. That
-  // they are answered also shows that busy workers don't hold up gRPC's threads.
-  Call queued(channel_, kReduce, SumRequest());
+  Call third(channel_, kReduce, SumRequest());
+  const absl::Status refusal = third.Wait();
+  EXPECT_EQ(refusal.code(), StatusCode::kUnavailable);
+  EXPECT_THAT(refusal.message(), HasSubstr("--max-calls"));
+  EXPECT_EQ(third.context().GetServerTrailingMetadata().count("grpc-retry-pushback-ms"), 1);
   EXPECT_EQ(Call(channel_, kHealth, "").Reply(), kServing);
-  queued.Cancel();
-  EXPECT_EQ(queued.Wait().code(), StatusCode::kCancelled);
-  for (int i = 0; i < 10; ++i) EXPECT_EQ(Call(channel_, kHealth, "").Reply(), kServing);
 
   proceed.count_down();
   EXPECT_EQ(first.Wait(), absl::OkStatus());
   EXPECT_EQ(second.Wait(), absl::OkStatus());
-  server_.reset();
   EXPECT_EQ(begun, 2);
+}
+
+TEST_F(ServerTest, ACancelledJobStopsBetweenPieces) {
+  std::atomic<int> pieces = 0;
+  std::latch busy(1);
+  std::latch proceed(1);
+  Start([&] {
+    if (++pieces == 1) busy.count_down();
+    proceed.wait();
+  });
+  v1::ReduceRequest request;
+  request.ParseFromString(SumRequest());
+  request.mutable_input()->set_shape(0, int64_t{1} << 36);
+  request.mutable_input()->add_strides(0);
+  Call call(channel_, kReduce, request.SerializeAsString());
+  busy.wait();
+  call.Cancel();
+  EXPECT_EQ(call.Wait().code(), StatusCode::kCancelled);
+  // Each health check shares the connection, so it arrives after the cancellation.
+  for (int i = 0; i < 10; ++i) EXPECT_EQ(Call(channel_, kHealth, "").Reply(), kServing);
+  proceed.count_down();
+  server_.reset();
+  EXPECT_LT(pieces, 100) << "of 1,024";
 }
 
 TEST_F(ServerTest, StoppingFinishesCallsInFlightAndRefusesNewOnes) {

@@ -1,31 +1,53 @@
 #include "server/worker_pool.h"
 
+#include <system_error>
 #include <utility>
 
 namespace tensorreduce {
 
-WorkerPool::WorkerPool(int threads) {
-  for (int i = 0; i < threads; ++i) {
-    workers_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
-  }
+WorkerPool::~WorkerPool() {
+  const std::lock_guard lock(mutex_);
+  stopping_ = true;
+  while (!sleepers_.empty()) WakeOne();
 }
 
-void WorkerPool::Submit(std::function<void()> task) {
-  {
-    const std::lock_guard lock(mutex_);
-    tasks_.push_back(std::move(task));
+void WorkerPool::Submit(absl::AnyInvocable<void() &&> task) {
+  const std::lock_guard lock(mutex_);
+  if (!sleepers_.empty()) {
+    WakeOne();
+  } else if (std::ssize(workers_) < max_threads_) {
+    try {
+      workers_.emplace_back([this] { Work(); });
+    } catch (const std::system_error&) {
+      // The task can wait for one of the others.
+      if (workers_.empty()) throw;
+    }
   }
-  submitted_.notify_one();
+  tasks_.push_back(std::move(task));
 }
 
-void WorkerPool::Work(const std::stop_token& stop) {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    if (!submitted_.wait(lock, stop, [this] { return !tasks_.empty(); })) return;
-    const std::function<void()> task = std::move(tasks_.front());
+void WorkerPool::WakeOne() {
+  sleepers_.back()->woken = true;
+  sleepers_.back()->wake.notify_one();
+  sleepers_.pop_back();
+}
+
+void WorkerPool::Work() {
+  Sleeper self;
+  std::unique_lock lock(mutex_);
+  while (!tasks_.empty() || !stopping_) {
+    if (tasks_.empty()) {
+      self.woken = false;
+      sleepers_.push_back(&self);
+      self.wake.wait(lock, [&] { return self.woken; });
+      continue;
+    }
+    absl::AnyInvocable<void() &&> task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
-    task();
+    std::move(task)();
+    task = nullptr;
+    lock.lock();
   }
 }
 

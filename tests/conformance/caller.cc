@@ -38,28 +38,30 @@ absl::Status Parse(const std::string& text, google::protobuf::Message& message) 
 
 absl::StatusOr<Reply> Caller::Reduce(const Tensor& input, const Reduction& reduction,
                                      const Options& options) const {
-  return ToReply(MakeEngine(backend_, unlimited_).Reduce(ToMessage(input, reduction, options)));
+  return ToReply(MakeEngine(backend_, unlimited_)
+                     .Answer<v1::ReduceResponse>(ToMessage(input, reduction, options)));
 }
 
 absl::StatusOr<Reply> Caller::Cumulate(const Tensor& input, const Scan& scan) const {
-  return ToReply(MakeEngine(backend_, unlimited_).Scan(ToMessage(input, scan)));
+  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ScanResponse>(ToMessage(input, scan)));
 }
 
 absl::StatusOr<Reply> Caller::Merge(const std::vector<absl::Cord>& states,
                                     const MergeOptions& options) const {
-  return ToReply(MakeEngine(backend_, unlimited_).Merge(ToMessage(states, options)));
+  return ToReply(
+      MakeEngine(backend_, unlimited_).Answer<v1::MergeResponse>(ToMessage(states, options)));
 }
 
 absl::StatusOr<Reply> Caller::ReduceText(const std::string& request) const {
   v1::ReduceRequest message;
   TR_RETURN_IF_ERROR(Parse(request, message));
-  return ToReply(MakeEngine(backend_, unlimited_).Reduce(message));
+  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ReduceResponse>(message));
 }
 
 absl::StatusOr<Reply> Caller::ScanText(const std::string& request) const {
   v1::ScanRequest message;
   TR_RETURN_IF_ERROR(Parse(request, message));
-  return ToReply(MakeEngine(backend_, unlimited_).Scan(message));
+  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ScanResponse>(message));
 }
 
 }  // namespace tensorreduce::tests

@@ -1,8 +1,8 @@
 // Checks an address before gRPC binds it. gRPC gives its caller no reason for a failure, takes a
 // missing port as 443, and is content with one of a name's addresses when another is in use.
 
-#ifndef TENSORREDUCE_SERVER_LISTEN_ADDRESS_H_
-#define TENSORREDUCE_SERVER_LISTEN_ADDRESS_H_
+#ifndef TENSORREDUCE_SERVER_RPC_LISTEN_ADDRESS_H_
+#define TENSORREDUCE_SERVER_RPC_LISTEN_ADDRESS_H_
 
 #include <string>
 #include <string_view>
@@ -17,4 +17,4 @@ absl::StatusOr<std::string> CheckListenAddress(std::string_view address);
 
 }  // namespace tensorreduce
 
-#endif  // TENSORREDUCE_SERVER_LISTEN_ADDRESS_H_
+#endif  // TENSORREDUCE_SERVER_RPC_LISTEN_ADDRESS_H_

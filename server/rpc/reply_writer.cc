@@ -1,0 +1,107 @@
+#include "server/rpc/reply_writer.h"
+
+#include <cstddef>
+
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+constexpr size_t kMessageBytes = size_t{1} << 20;
+
+}  // namespace
+
+absl::Status ReplyWriter::WriteTensorBytes(int index, const v1::Tensor& tensor,
+                                           const absl::Cord& bytes) {
+  v1::ReplyChunk first;
+  first.set_index(index);
+  if (!bytes.empty() && begun_.insert(index).second) *first.mutable_tensor() = tensor;
+  return WriteChunks(std::move(first), bytes);
+}
+
+absl::Status ReplyWriter::WriteChunks(v1::ReplyChunk first, const absl::Cord& bytes) {
+  v1::StreamResponse message;
+  v1::ReplyChunk& chunk = *message.mutable_chunk() = std::move(first);
+  for (size_t at = 0; at < bytes.size(); at += kMessageBytes) {
+    chunk.set_data(bytes.Subcord(at, kMessageBytes));
+    TR_RETURN_IF_ERROR(write_(message));
+    chunk.clear_tensor();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReplyWriter::WriteBuffer(int index, v1::Tensor& tensor) {
+  if (!tensor.has_data()) return absl::OkStatus();
+  const absl::Cord bytes = tensor.data();
+  tensor.set_streamed_bytes(static_cast<int64_t>(bytes.size()));
+  return WriteTensorBytes(index, tensor, bytes);
+}
+
+absl::Status ReplyWriter::WriteBuffer(int index, v1::State& state) {
+  const absl::Cord bytes = state.data();
+  state.clear_data();
+  state.set_streamed_bytes(static_cast<int64_t>(bytes.size()));
+  v1::ReplyChunk first;
+  first.set_index(index);
+  first.set_state(true);
+  return WriteChunks(std::move(first), bytes);
+}
+
+template <typename Result>
+absl::Status ReplyWriter::WriteBuffers(int index, Result& result) {
+  if constexpr (requires { result.response(); }) {
+    if (result.has_response()) return WriteBuffers(index, *result.mutable_response());
+  } else if (result.has_output()) {
+    TR_RETURN_IF_ERROR(WriteBuffer(index, *result.mutable_output()));
+  }
+  if constexpr (requires { result.state(); }) {
+    if (result.has_state()) return WriteBuffer(index, *result.mutable_state());
+  }
+  return absl::OkStatus();
+}
+
+template <typename ListOf>
+absl::Status ReplyWriter::WriteList(v1::StreamReply& reply, ListOf list_of) {
+  auto results = std::move(*list_of(reply));
+  list_of(reply)->Clear();
+  for (int i = 0; i < results.size(); ++i) TR_RETURN_IF_ERROR(WriteBuffers(i, results[i]));
+  size_t bytes = 0;
+  for (auto& result : results) {
+    if (bytes >= kMessageBytes) {
+      TR_RETURN_IF_ERROR(WriteRest(reply));
+      bytes = 0;
+    }
+    bytes += result.ByteSizeLong();
+    list_of(reply)->Add(std::move(result));
+  }
+  return WriteRest(reply);
+}
+
+// Leaves `reply` empty.
+absl::Status ReplyWriter::WriteRest(v1::StreamReply& reply) {
+  v1::StreamResponse message;
+  message.mutable_reply()->Swap(&reply);
+  return write_(message);
+}
+
+absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
+  using Reply = v1::StreamReply;
+  if (reply.has_batch_reduce())
+    return WriteList(reply, [](Reply& r) { return r.mutable_batch_reduce()->mutable_results(); });
+  if (reply.has_get_accumulator())
+    return WriteList(reply,
+                     [](Reply& r) { return r.mutable_get_accumulator()->mutable_tensors(); });
+  if (reply.has_reset_accumulator()) {
+    return WriteList(reply, [](Reply& r) {
+      return r.mutable_reset_accumulator()->mutable_closed()->mutable_tensors();
+    });
+  }
+  if (reply.has_reduce()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_reduce()));
+  if (reply.has_scan()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_scan()));
+  if (reply.has_merge()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_merge()));
+  if (reply.has_get_stored_tensor())
+    TR_RETURN_IF_ERROR(WriteBuffer(0, *reply.mutable_get_stored_tensor()->mutable_tensor()));
+  return WriteRest(reply);
+}
+
+}  // namespace tensorreduce

@@ -1,0 +1,55 @@
+// The gRPC adapter of an Engine, for every method of ReduceService. gRPC's threads only admit a
+// call; a thread of its own then parses it, runs it and replies.
+//
+// The methods take bytes. Generated ones would parse on gRPC's threads, before the size is checked,
+// and answer a malformed message with a bare UNIMPLEMENTED.
+
+#ifndef TENSORREDUCE_SERVER_RPC_SERVICE_H_
+#define TENSORREDUCE_SERVER_RPC_SERVICE_H_
+
+#include <deque>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "google/protobuf/descriptor.h"
+#include "grpcpp/impl/service_type.h"
+#include "grpcpp/server_context.h"
+#include "grpcpp/support/byte_buffer.h"
+#include "grpcpp/support/server_callback.h"
+#include "server/engine.h"
+#include "server/worker_pool.h"
+#include "spdlog/fwd.h"
+
+namespace tensorreduce {
+
+class Service final : public grpc::Service {
+ public:
+  static const google::protobuf::ServiceDescriptor& Descriptor();
+
+  // `engine` and `log` must outlive the service, and the service its grpc::Server.
+  Service(Engine& engine, spdlog::logger& log);
+
+ private:
+  using Context = grpc::CallbackServerContext;
+  using Method = google::protobuf::MethodDescriptor;
+
+  grpc::ServerUnaryReactor* StartUnary(const Method& method, Context& context,
+                                       const grpc::ByteBuffer& request, grpc::ByteBuffer& response);
+  grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartStream(const Method& method,
+                                                                           Context& context);
+  // Every call, taken or not, ends here.
+  grpc::Status Run(const Method& method, Context& context,
+                   absl::FunctionRef<absl::Status()> work) const;
+
+  Engine& engine_;
+  spdlog::logger& log_;
+  // gRPC keeps pointers to these.
+  std::deque<std::string> paths_;
+  WorkerPool workers_;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_SERVER_RPC_SERVICE_H_
