@@ -39,6 +39,9 @@ std::shared_ptr<grpc::Channel> NewChannel(std::string_view address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Otherwise channels to one address share a connection, and its reconnect backoff.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  // A host that vanishes closes nothing. Servers take pings under five minutes apart for abuse.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, absl::ToInt64Milliseconds(absl::Minutes(6)));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, absl::ToInt64Milliseconds(absl::Minutes(1)));
   // With the scheme spelled out, gRPC can't take a host's name for one.
   return grpc::CreateCustomChannel(absl::StrCat("dns:///", address),
                                    grpc::InsecureChannelCredentials(), arguments);
