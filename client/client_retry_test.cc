@@ -101,6 +101,18 @@ TEST(RetryTest, AStreamStartsOverUnlessASinkHasOutput) {
   EXPECT_EQ(calls, 3);
 }
 
+TEST(RetryTest, PartsThatABusyServerTurnedAwayFollowTheOthers) {
+  const auto request =
+      Parse<v1::ReduceRequest>(R"(input { dtype: DATA_TYPE_UINT8 shape: 4 data: "abcd" })");
+  const ClientOptions options = {.max_attempts = 1, .min_part_bytes = 1};
+  FakeServer takes_one(InTurn(std::vector(3, Busy())));
+  EXPECT_EQ(takes_one.Connect(options).Reduce(request).status(), absl::OkStatus());
+  EXPECT_THAT(takes_one.requests(), SizeIs(4 + 3 + 1));
+  FakeServer takes_none(Fails(Busy()));
+  EXPECT_EQ(takes_none.Connect(options).Reduce(request).status(), absl::UnavailableError("busy"));
+  EXPECT_THAT(takes_none.requests(), SizeIs(4));
+}
+
 TEST(ExactlyOnceTest, AContributionKeepsItsIdAndGeneration) {
   FakeServer server(InTurn(std::vector(6, Busy())));
   const Client client = server.Connect(kQuick);

@@ -26,29 +26,34 @@ constexpr int kMaxTasks = 65536;
 // A joined reply is held whole, which a caller with a sink wants only of a small one.
 constexpr double kMaxHeldForSinkBytes = 16 << 20;
 
-// Sends each request over a connection of its own. The first error cancels the rest.
+// Sends each request over a connection of its own. An error that is not transient cancels the rest.
 absl::StatusOr<std::vector<v1::StreamReply>> SendAll(Call& call,
                                                      const std::vector<v1::StreamHeader>& requests,
                                                      const CallOptions& options) {
   int64_t bytes = 0;
   for (const v1::StreamHeader& request : requests) bytes += BufferBytes(request);
   Meter meter(options.progress, bytes);
-  std::vector<v1::StreamReply> replies(requests.size());
+  std::vector<absl::StatusOr<v1::StreamReply>> outcomes(requests.size());
   std::stop_source stop;
-  absl::Status first_error;
+  absl::Status refusal;
   const auto send = [&](int lane) {
-    auto reply = Exchange(call, {lane, stop.get_token()}, requests[lane], &meter, nullptr);
-    if (reply.ok()) {
-      replies[lane] = *std::move(reply);
-    } else if (stop.request_stop()) {
-      first_error = reply.status();
-    }
+    outcomes[lane] = Exchange(call, {lane, stop.get_token()}, requests[lane], &meter, nullptr);
+    const absl::Status& status = outcomes[lane].status();
+    if (!status.ok() && !IsTransient(status) && stop.request_stop()) refusal = status;
   };
   std::vector<std::jthread> threads;
   for (int lane = 1; lane < std::ssize(requests); ++lane) threads.emplace_back(send, lane);
   send(0);
   threads.clear();
-  TR_RETURN_IF_ERROR(first_error);
+  TR_RETURN_IF_ERROR(refusal);
+
+  // A server that took some parts may have been too busy for the others because of them.
+  const bool served = std::ranges::any_of(outcomes, [](const auto& one) { return one.ok(); });
+  std::vector<v1::StreamReply> replies(requests.size());
+  for (int lane = 0; lane < std::ssize(requests); ++lane) {
+    if (served && !outcomes[lane].ok()) send(lane);
+    TR_ASSIGN_OR_RETURN(replies[lane], std::move(outcomes[lane]));
+  }
   return replies;
 }
 
