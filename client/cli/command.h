@@ -1,0 +1,75 @@
+// What one run of reducectl is asked to do.
+
+#ifndef TENSORREDUCE_CLIENT_CLI_COMMAND_H_
+#define TENSORREDUCE_CLIENT_CLI_COMMAND_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/time/time.h"
+#include "tensor/io/read_options.h"
+#include "tensorreduce/v1/reduce.pb.h"
+
+namespace tensorreduce::cli {
+
+struct Subcommand;
+
+// The fields are named after their options. An empty string is an option that was not given.
+struct Command {
+  const Subcommand* subcommand = nullptr;
+  // As it was typed: "cumsum", "acc add".
+  std::string operation;
+  // Of stored tensors or accumulators.
+  std::vector<std::string> names;
+  // One input, or the states to merge.
+  std::vector<std::string> files;
+
+  std::string stored;
+  std::string server_file;
+  std::optional<int64_t> offset;
+  std::vector<std::string> tensors;
+  std::string view;
+  ReadOptions read;
+
+  // A scan uses op, dims, out_dtype and skip_nan. A merge without --op has no op.
+  v1::Reduction reduction;
+  bool reverse = false;
+  bool exclusive = false;
+  bool check_finite = false;
+  std::optional<double> weight;
+  std::optional<v1::Placement> placement;
+
+  std::string accumulator;
+  std::string state;
+  bool clear = false;
+
+  std::optional<absl::Duration> ttl;
+  bool replace = false;
+  std::string id;
+  std::string generation;
+
+  std::optional<int64_t> calls;
+  std::optional<absl::Duration> duration;
+  int64_t concurrency = 1;
+
+  std::string output;
+  std::string output_format;
+  bool json = false;
+  bool csv = false;
+  std::string save_state;
+  bool omit_output = false;
+  bool verbose = false;
+  bool explain = false;
+  bool detailed_exit_codes = false;
+
+  std::string server;
+  std::string backend = "auto";
+  std::optional<int64_t> connections;
+  std::optional<absl::Duration> timeout;
+};
+
+}  // namespace tensorreduce::cli
+
+#endif  // TENSORREDUCE_CLIENT_CLI_COMMAND_H_

@@ -1,0 +1,45 @@
+// The tensors that a command names, wherever they lie: in a local file, stored on the server, or in
+// a file there.
+//
+//   TR_ASSIGN_OR_RETURN(const Input input, OpenOneInput(command, session));
+//   TR_ASSIGN_OR_RETURN(*request.mutable_input(), input.load());
+
+#ifndef TENSORREDUCE_CLIENT_CLI_INPUTS_H_
+#define TENSORREDUCE_CLIENT_CLI_INPUTS_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "client/cli/command.h"
+#include "client/cli/session.h"
+#include "tensor/view.h"
+#include "tensorreduce/v1/reduce.pb.h"
+
+namespace tensorreduce::cli {
+
+struct Input {
+  // Empty in a format without names.
+  std::string name;
+  // After --view, or why this tensor alone can't be used.
+  absl::StatusOr<View> view;
+  // The view as strides over the stretch of its buffer that it spans, with no copy; or its error.
+  std::function<absl::StatusOr<v1::Tensor>()> load;
+};
+
+// Those that --tensor picks, of which there is at least one. No elements are read yet.
+absl::StatusOr<std::vector<Input>> OpenInputs(const Command& command, Session& session,
+                                              bool only_one = false);
+absl::StatusOr<Input> OpenOneInput(const Command& command, Session& session);
+
+// What messages call the file or the stored tensor.
+std::string SourceName(const Command& command);
+
+// The bytes from a view's lowest element to its highest.
+int64_t SpanBytes(const View& view);
+
+}  // namespace tensorreduce::cli
+
+#endif  // TENSORREDUCE_CLIENT_CLI_INPUTS_H_

@@ -1,0 +1,66 @@
+// What a command runs in: its server and its streams.
+
+#ifndef TENSORREDUCE_CLIENT_CLI_SESSION_H_
+#define TENSORREDUCE_CLIENT_CLI_SESSION_H_
+
+#include <functional>
+#include <optional>
+#include <ostream>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/time/clock.h"
+#include "client/cli/command.h"
+#include "client/cli/progress_line.h"
+#include "client/client.h"
+
+namespace tensorreduce::cli {
+
+struct Streams {
+  std::ostream& out;
+  std::ostream& err;
+  bool err_is_terminal = false;
+};
+
+// Starts a server in this process, which must outlive the session. `backend` is that of --backend.
+using Embedder =
+    std::function<absl::StatusOr<Client>(std::string_view backend, const ClientOptions& options)>;
+
+// How one task of a batch ended.
+absl::Status StatusOf(const v1::BatchReduceResponse::Result& result);
+
+class Session {
+ public:
+  Session(const Command& command, const Streams& streams, Embedder embed)
+      : command_(command),
+        streams_(streams),
+        embed_(std::move(embed)),
+        progress_(streams.err_is_terminal ? &streams.err : nullptr, absl::Now()) {}
+
+  // Of --server, or else of an embedded server, which starts on first use so that a bad file is
+  // reported without waiting for a GPU.
+  absl::StatusOr<Client> Connect();
+
+  // Options under which a call shows its progress. Where it is one of several, `before` and `after`
+  // are the bytes of the others.
+  CallOptions Watched(OutputSink* sink = nullptr, int64_t before = 0, int64_t after = 0);
+
+  // Standard output, once the progress line is out of the way.
+  std::ostream& out();
+  // Fails if anything that was printed got lost.
+  absl::Status Flush();
+  // A line on stderr.
+  void Note(std::string_view message);
+
+ private:
+  const Command& command_;
+  Streams streams_;
+  Embedder embed_;
+  ProgressLine progress_;
+  std::optional<Client> client_;
+};
+
+}  // namespace tensorreduce::cli
+
+#endif  // TENSORREDUCE_CLIENT_CLI_SESSION_H_
