@@ -141,6 +141,7 @@ TEST(CsvTest, NamesThePlaceOfDamage) {
   EXPECT_THAT(Read("a,b\n1,\"2\n"), HasSubstr("line 2, column 2: its quote is never closed"));
   EXPECT_THAT(Read("a,b\n1,12 kg\n2,5%\n"),
               HasSubstr("line 2, column 2: \"12 kg\" is not a number"));
+  EXPECT_THAT(Read("id,items\n1,10|20\n"), HasSubstr("line 1 has 1 cell, but line 2 has 2"));
   EXPECT_THAT(Read("1,5 2,5\n"), HasSubstr("check --delimiter"));
   EXPECT_THAT(Read("1,2\n3,4\n\0"s), HasSubstr("line 3 has a zero byte"));
   EXPECT_THAT(Read("1e999\n"), HasSubstr("too large for float64"));

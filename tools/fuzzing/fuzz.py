@@ -51,7 +51,7 @@ def compile_one(gcc: Sequence[str]) -> Path:
 
 def build(target: str, program: Path, jobs: int) -> None:
     # Bazel's own build gives the generated headers, and the libraries that Clang doesn't compile.
-    output_of(BAZEL, "build", f"--jobs={jobs}", target)
+    output_of(BAZEL, "build", f"--jobs={jobs}", "--remote_download_outputs=all", target)
     compilations = commands("CppCompile", f"deps({target})")
     if not any(str(HERE / "replay.cc") in command for command in compilations):
         sys.exit(f"{target} is not a fuzz_test.")

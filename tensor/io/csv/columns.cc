@@ -6,6 +6,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tensor/io/csv/header.h"
 #include "tensor/io/csv/survey.h"
 #include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
@@ -131,7 +132,7 @@ absl::StatusOr<ColumnPlan> PlanColumns(const TableLayout& layout, const TextOpti
     return Invalid(text->Describe(),
                    " is not a number; mend it, choose others with --columns, or check --delimiter",
                    text->example.line == table.first_line
-                       ? "; " + HeaderAdvice(layout, table.first_line)
+                       ? "; " + HeaderAdvice(layout.top_line, table.first_line)
                        : "");
   }
   if (options.decimal) {

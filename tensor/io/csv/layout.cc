@@ -1,15 +1,14 @@
 #include "tensor/io/csv/layout.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "absl/types/span.h"
 #include "tensor/io/csv/cell.h"
+#include "tensor/io/csv/header.h"
 #include "tensor/io/csv/sample.h"
 #include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
@@ -18,10 +17,6 @@ namespace tensorreduce {
 namespace {
 
 using Rows = absl::Span<const Row>;
-
-bool Has(const Row& row, CellClass::Kind kind) {
-  return std::ranges::any_of(row.cells, [&](auto cell) { return Classify(cell).kind == kind; });
-}
 
 // Excel's first line "sep=;".
 std::optional<char> DeclaredDelimiter(std::string_view text) {
@@ -32,147 +27,9 @@ std::optional<char> DeclaredDelimiter(std::string_view text) {
   return alone && delimiter != '"' ? std::optional(delimiter) : std::nullopt;
 }
 
-// Tells the titles and the header, which come first, from the data.
-class HeaderFinder {
- public:
-  HeaderFinder(Rows rows, TableLayout& layout, std::vector<std::string>& notes)
-      : rows_(rows), layout_(layout), notes_(notes) {}
-
-  // Gives the position of the first row of data.
-  absl::StatusOr<size_t> Find() {
-    TR_RETURN_IF_ERROR(FindValues());
-    size_t at = 0;
-    for (; at < values_; ++at) {
-      TR_ASSIGN_OR_RETURN(const bool title, IsTitle(at));
-      if (!title) break;
-      notes_.push_back(absl::StrCat("passed over line ", rows_[at].line,
-                                    " as a title: ", Quoted(rows_[at].text)));
-    }
-    if (at == values_) {
-      TR_RETURN_IF_ERROR(CheckNumberedColumns(rows_.subspan(at)));
-      return at;
-    }
-    TR_ASSIGN_OR_RETURN(const bool header, IsHeader(rows_[at]));
-    if (header) layout_.header = rows_[at];
-    return at + header;
-  }
-
- private:
-  // Finds the first row that is surely data, and from there the columns of numbers.
-  absl::Status FindValues() {
-    auto first = std::ranges::find_if(rows_, [](const Row& row) {
-      return Has(row, CellClass::kNumber) || !Has(row, CellClass::kText);
-    });
-    if (first == rows_.end()) {
-      first = std::ranges::find_if(rows_, [](const Row& row) {
-        return Has(row, CellClass::kNonFinite) || Has(row, CellClass::kTruth);
-      });
-    }
-    if (first == rows_.end()) {
-      const Row& row = rows_[std::min<size_t>(1, rows_.size() - 1)];
-      return Invalid("has no numbers in its first ", rows_.size(), " rows; line ", row.line, " is ",
-                     Quoted(row.text), "; check --delimiter, --header and --skip-lines");
-    }
-    values_ = first - rows_.begin();
-    std::vector<bool> text;
-    for (const Row& row : rows_.subspan(values_)) {
-      numeric_.resize(std::max(numeric_.size(), row.filled));
-      text.resize(numeric_.size());
-      for (size_t c = 0; c < row.filled; ++c) {
-        const CellClass::Kind kind = Classify(row.cells[c]).kind;
-        if (kind == CellClass::kNumber) numeric_[c] = true;
-        if (kind == CellClass::kText) text[c] = true;
-      }
-    }
-    for (size_t c = 0; c < text.size(); ++c) numeric_[c] = numeric_[c] || !text[c];
-    return absl::OkStatus();
-  }
-
-  absl::Status InDoubt(const Row& row, size_t column, std::string_view why) const {
-    return Invalid(CellPlace(row.line, column), ": ", Quoted(row.cells[column]), " ", why, "; ",
-                   HeaderAdvice(layout_, row.line), ", and if it is data, --no-header");
-  }
-
-  absl::StatusOr<bool> IsTitle(size_t at) const {
-    const Row& row = rows_[at];
-    const Row& data = rows_[values_];
-    const bool apart = rows_[at + 1].blank_line != 0;
-    const bool lone = row.filled == 1 && numeric_.size() > 1;
-    const bool misfit = std::ranges::all_of(rows_.subspan(values_), [&](const Row& other) {
-      return row.cells.size() < other.filled || row.filled > other.cells.size();
-    });
-    if (at + 1 < values_) return apart || lone || misfit;
-    // Just above the data, it may be a damaged part of the table.
-    if (!lone && !misfit) return false;
-    if (StartsLikeNumber(row.cells[0]) || (!apart && lone && !numeric_[0])) {
-      return InDoubt(row, 0, "may start a title or a damaged row");
-    }
-    if (lone || apart) return true;
-    return Invalid("line ", row.line, " has ", row.cells.size(), " cells, but line ", data.line,
-                   " has ", data.cells.size(), "; check --delimiter, or give --skip-lines ",
-                   row.line, " to pass over it");
-  }
-
-  // For a row with no number in it.
-  absl::StatusOr<bool> IsHeader(const Row& row) {
-    std::vector<size_t> names;
-    std::optional<size_t> value;
-    for (size_t c = 0; c < row.filled; ++c) {
-      if (c < numeric_.size() && !numeric_[c]) continue;
-      const CellClass::Kind kind = Classify(row.cells[c]).kind;
-      if (kind == CellClass::kText) names.push_back(c);
-      if (kind == CellClass::kNonFinite) value = c;
-    }
-    if (names.empty()) return false;
-    if (value) return InDoubt(row, *value, "may be a name or a value");
-    if (std::ranges::all_of(names, [&](size_t c) { return StartsLikeNumber(row.cells[c]); })) {
-      return InDoubt(row, names[0], "may be a name or a damaged number");
-    }
-    if (names.size() == 1 && std::ranges::any_of(row.cells[names[0]], absl::ascii_isdigit)) {
-      notes_.push_back(absl::StrCat("took line ", row.line, " for the header: ", Quoted(row.text)));
-    }
-    return true;
-  }
-
-  // Names can be numbers: pandas counts unnamed columns from 0, and others are headed by years.
-  absl::Status CheckNumberedColumns(Rows rows) {
-    const Row& row = rows.front();
-    std::vector<size_t> columns;
-    for (size_t c = row.cells[0].empty() ? 1 : 0; c < row.filled; ++c) {
-      if (numeric_[c] && (c > 0 || Classify(row.cells[c]).kind != CellClass::kText))
-        columns.push_back(c);
-    }
-    int start = 0;
-    if (rows.size() < 2 || columns.size() + row.cells[0].empty() < 2 ||
-        !absl::SimpleAtoi(row.cells[columns[0]], &start)) {
-      return absl::OkStatus();
-    }
-    const bool years = start >= 1800 && start <= 2100 && columns.size() > 1;
-    if (start != 0 && !years) return absl::OkStatus();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (row.cells[columns[i]] != absl::StrCat(start + i)) return absl::OkStatus();
-    }
-    const bool fractions = std::ranges::any_of(columns, [&](size_t c) {
-      return c < rows[1].cells.size() &&
-             rows[1].cells[c].find_first_of(".,") != std::string_view::npos;
-    });
-    if (years || fractions || row.cells[0].empty()) {
-      return InDoubt(row, columns[0], "starts a run of numbers that may name the columns");
-    }
-    notes_.push_back(absl::StrCat("took line ", row.line, " for data, though it counts from 0; ",
-                                  HeaderAdvice(layout_, row.line)));
-    return absl::OkStatus();
-  }
-
-  Rows rows_;
-  TableLayout& layout_;
-  std::vector<std::string>& notes_;
-  size_t values_ = 0;
-  std::vector<bool> numeric_;
-};
-
 // Where every line is also one number, as "1,234" and "1,5" are, an inferred delimiter may be none.
-absl::Status CheckSingleColumn(Rows data, bool named, std::vector<std::string>& notes) {
+absl::Status CheckSingleColumn(Rows data, char delimiter, bool named,
+                               std::vector<std::string>& notes) {
   const auto split = std::ranges::find_if(data, [](const Row& row) { return row.filled > 1; });
   if (split == data.end()) return absl::OkStatus();
   bool grouped = true;
@@ -188,7 +45,9 @@ absl::Status CheckSingleColumn(Rows data, bool named, std::vector<std::string>& 
   if (grouped || odd_as_columns) {
     return Invalid(place, " may be one number or ", split->filled,
                    " cells; for cells give --delimiter ",
-                   absl::StrContains(split->text, ' ') ? "space" : "','",
+                   delimiter == ','   ? "','"
+                   : delimiter == ' ' ? "space"
+                                      : "tab",
                    ", and for one number give --delimiter ';' with --decimal ',' or '.'");
   }
   notes.push_back(place + " was read as 2 cells; if it is one number, give --decimal ','");
@@ -209,12 +68,6 @@ absl::Status CheckOptions(const TextOptions& options) {
 
 }  // namespace
 
-std::string HeaderAdvice(const TableLayout& layout, int64_t line) {
-  return absl::StrCat("if line ", line, " holds names, give ",
-                      line == layout.top_line ? "" : absl::StrCat("--skip-lines ", line - 1, " "),
-                      "--header; to pass over it, --skip-lines ", line);
-}
-
 absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions& options,
                                        std::vector<std::string>& notes) {
   TR_RETURN_IF_ERROR(CheckOptions(options));
@@ -234,15 +87,16 @@ absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions&
     return Invalid("has no rows", options.skip_lines > 0 ? " after --skip-lines" : "");
   layout.top_line = rows[0].line;
 
-  size_t first = options.header.value_or(false);
+  TableStart start = options.header == true ? TableStart{1, true} : TableStart{};
   if (!options.header) {
-    TR_ASSIGN_OR_RETURN(first, HeaderFinder(rows, layout, notes).Find());
-  } else if (*options.header) {
-    layout.header = rows[0];
+    TR_ASSIGN_OR_RETURN(start, FindTableStart(rows, notes));
   }
+  size_t first = start.data;
+  if (start.header) layout.header = rows[first - 1];
   if (!given && (!layout.header || layout.header->filled == 1)) {
     const bool named = first > 0 && first < rows.size() && rows[first].blank_line == 0;
-    TR_RETURN_IF_ERROR(CheckSingleColumn(rows.subspan(first), named, notes));
+    TR_RETURN_IF_ERROR(
+        CheckSingleColumn(rows.subspan(first), layout.body.delimiter(), named, notes));
   }
   for (Row passed; first > 0; --first) TR_RETURN_IF_ERROR(layout.body.Next(passed).status());
   return layout;

@@ -28,9 +28,6 @@ struct TableLayout {
 absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions& options,
                                        std::vector<std::string>& notes);
 
-// How to have `line` read as the header, or passed over. Starts with "if".
-std::string HeaderAdvice(const TableLayout& layout, int64_t line);
-
 }  // namespace tensorreduce
 
 #endif  // TENSORREDUCE_TENSOR_IO_CSV_LAYOUT_H_
