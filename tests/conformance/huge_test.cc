@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <string>
 
+#include "kernels/reduce_job.h"
+#include "tensor/status_macros.h"
 #include "tests/conformance/fixture.h"
 #include "tests/gpu.h"
 
@@ -39,6 +41,17 @@ class Huge : public Conformance {
     }
     ExpectOutput(reply, want, where);
     EXPECT_TRUE(!reply.ok() || reply->plan.starts_with(family)) << reply->plan;
+    ExpectOutput(InOneLaunch(input, reduction), want, where);
+  }
+
+ private:
+  // The server cuts these into pieces, but a stored tensor's addresses pass 2^32 within one.
+  absl::StatusOr<Reply> InOneLaunch(const Tensor& input, const Reduction& reduction) const {
+    const std::unique_ptr<Lease> lease = backend().Acquire();
+    TR_ASSIGN_OR_RETURN(const ReduceJob job, ReduceJob::Create(input.view, reduction));
+    TR_ASSIGN_OR_RETURN(const std::byte* const buffer, lease->Stage(input.data));
+    TR_ASSIGN_OR_RETURN(const Outcome outcome, job.Run(*lease, buffer));
+    return Reply{.output = outcome.output, .plan = outcome.plan};
   }
 };
 TR_INSTANTIATE_ON_BOTH_BACKENDS(Huge, Once());

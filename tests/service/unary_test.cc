@@ -1,6 +1,5 @@
-// The service through real gRPC on loopback, on both backends.
+// Reduce, Scan and Merge as unary calls.
 
-#include <chrono>
 #include <cmath>
 #include <fstream>
 #include <iterator>
@@ -12,49 +11,18 @@
 #include "absl/strings/match.h"
 #include "google/protobuf/struct.pb.h"
 #include "google/protobuf/util/json_util.h"
-#include "grpcpp/create_channel.h"
-#include "grpcpp/security/credentials.h"
 #include "gtest/gtest.h"
 #include "proto/convert.h"
-#include "proto/status.h"
-#include "server/server.h"
-#include "tensorreduce/v1/reduce.grpc.pb.h"
 #include "tests/geometries.h"
-#include "tests/gpu.h"
 #include "tests/inputs.h"
 #include "tests/reference.h"
 #include "tests/requests.h"
+#include "tests/service/fixture.h"
 
 namespace tensorreduce::tests {
 namespace {
 
 using absl::StatusCode;
-using Stub = v1::ReduceService::Stub;
-
-template <typename Request, typename Response>
-absl::StatusOr<Response> Call(Stub& stub,
-                              grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&,
-                                                           Response*),
-                              const Request& request) {
-  grpc::ClientContext context;
-  context.set_deadline(std::chrono::system_clock::now() + std::chrono::minutes(2));
-  Response response;
-  const grpc::Status status = (stub.*method)(&context, request, &response);
-  if (!status.ok()) return FromGrpc(status);
-  return response;
-}
-
-template <typename Response>
-absl::StatusOr<v1::Tensor> OutputOf(const absl::StatusOr<Response>& response) {
-  if (!response.ok()) return response.status();
-  return response->output();
-}
-
-absl::Status Check(const absl::StatusOr<reference::Answer>& want,
-                   const absl::StatusOr<v1::Tensor>& output) {
-  if (!output.ok()) return output.status();
-  return reference::Check(want.value(), FromProto(*output, "output").value());
-}
 
 template <typename Message>
 Message FromJson(const google::protobuf::Value& value) {
@@ -81,45 +49,8 @@ void ExpectSameValues(const v1::Tensor& got, const v1::Tensor& want) {
   }
 }
 
-class Service : public testing::TestWithParam<BackendChoice> {
+class Unary : public Service {
  protected:
-  void SetUp() override {
-    const absl::Status status = Start({});
-    if (!status.ok() && GetParam() == BackendChoice::kCuda) return ReportMissingGpu(status);
-    ASSERT_EQ(status, absl::OkStatus());
-  }
-
-  absl::Status Start(const Limits& limits) {
-    stub_.reset();
-    server_.reset();
-    absl::StatusOr<std::unique_ptr<Server>> server =
-        Server::Start({.listen = "127.0.0.1:0", .backend = GetParam(), .limits = limits});
-    if (!server.ok()) return server.status();
-    server_ = *std::move(server);
-    stub_ = Connect();
-    return absl::OkStatus();
-  }
-
-  // Each call opens a connection of its own.
-  std::unique_ptr<Stub> Connect() const {
-    grpc::ChannelArguments arguments;
-    arguments.SetMaxReceiveMessageSize(-1);
-    arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-    return v1::ReduceService::NewStub(grpc::CreateCustomChannel(
-        server_->address(), grpc::InsecureChannelCredentials(), arguments));
-  }
-
-  absl::StatusOr<v1::ReduceResponse> Send(const v1::ReduceRequest& request) const {
-    return Call(*stub_, &Stub::Reduce, request);
-  }
-  absl::StatusOr<v1::ScanResponse> Send(const v1::ScanRequest& request) const {
-    return Call(*stub_, &Stub::Scan, request);
-  }
-  absl::StatusOr<v1::MergeResponse> Send(const v1::MergeRequest& request) const {
-    return Call(*stub_, &Stub::Merge, request);
-  }
-
   // The file is a list of cases, each with a name, a method, a request, and an output or an error.
   void ExpectCases(const std::string& path) const {
     std::ifstream file(path);
@@ -141,30 +72,26 @@ class Service : public testing::TestWithParam<BackendChoice> {
       }
     }
   }
-
-  std::unique_ptr<Server> server_;
-  std::unique_ptr<Stub> stub_;
 };
-INSTANTIATE_TEST_SUITE_P(cpu, Service, testing::Values(BackendChoice::kCpu));
-INSTANTIATE_TEST_SUITE_P(cuda, Service, testing::Values(BackendChoice::kCuda));
+TR_SERVICE_SUITE(Unary);
 
-TEST_P(Service, HoldsTheCoreCases) { ExpectCases("tests/cases/core.json"); }
+TEST_P(Unary, HoldsTheCoreCases) { ExpectCases("tests/cases/core.json"); }
 
-TEST_P(Service, HoldsTheStatisticsCases) { ExpectCases("tests/cases/statistics.json"); }
+TEST_P(Unary, HoldsTheStatisticsCases) { ExpectCases("tests/cases/statistics.json"); }
 
-TEST_P(Service, SaysWhichBackendRan) {
+TEST_P(Unary, SaysWhichBackendRan) {
   const auto response = Send(ToMessage(Vector(DType::kInt8, {1, 2}), Reduction{}, {}));
   ASSERT_EQ(response.status(), absl::OkStatus());
   EXPECT_EQ(response->execution().backend(), GetParam() == BackendChoice::kCuda ? "cuda" : "cpu");
 }
 
-TEST_P(Service, GivesEachOf32ConcurrentClientsItsOwnAnswers) {
+TEST_P(Unary, GivesEachOf32ConcurrentClientsItsOwnAnswers) {
   constexpr int kClients = 32;
   std::vector<std::jthread> clients;
   clients.reserve(kClients);
   for (int client = 0; client < kClients; ++client) {
     clients.emplace_back([this, client] {
-      const std::unique_ptr<Stub> stub = Connect();
+      const std::unique_ptr<Stub> stub = Connect(/*large_replies=*/true);
       Random random(client);
       const DType dtype = kAllDTypes[client % kAllDTypes.size()];
       const Op op = std::array{Op::kSum, Op::kArgMax, Op::kVar, Op::kMin}[client % 4];
@@ -185,7 +112,7 @@ TEST_P(Service, GivesEachOf32ConcurrentClientsItsOwnAnswers) {
   }
 }
 
-TEST_P(Service, MergesTheStatesThatItReturned) {
+TEST_P(Unary, MergesTheStatesThatItReturned) {
   const Tensor whole = RandomInput(DType::kFloat16, {.shape = {90, 7}, .dims = {0}}, {});
   const Reduction reduction = {.op = Op::kStd, .dims = {0}};
   std::vector<absl::Cord> states;
@@ -199,13 +126,13 @@ TEST_P(Service, MergesTheStatesThatItReturned) {
             absl::OkStatus());
 }
 
-TEST_P(Service, CarriesMessagesPastGrpcsDefaultLimit) {
+TEST_P(Unary, CarriesMessagesPastGrpcsDefaultLimit) {
   const Tensor input = RandomInput(DType::kInt64, {.shape = {700'000}}, {});
   EXPECT_EQ(Check(reference::Cumulate(input, {}), OutputOf(Send(ToMessage(input, Scan{})))),
             absl::OkStatus());
 }
 
-TEST_P(Service, RefusesWhatIsOverALimitAndCarriesOn) {
+TEST_P(Unary, RefusesWhatIsOverALimitAndCarriesOn) {
   ASSERT_EQ(Start({.max_message_bytes = 10'000, .max_elements = 5000}), absl::OkStatus());
   const auto broadcast = [](int64_t size) {
     return RandomInput(DType::kFloat32, {.shape = {size}, .strides = {0}}, {});
@@ -222,7 +149,7 @@ TEST_P(Service, RefusesWhatIsOverALimitAndCarriesOn) {
   EXPECT_EQ(Send(ToMessage(broadcast(5000), Reduction{}, {})).status(), absl::OkStatus());
 }
 
-TEST_P(Service, RefusesAnUnknownFieldAtAnyDepth) {
+TEST_P(Unary, RefusesAnUnknownFieldAtAnyDepth) {
   const Tensor input = Vector(DType::kFloat32, {1, 2});
   const auto expect_refused = [&](auto request, auto part) {
     google::protobuf::Message* message = part(request);

@@ -1,0 +1,223 @@
+// Times whole calls to `reduced`, each beside its yardstick, and prints one line of TSV for each.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <functional>
+#include <iostream>
+#include <thread>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+#include "bench/roof.h"
+#include "bench/service/calls.h"
+#include "kernels/cpu/backend.h"
+#include "kernels/cuda/backend.h"
+#include "server/stopwatch.h"
+#include "tensor/status_macros.h"
+#include "tests/server_process.h"
+
+ABSL_FLAG(std::string, reduced, "server/reduced", "The server");
+ABSL_FLAG(std::string, idle, "bench/service/idle_server", "The server that does nothing");
+ABSL_FLAG(std::string, peer, "bench/service/torch_file_sum.py", "PyTorch's sum of a file");
+ABSL_FLAG(std::string, backend, "cuda", "cuda or cpu");
+ABSL_FLAG(std::string, folder, "/tmp", "Where the file is written");
+ABSL_FLAG(int64_t, shrink, 1, "Divides every size and count");
+ABSL_FLAG(std::vector<std::string>, cases,
+          std::vector<std::string>({"stream", "call", "file", "stored"}), "What to measure");
+
+namespace tensorreduce::bench {
+namespace {
+
+using Task = std::function<absl::Status()>;
+using Samples = std::vector<double>;
+
+int64_t Shrunk(int64_t size) { return size / absl::GetFlag(FLAGS_shrink); }
+
+double Quantile(Samples samples, double fraction) {
+  std::ranges::sort(samples);
+  return samples[static_cast<size_t>(fraction * static_cast<double>(samples.size()))];
+}
+
+void Report(std::string_view name, std::string_view unit, double ours, std::string_view yardstick,
+            double theirs) {
+  absl::PrintF("%s\t%s\t%.4g\t%s\t%.4g\t%.3f\n", name, unit, ours, yardstick, theirs,
+               ours / theirs);
+  std::fflush(stdout);
+}
+
+// The tasks take turns, `run` calls at a time, so that a change in the machine's speed meets all
+// alike. Each one's first turn is not counted.
+absl::StatusOr<std::vector<Samples>> Time(const std::vector<Task>& tasks, int turns, int run = 1) {
+  std::vector<Samples> seconds(tasks.size());
+  for (int turn = 0; turn <= turns; ++turn) {
+    for (size_t i = 0; i < tasks.size() * run; ++i) {
+      Stopwatch stopwatch;
+      TR_RETURN_IF_ERROR(tasks[i / run]());
+      if (turn > 0) seconds[i / run].push_back(stopwatch.Lap());
+    }
+  }
+  return seconds;
+}
+
+// Runs `work` on each of `count` connections at once.
+Task OnEach(const std::string& address, int count, const std::function<absl::Status(Stub&)>& work) {
+  std::vector<std::shared_ptr<Stub>> stubs(count);
+  for (auto& stub : stubs) stub = Connect(address);
+  return [=] {
+    std::vector<absl::Status> statuses(count);
+    {
+      std::vector<std::jthread> threads;
+      for (int i = 1; i < count; ++i)
+        threads.emplace_back([&, i] { statuses[i] = work(*stubs[i]); });
+      statuses[0] = work(*stubs[0]);
+    }
+    for (const absl::Status& status : statuses) TR_RETURN_IF_ERROR(status);
+    return absl::OkStatus();
+  };
+}
+
+// `calls` sums of ones. The idle server's replies are not `checked`.
+auto Sums(const v1::ReduceRequest& request, bool checked = true, int64_t calls = 1) {
+  return [=](Stub& stub) -> absl::Status {
+    for (int64_t i = 0; i < calls; ++i) {
+      TR_ASSIGN_OR_RETURN(const absl::Cord sum, Reduce(stub, request));
+      if (checked) TR_RETURN_IF_ERROR(CheckSum(sum, request.input().shape(0) * 4));
+    }
+    return absl::OkStatus();
+  };
+}
+
+absl::Status MeasureStreams(const std::string& ours, const std::string& idle) {
+  const int64_t bytes = Shrunk(int64_t{1} << 30);
+  v1::StreamHeader header;
+  *header.mutable_reduce() = SumRequest(bytes);
+  header.mutable_reduce()->mutable_input()->set_streamed_bytes(bytes);
+  const auto sum = [&](Stub& stub) -> absl::Status {
+    TR_ASSIGN_OR_RETURN(const absl::Cord output, StreamOnes(stub, header, bytes));
+    return CheckSum(output, bytes);
+  };
+  const auto discard = [&](Stub& stub) { return StreamOnes(stub, header, bytes).status(); };
+  for (const int count : {1, 4}) {
+    TR_ASSIGN_OR_RETURN(const auto seconds,
+                        Time({OnEach(ours, count, sum), OnEach(idle, count, discard)}, 7));
+    const double gigabytes = static_cast<double>(count * bytes) / 1e9;
+    Report(absl::StrFormat("stream_%d", count), "GB/s", gigabytes / Quantile(seconds[0], 0.5),
+           "discarding", gigabytes / Quantile(seconds[1], 0.5));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status MeasureSmallCalls(const std::string& ours, const std::string& idle) {
+  v1::ReduceRequest request = SumRequest(4096);
+  request.mutable_input()->set_data(Ones(4096));
+  TR_ASSIGN_OR_RETURN(auto seconds,
+                      Time({OnEach(ours, 1, Sums(request)), OnEach(idle, 1, Sums(request, false))},
+                           static_cast<int>(Shrunk(40)) + 1, 100));
+  for (const auto& [name, fraction] : {std::pair("call_median", 0.5), {"call_p99", 0.99}}) {
+    Report(name, "us", Quantile(seconds[0], fraction) * 1e6, "nothing",
+           Quantile(seconds[1], fraction) * 1e6);
+  }
+  constexpr int kCallers = 16;
+  const int64_t calls = Shrunk(400);
+  TR_ASSIGN_OR_RETURN(seconds, Time({OnEach(ours, kCallers, Sums(request, true, calls)),
+                                     OnEach(idle, kCallers, Sums(request, false, calls))},
+                                    3));
+  const auto all = static_cast<double>(kCallers * calls);
+  Report("calls_16", "calls/s", all / Quantile(seconds[0], 0.5), "nothing",
+         all / Quantile(seconds[1], 0.5));
+  return absl::OkStatus();
+}
+
+// The peer prints its own median, so that Python's start is not counted.
+absl::StatusOr<double> PeerSeconds(const std::string& path) {
+  setenv("PEER", absl::GetFlag(FLAGS_peer).c_str(), 1);
+  setenv("FILE", path.c_str(), 1);
+  setenv("DEVICE", absl::GetFlag(FLAGS_backend).c_str(), 1);
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is fixed.
+  FILE* const peer = popen(R"("${PYTHON:-python3}" "$PEER" "$FILE" "$DEVICE")", "r");
+  std::array<char, 64> line{};
+  const bool read = peer != nullptr && std::fgets(line.data(), line.size(), peer) != nullptr;
+  double seconds = 0;
+  if (peer != nullptr && pclose(peer) == 0 && read && absl::SimpleAtod(line.data(), &seconds))
+    return seconds;
+  return absl::InternalError("the PyTorch peer failed");
+}
+
+absl::Status MeasureFile(const std::string& ours) {
+  const int64_t bytes = Shrunk(int64_t{8} << 30);
+  const std::string name = absl::StrFormat("tensorreduce-bench-%d", getpid());
+  const std::string path = absl::GetFlag(FLAGS_folder) + "/" + name;
+  const absl::Cleanup remove = [&] { unlink(path.c_str()); };
+  std::ofstream file(path, std::ios::binary);
+  const absl::Cord ones = Ones(bytes / 1024);
+  for (int i = 0; i < 1024; ++i) file << ones;
+  if (!file.flush()) return absl::InternalError("can't write " + path);
+  // Writing back would compete with whoever is measured first.
+  sync();
+
+  v1::ReduceRequest request = SumRequest(bytes);
+  request.mutable_input()->mutable_file()->set_path(name);
+  TR_ASSIGN_OR_RETURN(const auto seconds, Time({OnEach(ours, 1, Sums(request))}, 5));
+  TR_ASSIGN_OR_RETURN(const double peer, PeerSeconds(path));
+  const double gigabytes = static_cast<double>(bytes) / 1e9;
+  Report("file", "GB/s", gigabytes / Quantile(seconds[0], 0.5), "PyTorch", gigabytes / peer);
+  return absl::OkStatus();
+}
+
+absl::Status MeasureStored(const std::string& ours) {
+  const int64_t bytes = Shrunk(int64_t{4} << 30);
+  v1::ReduceRequest request = SumRequest(bytes);
+  v1::StreamHeader header;
+  v1::CreateStoredTensorRequest& create = *header.mutable_create_stored_tensor();
+  create.set_stored_tensor_id("ones");
+  *create.mutable_stored_tensor()->mutable_tensor() = request.input();
+  create.mutable_stored_tensor()->mutable_tensor()->set_streamed_bytes(bytes);
+  TR_RETURN_IF_ERROR(StreamOnes(*Connect(ours), header, bytes).status());
+  request.mutable_input()->set_stored_tensor("storedTensors/ones");
+  TR_ASSIGN_OR_RETURN(const auto seconds, Time({OnEach(ours, 1, Sums(request))}, 10, 10));
+
+  TR_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, absl::GetFlag(FLAGS_backend) == "cpu"
+                                                                  ? CreateCpuBackend()
+                                                                  : CreateCudaBackend());
+  TR_ASSIGN_OR_RETURN(const Roof roof,
+                      MeasureRoof(*backend, *backend->Acquire(), bytes >> 20, 0.02));
+  Report("stored", "GB/s", static_cast<double>(bytes) / 1e9 / Quantile(seconds[0], 0.5),
+         "read roof", roof.read_gbs);
+  return absl::OkStatus();
+}
+
+absl::Status Run() {
+  TR_ASSIGN_OR_RETURN(const auto ours,
+                      ServerProcess::Start(absl::GetFlag(FLAGS_reduced),
+                                           {"--backend", absl::GetFlag(FLAGS_backend),
+                                            "--data-root", absl::GetFlag(FLAGS_folder)}));
+  TR_ASSIGN_OR_RETURN(const auto idle, ServerProcess::Start(absl::GetFlag(FLAGS_idle), {}));
+  std::cout << "name\tunit\ttensorreduce\tyardstick\tits\tratio\n";
+  for (const std::string& name : absl::GetFlag(FLAGS_cases)) {
+    TR_RETURN_IF_ERROR(name == "stream"   ? MeasureStreams(ours->address(), idle->address())
+                       : name == "call"   ? MeasureSmallCalls(ours->address(), idle->address())
+                       : name == "file"   ? MeasureFile(ours->address())
+                       : name == "stored" ? MeasureStored(ours->address())
+                                          : absl::InvalidArgumentError("there is no case " + name));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace tensorreduce::bench
+
+int main(int argc, char** argv) {
+  absl::ParseCommandLine(argc, argv);
+  const absl::Status status = tensorreduce::bench::Run();
+  if (!status.ok()) std::cerr << status << '\n';
+  return status.ok() ? EXIT_SUCCESS : EXIT_FAILURE;
+}

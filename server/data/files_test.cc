@@ -1,0 +1,119 @@
+#include "server/data/files.h"
+
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/cpu/backend.h"
+#include "server/call.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+namespace fs = std::filesystem;
+using ::absl::StatusCode;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+class FilesTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    fs::remove_all(top_);
+    fs::create_directories(root_ / "a/b");
+    std::ofstream(root_ / "a/data") << "0123456789";
+    std::ofstream(top_ / "outside") << "outside";
+    files_.emplace(DataRoot::Open(root_).value(), *backend_, 2);
+  }
+  void TearDown() override { fs::remove_all(top_); }
+
+  absl::StatusOr<std::string> Read(const std::string& path, int64_t offset = 0,
+                                   std::optional<int64_t> size = std::nullopt) {
+    TR_ASSIGN_OR_RETURN(const auto source, files_->Open(path, offset, size, "file"));
+    TR_ASSIGN_OR_RETURN(const absl::Cord bytes, Load(*source, {0, source->size()}, call_));
+    return std::string(bytes);
+  }
+  StatusCode CodeOf(const std::string& path) { return Read(path).status().code(); }
+
+  const fs::path top_ = fs::path(testing::TempDir()) / "files_test";
+  const fs::path root_ = top_ / "root";
+  std::unique_ptr<Backend> backend_ = CreateCpuBackend({.threads = 1});
+  std::optional<Files> files_;
+  Admission admission_{{}};
+  Admission::Ticket ticket_ = admission_.Enter(0).value();
+  Call call_{ticket_};
+};
+
+TEST_F(FilesTest, ReadsARangeOrTheRest) {
+  EXPECT_EQ(Read("a/data", 2, 3).value(), "234");
+  EXPECT_EQ(Read("a/data", 7).value(), "789");
+  EXPECT_EQ(Read("a/data", 10).value(), "");
+}
+
+TEST_F(FilesTest, RefusesARangeBeyondTheFile) {
+  for (const auto& [offset, size] :
+       {std::pair<int64_t, int64_t>{11, 0}, {-1, 1}, {0, -1}, {5, 6}, {5, INT64_MAX}}) {
+    EXPECT_THAT(Read("a/data", offset, size).status().message(), HasSubstr("has 10 bytes"));
+  }
+}
+
+TEST_F(FilesTest, FollowsLinksAndDotsThatStayInside) {
+  fs::create_symlink("../data", root_ / "a/b/link");
+  fs::create_directory_symlink("a/b", root_ / "folder");
+  for (const char* path : {"./a//b/../data", "a/b/link", "folder/link", "folder/../data"})
+    EXPECT_EQ(Read(path).value_or(path), "0123456789");
+}
+
+TEST_F(FilesTest, HasNoWayOut) {
+  fs::create_symlink("../../outside", root_ / "a/relative");
+  fs::create_symlink(top_ / "outside", root_ / "absolute");
+  fs::create_directory_symlink("..", root_ / "up");
+  for (const std::string& path :
+       std::vector<std::string>{"../outside", "../missing", "a/../../outside", "../root/a/data",
+                                top_ / "outside", "a/relative", "absolute", "up/outside"}) {
+    EXPECT_EQ(CodeOf(path), StatusCode::kPermissionDenied) << path;
+  }
+}
+
+TEST_F(FilesTest, TakesOnlyRegularFiles) {
+  ASSERT_EQ(mkfifo((root_ / "pipe").c_str(), 0600), 0);
+  fs::create_symlink("loop", root_ / "loop");
+  for (const std::string& path : std::vector<std::string>{
+           "", ".", "a", "pipe", "loop", std::string("a/data\0x", 8), std::string(5000, 'x')}) {
+    EXPECT_EQ(CodeOf(path), StatusCode::kInvalidArgument) << path;
+  }
+  EXPECT_EQ(CodeOf("a/data/more"), StatusCode::kNotFound);
+}
+
+TEST_F(FilesTest, AMessageEscapesThePathAndHidesTheRoot) {
+  const absl::Status status = Read("no\nsuch").status();
+  EXPECT_EQ(status.code(), StatusCode::kNotFound);
+  EXPECT_THAT(status.message(), HasSubstr("file.path is \"no\\nsuch\""));
+  EXPECT_THAT(status.message(), Not(HasSubstr(root_.string())));
+}
+
+TEST_F(FilesTest, AFileTruncatedWhileItIsReadIsAnError) {
+  // Far more than is read ahead.
+  fs::resize_file(root_ / "a/data", 100 << 20);
+  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  const absl::Status status =
+      ReadInOrder(*source, {0, source->size()}, call_, [&](int64_t, const absl::Cord&) {
+        fs::resize_file(root_ / "a/data", 10);
+        return absl::OkStatus();
+      });
+  EXPECT_EQ(status.code(), StatusCode::kAborted);
+  EXPECT_THAT(status.message(), HasSubstr("became shorter"));
+}
+
+TEST_F(FilesTest, AFileReplacedSinceItWasMeasuredIsAnError) {
+  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  std::ofstream(root_ / "new") << "9876543210";
+  fs::rename(root_ / "new", root_ / "a/data");
+  EXPECT_EQ(Load(*source, {0, 10}, call_).status().code(), StatusCode::kAborted);
+}
+
+}  // namespace
+}  // namespace tensorreduce
