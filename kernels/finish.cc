@@ -51,13 +51,8 @@ class Finisher {
       }
     }
     if (!wanted_.output) return absl::OkStatus();
-    if (finishing_.post != Function::kNone) {
-      double value[] = {result.ToDouble()};
-      Apply(finishing_.post, value);
-      result = Scalar::Float(value[0]);
-    }
-    return StoreResult(result, finishing_.dtype, first_output_ + i,
-                       output_.data() + i * SizeOf(finishing_.dtype));
+    return StoreFinished(result, finishing_, first_output_ + i,
+                         output_.data() + i * SizeOf(finishing_.dtype));
   }
 
   HostBytes TakeOutput() { return std::move(output_); }
@@ -118,6 +113,16 @@ absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte
   return absl::OutOfRangeError(
       absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
                       absl::int128(result.integer()), Name(dtype)));
+}
+
+absl::Status StoreFinished(Scalar result, const Finishing& finishing, int64_t position,
+                           std::byte* element) {
+  if (finishing.post != Function::kNone) {
+    double value[] = {result.ToDouble()};
+    Apply(finishing.post, value);
+    result = Scalar::Float(value[0]);
+  }
+  return StoreResult(result, finishing.dtype, position, element);
 }
 
 absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted,

@@ -35,6 +35,9 @@ absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wa
 
 // Writes one element. OUT_OF_RANGE, naming it as result `position`, if it doesn't fit.
 absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* element);
+// The same, after `post`.
+absl::Status StoreFinished(Scalar result, const Finishing& finishing, int64_t position,
+                           std::byte* element);
 
 }  // namespace tensorreduce
 

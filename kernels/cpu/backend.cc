@@ -1,6 +1,5 @@
 #include "kernels/cpu/backend.h"
 
-#include <sched.h>
 #include <sys/mman.h>
 
 #include <cstdlib>
@@ -18,11 +17,6 @@
 
 namespace tensorreduce {
 namespace {
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
 
 struct Slot {
   Scratch input;
@@ -86,8 +80,7 @@ class CpuLease final : public Lease {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const CpuOptions& options)
-      : leases_(options.leases), pool_(options.threads > 0 ? options.threads : UsableCores()) {
+  explicit CpuBackend(const CpuOptions& options) : leases_(options.leases), pool_(options.threads) {
     for (int i = 0; i < leases_; ++i)
       slots_.Add(std::make_unique<Slot>(Scratch(*this), Scratch(*this)));
   }

@@ -15,7 +15,7 @@ namespace tensorreduce::cpu {
 
 class ThreadPool {
  public:
-  // `threads` counts the caller.
+  // `threads` counts the caller; 0 means one for each core that the process may use.
   explicit ThreadPool(int threads);
   ~ThreadPool();
 

@@ -1,0 +1,63 @@
+// A state in host memory that inputs keep joining, in place and on many threads.
+//
+//   Step step{.from = &total, .addends = {&addend}};
+//   TR_ASSIGN_OR_RETURN(step.to, total.tally.With(addend, "the input"));
+//   TR_RETURN_IF_ERROR(step.Prepare());
+//   Take({&step, 1}, pool);
+//   Settle(step, total);
+//   TR_ASSIGN_OR_RETURN(Outcome outcome, Read(total, {.output = true}, pool));
+
+#ifndef TENSORREDUCE_KERNELS_RUNNING_TOTAL_H_
+#define TENSORREDUCE_KERNELS_RUNNING_TOTAL_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/finish.h"
+#include "kernels/host_bytes.h"
+#include "kernels/outcome.h"
+#include "kernels/running/tally.h"
+
+namespace tensorreduce::running {
+
+// On huge pages, where the system has them. RESOURCE_EXHAUSTED when there is no room.
+absl::StatusOr<HostBytes> AllocateLarge(int64_t bytes);
+
+struct Total {
+  Tally tally;
+  // tally.bytes() of them, row-major.
+  HostBytes data;
+};
+
+// Addends that join a total in one pass over its memory.
+struct Step {
+  // Allocates what Take needs.
+  absl::Status Prepare();
+  // Writes what `count` outputs will hold after the step, to the bit, and changes nothing.
+  void Preview(int64_t first, int64_t count, std::byte* out, cpu::ThreadPool& pool) const;
+
+  const Total* from = nullptr;
+  // In the order in which they join.
+  std::vector<const Addend*> addends;
+  // The tally of `from`, with each of them.
+  Tally to;
+  // The new data, if the form changes.
+  HostBytes fresh;
+};
+
+// Works out the data of prepared steps, overwriting that of each `from` whose form stays. Each must
+// then be settled before its total is read.
+void Take(absl::Span<const Step> steps, cpu::ThreadPool& pool);
+// `total` is the `from` of a step that has been taken.
+void Settle(Step& step, Total& total);
+
+// As Finish does, but leaving the total as it is.
+absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool);
+
+}  // namespace tensorreduce::running
+
+#endif  // TENSORREDUCE_KERNELS_RUNNING_TOTAL_H_
