@@ -4,6 +4,7 @@
 #include "absl/time/clock.h"
 #include "proto/schema.h"
 #include "proto/version.h"
+#include "server/accumulators/handlers.h"
 #include "server/handlers.h"
 #include "server/stored/handlers.h"
 
@@ -18,13 +19,15 @@ void Engine::Route(Handler handler, Context context) {
   };
 }
 
-Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root)
+Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root,
+               accumulators::Registry* registry)
     : backend_(backend),
       limits_(WithDefaults(limits, backend.device_bytes())),
       admission_(limits_),
       store_(backend, limits_.max_stored_bytes),
       files_(data_root ? std::make_unique<Files>(*std::move(data_root), backend) : nullptr),
-      inputs_(backend, limits_, store_, files_.get()) {
+      inputs_(backend, limits_, store_, files_.get()),
+      registry_(registry) {
   Route<v1::ReduceRequest>(HandleReduce, inputs_);
   Route<v1::BatchReduceRequest>(HandleBatchReduce, inputs_);
   Route<v1::ScanRequest>(HandleScan, inputs_);
@@ -40,6 +43,16 @@ Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> d
   Route<v1::GetStoredTensorRequest>(&StoredTensorHandlers::Get, stored);
   Route<v1::ListStoredTensorsRequest>(&StoredTensorHandlers::List, stored);
   Route<v1::DeleteStoredTensorRequest>(&StoredTensorHandlers::Delete, stored);
+
+  if (registry_ == nullptr) return;
+  using accumulators::Handlers;
+  const Handlers accumulators(*registry_, inputs_);
+  Route<v1::CreateAccumulatorRequest>(&Handlers::Create, accumulators);
+  Route<v1::GetAccumulatorRequest>(&Handlers::Get, accumulators);
+  Route<v1::ListAccumulatorsRequest>(&Handlers::List, accumulators);
+  Route<v1::DeleteAccumulatorRequest>(&Handlers::Delete, accumulators);
+  Route<v1::ContributeRequest>(&Handlers::Contribute, accumulators);
+  Route<v1::ResetAccumulatorRequest>(&Handlers::Reset, accumulators);
 }
 
 Engine::Reply Engine::Handle(const Message& request, Call& call) const {
@@ -58,7 +71,10 @@ Engine::Reply Engine::AnswerAny(const Message& request) {
   return Handle(request, call);
 }
 
-void Engine::Sweep() { store_.Sweep(absl::Now()); }
+void Engine::Sweep() {
+  store_.Sweep(absl::Now());
+  if (registry_ != nullptr) registry_->Sweep();
+}
 
 v1::ServerInfo Engine::Info() const {
   v1::ServerInfo info;
@@ -80,6 +96,13 @@ v1::ServerInfo Engine::Info() const {
     add("max-device-bytes", limits_.max_device_bytes, usage.memory.backend);
   add("max-stored-bytes", limits_.max_stored_bytes, store_.used_bytes());
   add("streams", backend_.capacity());
+  if (registry_ != nullptr) {
+    const accumulators::Options& options = registry_->options();
+    info.set_durable(!options.state_dir.empty());
+    add("max-accumulator-bytes", options.max_bytes, registry_->bytes());
+    add("max-contributions", options.max_contributions);
+    add("staging-slots", options.staging_slots, registry_->slots().held());
+  }
   return info;
 }
 

@@ -27,6 +27,9 @@
 
 namespace tensorreduce {
 
+namespace accumulators {
+class Registry;
+}  // namespace accumulators
 namespace v1 {
 class ServerInfo;
 }  // namespace v1
@@ -36,8 +39,9 @@ class Engine {
   using Message = google::protobuf::Message;
   using Reply = absl::StatusOr<std::unique_ptr<Message>>;
 
-  // `backend` must outlive the engine.
-  Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root = std::nullopt);
+  // `backend` and `registry` must outlive the engine. Without a registry it has no accumulators.
+  Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root = std::nullopt,
+         accumulators::Registry* registry = nullptr);
 
   // `request` is that of any unary method, and the reply is its response.
   Reply Handle(const Message& request, Call& call) const;
@@ -69,6 +73,7 @@ class Engine {
   TensorStore store_;
   std::unique_ptr<Files> files_;
   Inputs inputs_;
+  accumulators::Registry* registry_;
   absl::flat_hash_map<const google::protobuf::Descriptor*,
                       std::function<Reply(const Message&, Call&)>>
       routes_;

@@ -48,6 +48,22 @@ void AddSeconds(CLI::App& app, const std::string& flag, absl::Duration& value,
       ->check(CLI::Range(0.001, 1e9).description(""));
 }
 
+void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
+  app.add_option("--state-dir", options.state_dir,
+                 "Keep accumulators in this folder; without it, a restart drops them")
+      ->type_name("FOLDER")
+      // Or an unset shell variable would quietly turn durability off.
+      ->check([](const std::string& text) { return text.empty() ? "it must name a folder" : ""; });
+  app.add_option("--staging-slots", options.staging_slots,
+                 "Contributions that are received at a time; other senders wait")
+      ->check(CLI::Range(1, 4096).description(""));
+  AddBytes(app, "--max-accumulator-bytes", options.max_bytes,
+           "The quota of accumulators; the default is a quarter of the host's memory");
+  app.add_option("--max-contributions", options.max_contributions,
+                 "The most contributions in one generation of an accumulator")
+      ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));
+}
+
 void AddFlags(CLI::App& app, ServerOptions& options, spdlog::level::level_enum& level) {
   app.option_defaults()->always_capture_default();
   app.add_option("--listen", options.listen, "Where to serve; port 0 picks a free one")
@@ -76,6 +92,7 @@ void AddFlags(CLI::App& app, ServerOptions& options, spdlog::level::level_enum& 
              "How long a stream may wait for its client to send or to read");
   app.add_option("--data-root", options.data_root, "Let callers name the files under this folder")
       ->type_name("FOLDER");
+  AddAccumulatorFlags(app, options.accumulators);
   app.add_option("--max-elements", options.limits.max_elements, "The most elements in a view")
       ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));
   app.add_option("--streams", options.streams, "Pieces of work that run on the backend at once")
@@ -100,6 +117,8 @@ int Serve(const ServerOptions& options) {
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   // A log reader that goes away must not end the server.
   std::signal(SIGPIPE, SIG_IGN);
+  // Nor must a limit on the size of files, which is then a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
 
   const absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options);
   if (!server.ok()) {

@@ -15,6 +15,7 @@
 #include "grpcpp/server_builder.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cuda/backend.h"
+#include "server/accumulators/registry.h"
 #include "server/engine.h"
 #include "server/rpc/listen_address.h"
 #include "server/rpc/service.h"
@@ -80,7 +81,16 @@ absl::Status Server::Build(const ServerOptions& options) {
     TR_ASSIGN_OR_RETURN(data_root, DataRoot::Open(options.data_root));
     log_->info("every caller may read the files under {}", options.data_root);
   }
-  engine_ = std::make_unique<Engine>(*backend_, options.limits, std::move(data_root));
+  TR_ASSIGN_OR_RETURN(registry_,
+                      accumulators::Registry::Open(options.accumulators, options.threads));
+  if (options.accumulators.state_dir.empty()) {
+    log_->info("there is no --state-dir, so a restart drops every accumulator");
+  } else {
+    log_->info("accumulators are kept in {}, and hold {} bytes", options.accumulators.state_dir,
+               registry_->bytes());
+  }
+  engine_ =
+      std::make_unique<Engine>(*backend_, options.limits, std::move(data_root), registry_.get());
   service_ = std::make_unique<Service>(*engine_, *log_);
   housekeeper_ = std::jthread([this](const std::stop_token& stop) {
     std::mutex mutex;

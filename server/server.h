@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "grpcpp/channel.h"
 #include "kernels/backend.h"
+#include "server/accumulators/options.h"
 #include "server/limits.h"
 #include "spdlog/fwd.h"
 
@@ -23,6 +24,9 @@ class Server;
 
 namespace tensorreduce {
 
+namespace accumulators {
+class Registry;
+}  // namespace accumulators
 class Engine;
 class Service;
 
@@ -39,6 +43,7 @@ struct ServerOptions {
   int threads = 0;
   // The folder whose files requests may name. Empty allows none.
   std::string data_root;
+  accumulators::Options accumulators;
   // Null keeps the server quiet.
   std::shared_ptr<spdlog::logger> log;
 };
@@ -63,6 +68,7 @@ class Server {
 
   std::shared_ptr<spdlog::logger> log_;
   std::unique_ptr<Backend> backend_;
+  std::unique_ptr<accumulators::Registry> registry_;
   std::unique_ptr<Engine> engine_;
   std::unique_ptr<Service> service_;
   std::unique_ptr<grpc::Server> server_;

@@ -1,0 +1,282 @@
+#include "server/accumulators/accumulator.h"
+
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "tensor/io/escape.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+absl::StatusOr<Receipt> Repeated(const Contribution& contribution, absl::uint128 digest,
+                                 int64_t count) {
+  if (contribution.digest == digest) return Receipt{.duplicate = true, .contribution_count = count};
+  return absl::AlreadyExistsError(absl::StrFormat(
+      "contribution_id %s has been counted with other contents; give each contribution its own id",
+      Quoted(contribution.id)));
+}
+
+absl::Status TooLate(std::string_view token) {
+  return absl::FailedPreconditionError(
+      absl::StrFormat("generation %s has closed without this contribution", Quoted(token)));
+}
+
+absl::StatusOr<Outcome> ReadMember(const Generation::Member& member, Wanted wanted,
+                                   cpu::ThreadPool& pool) {
+  const running::Tally& tally = member.total.tally;
+  absl::StatusOr<Outcome> outcome =
+      wanted.output && tally.count == 0 && !CheckEmptyHasResult(tally.header).ok()
+          ? absl::FailedPreconditionError(absl::StrFormat(
+                "%s has no result, as every contribution was empty", Name(tally.header.op)))
+          : running::Read(member.total, wanted, pool);
+  if (outcome.ok() || member.key.empty()) return outcome;
+  return absl::Status(outcome.status().code(), absl::StrFormat("key %s: %s", Quoted(member.key),
+                                                               outcome.status().message()));
+}
+
+}  // namespace
+
+absl::Status NoSuchAccumulator(std::string_view name) {
+  return absl::NotFoundError(absl::StrFormat(
+      "there is no accumulator %s; it was never created, or was deleted, expired or lost to a "
+      "restart",
+      Quoted(name)));
+}
+
+// A generation, which a reader may keep after the accumulator has let go of it.
+struct Accumulator::Round {
+  Round(Generation contents, Quota& quota) : generation(std::move(contents)), share(quota) {
+    share.Force(generation.bytes);
+  }
+
+  bool closed() const { return !next_token.empty(); }
+
+  Generation generation;
+  std::string next_token;
+  Quota::Share share;
+  // Guards the members' data. Taken before the accumulator's `mutex_`; a change holds both.
+  mutable absl::Mutex data_mutex;
+};
+
+struct Accumulator::Pending {
+  const Contribution& contribution;
+  absl::FunctionRef<absl::Status()> check;
+  // What it keeps if its group is cut short by std::bad_alloc.
+  absl::StatusOr<Receipt> result = absl::ResourceExhaustedError("out of memory");
+};
+
+Accumulator::Accumulator(Commons& commons, Contents contents)
+    : commons_(commons),
+      definition_(std::move(contents.definition)),
+      share_(commons.quota),
+      current_(std::make_shared<Round>(std::move(contents.current), commons.quota)) {
+  share_.Force(OwnBytes(definition_));
+  if (!contents.previous) return;
+  previous_ = std::make_shared<Round>(*std::move(contents.previous), commons.quota);
+  previous_->next_token = current_->generation.token;
+}
+
+int64_t Accumulator::OwnBytes(const Definition& definition) {
+  return 4096 + std::ssize(definition.reduction);
+}
+
+absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::Find(
+    std::string_view token) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  return FindLocked(token);
+}
+
+absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::FindLocked(
+    std::string_view token) const {
+  if (current_ == nullptr || expired()) return NoSuchAccumulator(definition_.name);
+  if (token.empty() || token == current_->generation.token) return current_;
+  if (previous_ != nullptr && token == previous_->generation.token) return previous_;
+  return absl::FailedPreconditionError(
+      absl::StrFormat("generation %s is neither the current one of %s nor the one before, so "
+                      "nothing is known of it",
+                      Quoted(token), definition_.name));
+}
+
+absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
+                                absl::FunctionRef<absl::Status(int64_t)> charge) const {
+  if (round.closed()) return TooLate(contribution.generation);
+  if (batch.count() >= commons_.max_contributions) {
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "the generation has %d contributions, and --max-contributions is %d; reset the "
+        "accumulator, or raise the limit",
+        batch.count(), commons_.max_contributions));
+  }
+  return batch.Add(contribution, charge);
+}
+
+absl::Status Accumulator::Screen(const Contribution& contribution) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+  Batch trial(round->generation);
+  if (trial.Find(contribution.id)) return absl::OkStatus();
+  return Admit(contribution, *round, trial,
+               [&](int64_t bytes) { return round->share.Check(bytes); });
+}
+
+absl::StatusOr<Receipt> Accumulator::Commit(const Contribution& contribution,
+                                            absl::FunctionRef<absl::Status()> check) {
+  {
+    // A retry need not wait for the disk.
+    const absl::ReaderMutexLock lock(mutex_);
+    TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+    const Batch none(round->generation);
+    if (const auto digest = none.Find(contribution.id))
+      return Repeated(contribution, *digest, none.count());
+  }
+  Pending pending{contribution, check};
+  queue_.Run(pending, [this](absl::Span<Pending* const> group) { CommitTogether(group); });
+  return std::move(pending.result);
+}
+
+void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
+  const absl::MutexLock lock(change_mutex_);
+  if (current_ == nullptr) {
+    for (Pending* pending : group) pending->result = NoSuchAccumulator(definition_.name);
+    return;
+  }
+  Round& open = *current_;
+  const absl::Cleanup settle = [&] { open.share.Force(open.generation.bytes); };
+  Batch batch(open.generation);
+  // Answers that hold only once the batch is in.
+  std::vector<std::pair<Pending*, absl::StatusOr<Receipt>>> promised;
+
+  const auto answer = [&](Pending* pending) -> absl::StatusOr<std::optional<Receipt>> {
+    const Contribution& contribution = pending->contribution;
+    TR_RETURN_IF_ERROR(pending->check());
+    TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+    const Batch settled(round->generation);
+    if (const auto digest = settled.Find(contribution.id))
+      return Repeated(contribution, *digest, settled.count());
+    if (const auto digest = batch.Find(contribution.id); digest && !round->closed()) {
+      promised.emplace_back(pending, Repeated(contribution, *digest, batch.count()));
+      return std::nullopt;
+    }
+    TR_RETURN_IF_ERROR(Admit(contribution, *round, batch,
+                             [&](int64_t bytes) { return open.share.Resize(bytes); }));
+    promised.emplace_back(pending, Receipt{.contribution_count = batch.count()});
+    return std::nullopt;
+  };
+  for (Pending* pending : group) {
+    const absl::StatusOr<std::optional<Receipt>> known = answer(pending);
+    if (!known.ok()) pending->result = known.status();
+    if (known.ok() && *known) pending->result = **known;
+  }
+  if (promised.empty()) return;
+  const absl::Status status = Apply(batch, open);
+  for (auto& [pending, result] : promised)
+    pending->result = status.ok() ? std::move(result) : status;
+}
+
+absl::Status Accumulator::Apply(Batch& batch, Round& round) {
+  TR_RETURN_IF_ERROR(batch.Prepare());
+  // Memory changes only once the disk has. The store works the same numbers out a chunk at a time,
+  // which costs less than writing them, and needs no second copy of the state.
+  if (commons_.store != nullptr) TR_RETURN_IF_ERROR(commons_.store->Save(batch, commons_.pool));
+  const absl::MutexLock data_lock(round.data_mutex);
+  batch.Fold(commons_.pool);
+  const absl::MutexLock lock(mutex_);
+  batch.Publish(round.generation);
+  return absl::OkStatus();
+}
+
+Snapshot Accumulator::Summarize(const Round& round) const {
+  Snapshot snapshot{.generation = round.generation.token,
+                    .next_generation = round.next_token,
+                    .contribution_count = std::ssize(round.generation.digests),
+                    .bytes = round.generation.bytes};
+  if (!round.closed())
+    snapshot.bytes += OwnBytes(definition_) + (previous_ ? previous_->generation.bytes : 0);
+  return snapshot;
+}
+
+Snapshot Accumulator::Outline(const Round& round) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  Snapshot snapshot = Summarize(round);
+  for (const auto& [key, total] : round.generation.members)
+    snapshot.members.push_back({key, total.tally.header});
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Accumulator::Take(const Round& round, Wanted wanted) const {
+  const absl::ReaderMutexLock lock(round.data_mutex);
+  Snapshot snapshot = Outline(round);
+  for (size_t i = 0; i < snapshot.members.size(); ++i) {
+    TR_ASSIGN_OR_RETURN(snapshot.members[i].outcome,
+                        ReadMember(round.generation.members[i], wanted, commons_.pool));
+  }
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Accumulator::Describe() const {
+  const absl::ReaderMutexLock lock(mutex_);
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(""));
+  return Summarize(*round);
+}
+
+absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted,
+                                           Approve approve) const {
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
+  Snapshot outline = Outline(*round);
+  if (outline.members.empty()) return outline;
+  // Later contributions change no size that this approves.
+  TR_RETURN_IF_ERROR(approve(outline));
+  if (!wanted.output && !wanted.state) return outline;
+  return Take(*round, wanted);
+}
+
+absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wanted,
+                                            Approve approve) {
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
+  // Goes round again if the first contribution comes in between.
+  for (;;) {
+    const Snapshot outline = Outline(*round);
+    if (!outline.members.empty()) TR_RETURN_IF_ERROR(approve(outline));
+    if (!outline.next_generation.empty()) return Take(*round, wanted);
+
+    // Freed once the locks are released.
+    std::shared_ptr<Round> dropped;
+    const absl::MutexLock change_lock(change_mutex_);
+    if (outline.members.size() != round->generation.members.size()) continue;
+    TR_RETURN_IF_ERROR(FindLocked("").status());
+    // First, so that a result that can't be given leaves the generation open.
+    TR_ASSIGN_OR_RETURN(Snapshot snapshot, Take(*round, wanted));
+    if (round->closed()) return snapshot;
+
+    auto next = std::make_shared<Round>(Generation{.token = NewToken()}, commons_.quota);
+    snapshot.next_generation = next->generation.token;
+    snapshot.bytes = round->generation.bytes;
+    std::string next_token = next->generation.token;
+    if (commons_.store != nullptr)
+      TR_RETURN_IF_ERROR(commons_.store->Reset(definition_.name, next_token));
+    const absl::MutexLock lock(mutex_);
+    round->next_token = std::move(next_token);
+    dropped = std::exchange(previous_, std::exchange(current_, std::move(next)));
+    return snapshot;
+  }
+}
+
+absl::Status Accumulator::Remove() {
+  // Freed once the locks are released.
+  std::shared_ptr<Round> current, previous;
+  const absl::MutexLock change_lock(change_mutex_);
+  if (commons_.store != nullptr) {
+    const absl::Status status = commons_.store->Delete(definition_.name);
+    // The store won't load what has expired.
+    if (!expired()) TR_RETURN_IF_ERROR(status);
+  }
+  const absl::MutexLock lock(mutex_);
+  std::swap(current, current_);
+  std::swap(previous, previous_);
+  share_.Force(0);
+  return absl::OkStatus();
+}
+
+}  // namespace tensorreduce::accumulators

@@ -1,0 +1,123 @@
+// One accumulator: its current generation and the one before. Thread-safe. A call that fails has
+// changed nothing, in memory or on disk. Once it is removed or has expired, calls are NOT_FOUND.
+//
+//   TR_RETURN_IF_ERROR(accumulator.Screen(contribution));
+//   // Stage the parts, and set their data and the digest.
+//   TR_ASSIGN_OR_RETURN(const Receipt receipt, accumulator.Commit(contribution, still_wanted));
+
+#ifndef TENSORREDUCE_SERVER_ACCUMULATORS_ACCUMULATOR_H_
+#define TENSORREDUCE_SERVER_ACCUMULATORS_ACCUMULATOR_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
+#include "absl/time/time.h"
+#include "server/accumulators/generation.h"
+#include "server/accumulators/group_queue.h"
+#include "server/accumulators/quota.h"
+#include "server/accumulators/store.h"
+
+namespace tensorreduce::accumulators {
+
+// What the accumulators of a server have in common. It outlives them.
+struct Commons {
+  int64_t max_contributions;
+  std::function<absl::Time()> now;
+  Quota quota;
+  cpu::ThreadPool pool;
+  // Null without a --state-dir.
+  std::unique_ptr<Store> store;
+};
+
+struct Receipt {
+  bool duplicate = false;
+  int64_t contribution_count = 0;
+};
+
+// A generation at one moment.
+struct Snapshot {
+  struct Member {
+    std::string key;
+    StateHeader header;
+    Outcome outcome;
+  };
+
+  std::string generation;
+  // The token that followed, if the generation has closed.
+  std::string next_generation;
+  int64_t contribution_count = 0;
+  // Against the quota: the whole accumulator's, or a closed generation's own.
+  int64_t bytes = 0;
+  std::vector<Member> members;
+};
+
+absl::Status NoSuchAccumulator(std::string_view name);
+
+class Accumulator {
+ public:
+  // Called at most once, before any output or state is made, with members that lack them. No lock
+  // is held, so it may wait for memory.
+  using Approve = absl::FunctionRef<absl::Status(const Snapshot&)>;
+
+  // What is held counts against the quota, whether or not there is room.
+  Accumulator(Commons& commons, Contents contents);
+  // What an accumulator with no contributions counts.
+  static int64_t OwnBytes(const Definition& definition);
+
+  const Definition& definition() const { return definition_; }
+  bool expired() const { return commons_.now() >= definition_.expire_time; }
+
+  // Fails as Commit would now, as far as that is known without the data and the digest.
+  absl::Status Screen(const Contribution& contribution) const;
+  // `check` can still call it off when its turn comes. It may be called on another thread, while
+  // this one waits.
+  absl::StatusOr<Receipt> Commit(const Contribution& contribution,
+                                 absl::FunctionRef<absl::Status()> check);
+
+  // The current generation, without its members.
+  absl::StatusOr<Snapshot> Describe() const;
+  // An empty token means the current generation.
+  absl::StatusOr<Snapshot> Read(std::string_view token, Wanted wanted, Approve approve) const;
+  // Reads the generation and closes it, unless it has just closed.
+  absl::StatusOr<Snapshot> Reset(std::string_view token, Wanted wanted, Approve approve);
+  // Fails if the disk does, unless the accumulator has expired.
+  absl::Status Remove();
+
+ private:
+  struct Round;
+  struct Pending;
+
+  absl::StatusOr<std::shared_ptr<Round>> Find(std::string_view token) const;
+  absl::StatusOr<std::shared_ptr<Round>> FindLocked(std::string_view token) const;
+  absl::Status Admit(const Contribution& contribution, const Round& round, Batch& batch,
+                     absl::FunctionRef<absl::Status(int64_t)> charge) const;
+  void CommitTogether(absl::Span<Pending* const> group);
+  absl::Status Apply(Batch& batch, Round& round);
+  // Without members, with them but no outcomes, and whole. The first needs `mutex_` held.
+  Snapshot Summarize(const Round& round) const;
+  Snapshot Outline(const Round& round) const;
+  absl::StatusOr<Snapshot> Take(const Round& round, Wanted wanted) const;
+
+  Commons& commons_;
+  const Definition definition_;
+  Quota::Share share_;
+  GroupQueue<Pending> queue_;
+  // Held throughout a change, and taken before any other lock. Its holder reads without them.
+  absl::Mutex change_mutex_;
+  // Guards these two, and all of their generations but the members' data. Held briefly.
+  mutable absl::Mutex mutex_;
+  // Null once it is removed.
+  std::shared_ptr<Round> current_;
+  std::shared_ptr<Round> previous_;
+};
+
+}  // namespace tensorreduce::accumulators
+
+#endif  // TENSORREDUCE_SERVER_ACCUMULATORS_ACCUMULATOR_H_

@@ -1,0 +1,162 @@
+#include "server/accumulators/staging.h"
+
+#include <algorithm>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "kernels/reduce_job.h"
+#include "server/digest.h"
+#include "server/request.h"
+#include "server/resources.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+constexpr int kMaxParts = 65'536;
+constexpr size_t kMaxKeyBytes = 1024;
+
+// A part's room in the slot. Each starts on a cache line of its own.
+int64_t Room(const running::Addend& addend) {
+  return MemoryNeed::Add(addend.bytes(), 63) / 64 * 64;
+}
+
+// Durable accumulators store digests, so what goes into one must stay as it is.
+class Description {
+ public:
+  template <typename Number>
+  void Add(Number number) {
+    digest_.Add(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
+  }
+  void AddList(const Extents& list) {
+    Add<int64_t>(std::ssize(list));
+    for (const int64_t number : list) Add(number);
+  }
+  void AddText(std::string_view text) {
+    Add<int64_t>(std::ssize(text));
+    digest_.Add(text);
+  }
+  absl::uint128 value() const { return digest_.value(); }
+
+ private:
+  Digest digest_;
+};
+
+absl::uint128 PartDigest(std::string_view key, const View& view, const Placement& placement,
+                         absl::uint128 of_bytes) {
+  Description description;
+  description.AddText(key);
+  description.Add(static_cast<int64_t>(view.dtype()));
+  description.AddList(view.shape());
+  description.AddList(view.strides());
+  description.Add(view.offset());
+  description.AddList(placement.origin);
+  description.AddList(placement.full_shape);
+  description.Add(of_bytes);
+  return description.value();
+}
+
+}  // namespace
+
+absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
+                                      const Reduction& reduction, const Inputs& inputs,
+                                      Call& call) {
+  const int count = request.parts_size();
+  if (count == 0) return absl::InvalidArgumentError("parts is empty; send at least one tensor");
+  if (count > kMaxParts) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("parts has %d tensors; the most is %d", count, kMaxParts));
+  }
+  std::vector<int> by_key(count);
+  std::iota(by_key.begin(), by_key.end(), 0);
+  const auto key = [&](int i) -> const std::string& { return request.parts(i).key(); };
+  std::ranges::stable_sort(by_key, {}, key);
+  if (const auto same = std::ranges::adjacent_find(by_key, {}, key); same != by_key.end()) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("parts[%d] and parts[%d] both have the key %s; give each its own", same[0],
+                        same[1], QuotedText(key(*same))));
+  }
+
+  Staging staging;
+  staging.contribution_ = {.generation = request.generation(), .id = request.contribution_id()};
+  staging.contribution_.parts.resize(count);
+  staging.parts_.resize(count);
+  for (int i = 0; i < count; ++i) staging.parts_[by_key[i]].position = i;
+  for (int i = 0; i < count; ++i)
+    TR_RETURN_IF_ERROR(staging.Add(request, i, reduction, inputs, call));
+  return staging;
+}
+
+absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
+                          const Reduction& reduction, const Inputs& inputs, Call& call) {
+  const v1::ContributeRequest::Part& message = request.parts(index);
+  const std::string field = absl::StrFormat("parts[%d]", index);
+  if (message.key().size() > kMaxKeyBytes) {
+    return absl::InvalidArgumentError(absl::StrFormat("%s.key has %d bytes; the most is %d", field,
+                                                      message.key().size(), kMaxKeyBytes));
+  }
+  Part& part = parts_[index];
+  TR_ASSIGN_OR_RETURN(Input opened, inputs.Open(message.input(), field + ".input", call));
+  part.input = std::make_unique<Input>(std::move(opened));
+  Input& input = *part.input;
+  part.placement = ReadPlacement(message.placement());
+
+  const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
+  ReduceOptions options{.weight = weight, .unfinished = true};
+  if (message.has_placement()) options.placement = part.placement;
+  const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
+  if (!job.ok())
+    return {job.status().code(), absl::StrFormat("%s: %s", field, job.status().message())};
+  const auto addend = running::Addend::For(job->header(), input.view, weight.value_or(1));
+  contribution_.parts[part.position] = {message.key(), field, addend};
+
+  if (addend.raw || addend.count == 0) {
+    slot_bytes_ = MemoryNeed::Add(slot_bytes_, Room(addend));
+    passing_ = passing_ | input.source->NeedFor(RangesIn(*input.source, input.span()));
+    return absl::OkStatus();
+  }
+  // The weight is applied when the cells join.
+  options.weight.reset();
+  TR_ASSIGN_OR_RETURN(ReduceJob unweighted, ReduceJob::Create(input.view, reduction, options));
+  part.feed.emplace(Feed::ForReductions(input, {std::move(unweighted)}, inputs.backend()));
+  kept_ += {.host = addend.bytes()};
+  passing_ = passing_ | part.feed->need();
+  return absl::OkStatus();
+}
+
+MemoryNeed Staging::need() const { return MemoryNeed{.host = slot_bytes_} + kept_ + passing_; }
+
+absl::Status Staging::Read(Slot& slot, Call& call) {
+  TR_ASSIGN_OR_RETURN(std::byte * room, slot.Buffer(slot_bytes_));
+  std::vector<absl::uint128> digests(parts_.size());
+  for (Part& part : parts_) {
+    Source& source = *part.input->source;
+    auto& [key, field, addend] = contribution_.parts[part.position];
+    source.StartDigest();
+    if (part.feed) {
+      TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
+      TR_RETURN_IF_ERROR(results[0].outcome.status());
+      part.reduced = results[0].outcome->unfinished;
+      addend.data = part.reduced->cells.data();
+    } else if (addend.count > 0) {
+      const ByteRange span = part.input->span();
+      TR_RETURN_IF_ERROR(ReadInOrder(source, span, call, [&](int64_t at, const absl::Cord& bytes) {
+        CopyCord(bytes, room + (at - span.begin));
+        return absl::OkStatus();
+      }));
+      addend.data = room;
+      room += Room(addend);
+    }
+    TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
+    digests[part.position] = PartDigest(key, part.input->view, part.placement, of_bytes);
+  }
+  Description whole;
+  whole.Add(contribution_.parts[0].addend.weight);
+  for (const absl::uint128 digest : digests) whole.Add(digest);
+  contribution_.digest = whole.value();
+  return absl::OkStatus();
+}
+
+}  // namespace tensorreduce::accumulators

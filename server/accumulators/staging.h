@@ -1,0 +1,69 @@
+// Brings all of a contribution's tensors into host memory, so that it can be committed in one step.
+//
+//   TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs, call));
+//   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
+//   TR_RETURN_IF_ERROR(staging.Read(*slot, call));
+//   accumulator.Commit(staging.contribution(), still_wanted);
+
+#ifndef TENSORREDUCE_SERVER_ACCUMULATORS_STAGING_H_
+#define TENSORREDUCE_SERVER_ACCUMULATORS_STAGING_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/memory_need.h"
+#include "kernels/reduction.h"
+#include "server/accumulators/generation.h"
+#include "server/accumulators/slots.h"
+#include "server/call.h"
+#include "server/data/feed.h"
+#include "server/data/input.h"
+#include "tensorreduce/v1/reduce.pb.h"
+
+namespace tensorreduce::accumulators {
+
+class Staging {
+ public:
+  // Validates the parts and the weight, and reads nothing.
+  static absl::StatusOr<Staging> Open(const v1::ContributeRequest& request,
+                                      const Reduction& reduction, const Inputs& inputs, Call& call);
+
+  // Its data and digest are set by Read, and the data then lasts as long as this and the slot.
+  const Contribution& contribution() const { return contribution_; }
+  MemoryNeed need() const;
+
+  absl::Status Read(Slot& slot, Call& call);
+
+ private:
+  struct Part {
+    // On the heap, as the feed refers to it.
+    std::unique_ptr<Input> input;
+    Placement placement;
+    // Its place in the contribution.
+    size_t position = 0;
+    // What reduces it on the backend, unless its elements are staged as they are.
+    std::optional<Feed> feed;
+    std::shared_ptr<State> reduced;
+  };
+
+  Staging() = default;
+
+  absl::Status Add(const v1::ContributeRequest& request, int index, const Reduction& reduction,
+                   const Inputs& inputs, Call& call);
+
+  Contribution contribution_;
+  // In the order of the request, which is that of a stream.
+  std::vector<Part> parts_;
+  int64_t slot_bytes_ = 0;
+  // For the reduced parts, and for reading any one part.
+  MemoryNeed kept_;
+  MemoryNeed passing_;
+};
+
+}  // namespace tensorreduce::accumulators
+
+#endif  // TENSORREDUCE_SERVER_ACCUMULATORS_STAGING_H_
