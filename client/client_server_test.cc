@@ -152,6 +152,43 @@ TEST_P(PathTest, StoresATensorAndUsesItsOwnView) {
   EXPECT_TRUE(absl::IsNotFound(client_.Reduce(reduce).status()));
 }
 
+TEST_P(PathTest, AccumulatesEachContributionOnce) {
+  ASSERT_EQ(client_
+                .CreateAccumulator(Parse<v1::CreateAccumulatorRequest>(R"(
+      accumulator_id: "a" accumulator { reduction { op: OP_SUM dims: 0 } })"))
+                .status(),
+            absl::OkStatus());
+  auto contribution = Parse<v1::ContributeRequest>(R"(
+      name: "accumulators/a"
+      parts { key: "b" input { dtype: DATA_TYPE_INT8 shape: 2 values: [1, 2] } } parts { key: "w" })");
+  *contribution.mutable_parts(1)->mutable_input() = matrix_;
+  EXPECT_FALSE(client_.Contribute(contribution).value().duplicate());
+  contribution.set_contribution_id("mine");
+  EXPECT_FALSE(client_.Contribute(contribution).value().duplicate());
+  EXPECT_TRUE(client_.Contribute(contribution).value().duplicate());
+
+  const v1::Accumulator open = client_
+                                   .GetAccumulator(Parse<v1::GetAccumulatorRequest>(R"(
+      name: "accumulators/a" return_output: true return_state: true)"))
+                                   .value();
+  EXPECT_THAT(Elements(open.tensors(1).output()), ElementsAre(2 * 159600, 2 * 160000));
+  EXPECT_FALSE(open.tensors(1).state().data().empty());
+
+  CollectingSink sink;
+  const auto reset =
+      Parse<v1::ResetAccumulatorRequest>(R"(name: "accumulators/a" return_output: true)");
+  EXPECT_EQ(client_.ResetAccumulator(reset, {.sink = &sink}).value().closed().generation(),
+            open.generation());
+  EXPECT_THAT(Elements(sink.tensors[0]), ElementsAre(6));
+  EXPECT_EQ(Text(sink.tensors[1]), Text(open.tensors(1).output()));
+
+  EXPECT_THAT(client_.ListAllAccumulators().value(), SizeIs(1));
+  EXPECT_EQ(
+      client_.DeleteAccumulator(Parse<v1::DeleteAccumulatorRequest>(R"(name: "accumulators/a")")),
+      absl::OkStatus());
+  EXPECT_TRUE(absl::IsNotFound(client_.Contribute(contribution).status()));
+}
+
 TEST(ClientServerTest, ListsEveryPage) {
   const std::unique_ptr<Server> server = StartServer();
   const Client client(server->InProcessChannel());
