@@ -1,11 +1,31 @@
 workspace(name = "tensorreduce")
 
 load("//tools/build:environment.bzl", "conda_environment")
+load("//tools/build:extras.bzl", "conda_programs", "debian_packages")
 
 # The compilers and libraries that tools/bazel installs.
 conda_environment(name = "env")
 
 register_toolchains("@env//:toolchain")
+
+# For the tests of the Python client and of the Go example.
+conda_programs(
+    name = "python",
+    packages = "//client/python:packages.txt",
+    programs = ["python"],
+)
+
+conda_programs(
+    name = "go",
+    packages = "//client/examples/go:packages.txt",
+    programs = ["go"],
+)
+
+debian_packages(
+    name = "go_libraries",
+    packages = "//client/examples/go:debian_packages.txt",
+    required_by = "TENSORREDUCE_REQUIRE_GO",
+)
 
 # Bazel's built-in rules load these repositories, and download them unless they
 # are declared. The stand-ins hold the few symbols that are loaded.

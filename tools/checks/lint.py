@@ -10,6 +10,8 @@ from pathlib import Path
 import clang_tidy
 from workspace import BIN, ROOT, output_of
 
+PACKAGE = Path("client/python")
+
 
 def is_cpp(path: Path) -> bool:
     return path.suffix in {".cc", ".h", ".cu", ".cuh"}
@@ -31,6 +33,21 @@ def is_python_source(path: Path) -> bool:
     return is_python(path) and not (path.match("*_test.py") or path.match("test_*.py"))
 
 
+def is_package_source(path: Path) -> bool:
+    stubbed = (ROOT / path).with_suffix(".pyi").exists()
+    return is_python(path) and path.is_relative_to(PACKAGE / "src") and not stubbed
+
+
+def is_script(path: Path) -> bool:
+    return is_python_source(path) and not path.is_relative_to(PACKAGE)
+
+
+def package_flags() -> list[str]:
+    """Has mypy read NumPy's and protobuf's types from the environment of the package's tests."""
+    prefix = output_of(ROOT / "tools/environment", PACKAGE / "packages.txt").strip()
+    return [f"--config-file={PACKAGE}/pyproject.toml", f"--python-executable={prefix}/bin/python"]
+
+
 def is_shell(path: Path) -> bool:
     with (ROOT / path).open("rb") as file:
         return file.read(20) == b"#!/usr/bin/env bash\n"
@@ -43,10 +60,12 @@ class Tool:
     fix: str | None = None
     # Put before each file's name.
     file_flag: str = ""
+    # Flags that are costly to find, and so are found only if the tool runs.
+    more_flags: Callable[[], list[str]] = list
 
     def run(self, command: str, files: Sequence[Path]) -> bool:
         program, *flags = command.split()
-        arguments = [f"{self.file_flag}{file}" for file in files]
+        arguments = self.more_flags() + [f"{self.file_flag}{file}" for file in files]
         result = subprocess.run([BIN / program, *flags, *arguments], cwd=ROOT, check=False)
         return result.returncode == 0
 
@@ -61,6 +80,7 @@ BUILT_IN = [
     "cc-toolchain",
     "cc-toolchain-suite",
     "py",
+    "sh-binary",
     "sh-test",
 ]
 WARNINGS = ",".join(f"-native-{name}" for name in BUILT_IN)
@@ -75,7 +95,10 @@ TOOLS = {
     "buf lint": Tool(is_proto, "buf lint", file_flag="--path="),
     "ruff check": Tool(is_python, "ruff check --quiet", "ruff check --quiet --fix-only"),
     "ruff format": Tool(is_python, "ruff format --quiet --diff", "ruff format --quiet"),
-    "mypy": Tool(is_python_source, "mypy --no-error-summary"),
+    "mypy": Tool(is_script, "mypy --no-error-summary"),
+    "mypy on the package": Tool(
+        is_package_source, "mypy --no-error-summary", more_flags=package_flags
+    ),
     "shellcheck": Tool(is_shell, "shellcheck"),
 }
 

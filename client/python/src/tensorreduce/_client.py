@@ -1,0 +1,233 @@
+"""The client."""
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self, Unpack, overload
+
+import numpy as np
+
+from . import _accumulator, _scan, _stored, _tasks
+from . import _contract as pb
+from ._accumulator import Accumulator, Snapshot
+from ._connection import Connection
+from ._conversion import Conversion, plan_conversion
+from ._dtypes import Array, DTypeLike
+from ._errors import Error
+from ._inputs import Input, as_input
+from ._named import Cast, NamedReductions, Options, StateOptions, require_index, split_options
+from ._named_scans import Dim, NamedScans
+from ._reduction import Axis, Op, Ops, Reduction, ReductionOptions, State, named_reductions
+from ._remote import RemoteTensor
+from ._resources import Lifetime
+from ._scan import ScanOp, ScanOptions
+from ._stored import StoredTensor
+from ._tasks import Outcome, Result, Task
+from ._transport import Call, Transport
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    version: str
+    backend: str
+    device: str
+    # Each under the name of its flag.
+    limits: dict[str, int]
+    usage: dict[str, int]
+    serves_files: bool
+    durable: bool
+
+
+class Client(NamedReductions[Input, Result], NamedScans):
+    """A client of the server at HOST:PORT. It connects when first used, in plain text.
+
+    Threads may share it, and it may be pickled or inherited by another process.
+
+    Args:
+        timeout: The seconds that one attempt at a call may take. None means no limit.
+        retries: How often a call is repeated when the server is unavailable.
+        patience: For how many seconds retries go on beyond that, when the server is busy or the
+            call is an accumulator's `add`, `read` or `reset`.
+    """
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        *,
+        timeout: float | None = None,
+        retries: int = 3,
+        patience: float = 60,
+    ) -> None:
+        if timeout is not None and not 0 < timeout < math.inf:
+            raise ValueError(f"timeout is {timeout}; it must be finite and positive, or None")
+        if not (retries >= 0 and patience >= 0):
+            raise ValueError(
+                f"retries is {retries} and patience {patience}; both must be 0 or more"
+            )
+        self._transport = Transport(Connection(address), timeout, retries, patience)
+
+    @property
+    def address(self) -> str:
+        return self._transport.connection.address
+
+    def __repr__(self) -> str:
+        return f"Client({self.address!r})"
+
+    def close(self) -> None:
+        """Disconnects, after any calls that are running. A later call connects again."""
+        self._transport.connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def info(self) -> ServerInfo:
+        """What the server runs on, and its limits."""
+        m = self._transport.call(Call(pb.GetServerInfoRequest()), pb.ServerInfo).message
+        return ServerInfo(
+            m.version, m.backend, m.device, dict(m.limits), dict(m.usage), m.serves_files, m.durable
+        )
+
+    def reduce(
+        self, a: Input, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
+    ) -> Result:
+        """Runs the op with this name."""
+        a = as_input(a)
+        fields, keywords = split_options(options)
+        plan = plan_conversion(Reduction(op, axis, **fields), a.dtype, dtype)
+        plan.reduction.reduced_axes(a.ndim)
+        if "initial" in keywords:
+            if "prior" in keywords:
+                raise TypeError("pass initial or prior, not both")
+            keywords["prior"] = _prior_of(keywords.pop("initial"), a, plan)
+        result = _tasks.run(
+            self._transport, Task(a, plan.reduction, **keywords), plan.before
+        ).result
+        return result if plan.after is None else result.astype(plan.after)
+
+    def _checked_indices(self, indices: Result) -> Result:
+        return require_index(indices)
+
+    def reduce_many(
+        self, a: Input, ops: Ops, axis: Axis = None, **options: Unpack[ReductionOptions]
+    ) -> dict[str, Result]:
+        """Several reductions of one input, which is sent once.
+
+        `ops` is a list of ops, or a dict from names to ops or `Reduction`s. An op takes `axis` and
+        the options, and a `Reduction` has its own.
+        """
+        a = as_input(a)
+        reductions = named_reductions(ops, axis, options)
+        for reduction in reductions.values():
+            reduction.reduced_axes(a.ndim)
+        outcomes = self.run_all(Task(a, reduction) for reduction in reductions.values())
+        return {name: outcome.result for name, outcome in zip(reductions, outcomes, strict=True)}
+
+    def scan(
+        self,
+        a: Input,
+        op: ScanOp,
+        axis: Dim = None,
+        dtype: Cast = None,
+        **options: Unpack[ScanOptions],
+    ) -> Array:
+        """The running reduction along `axis`, or of the flattened array."""
+        return _scan.scan(self._transport, a, op, axis, dtype, **options)
+
+    def state(self, a: Input, op: Op, axis: Axis = None, **options: Unpack[StateOptions]) -> State:
+        """The reduction left unfinished, to be merged or passed as a `prior`."""
+        fields, keywords = split_options(options)
+        reduction = Reduction(op, axis, **fields)
+        task = Task(a, reduction, return_result=False, return_state=True, **keywords)
+        state = self.run(task).state
+        assert state is not None
+        return state
+
+    def merge(self, states: Iterable[State], reduction: Reduction | None = None) -> Result:
+        """Joins states in order, and finishes them as `reduction` or else the first one says."""
+        request = pb.MergeRequest(reduction=reduction.to_wire() if reduction else None)
+        reply = _tasks.merge(self._transport, states, request)
+        return _tasks.as_result(reply.array(reply.message.output))
+
+    def merge_states(self, states: Iterable[State]) -> State:
+        """Joins states in order, and leaves them unfinished."""
+        request = pb.MergeRequest(return_state=True, omit_output=True)
+        reply = _tasks.merge(self._transport, states, request)
+        return reply.state(reply.message.state)
+
+    def run(self, task: Task) -> Outcome:
+        """The result or the state or both, and how the server ran the task."""
+        return _tasks.run(self._transport, task)
+
+    @overload
+    def run_all(self, tasks: Iterable[Task]) -> list[Outcome]: ...
+    @overload
+    def run_all(self, tasks: Iterable[Task], *, return_errors: bool) -> list[Outcome | Error]: ...
+    def run_all(self, tasks: Iterable[Task], *, return_errors: bool = False) -> Sequence[Any]:
+        """Runs tasks in one call. An object that is the input of several is sent once.
+
+        The first task that failed raises its error, unless errors are to be returned in place.
+        """
+        outcomes = _tasks.run_all(self._transport, list(tasks))
+        for index, outcome in enumerate(outcomes):
+            if isinstance(outcome, Error) and not return_errors:
+                outcome.add_note(f"In task {index} of {len(outcomes)}, counting from 0.")
+                raise outcome
+        return outcomes
+
+    def put(
+        self, name: str, a: Input, *, ttl: Lifetime = None, replace: bool = False
+    ) -> StoredTensor:
+        """Keeps `a` on the server, until it is deleted, `ttl` passes or the server stops."""
+        return _stored.put(self._transport, name, a, ttl, replace)
+
+    def stored_tensor(self, name: str) -> StoredTensor:
+        return _stored.get(self._transport, name)
+
+    def stored_tensors(self) -> list[StoredTensor]:
+        """All of them, in order of name."""
+        return _stored.list_all(self._transport)
+
+    def file(
+        self,
+        path: str | os.PathLike[str],
+        dtype: DTypeLike,
+        shape: int | Sequence[int],
+        *,
+        offset: int = 0,
+        order: Literal["C", "F"] = "C",
+    ) -> RemoteTensor:
+        """An array `offset` bytes into a file under the server's --data-root. Makes no call."""
+        return _stored.file(self._transport, path, dtype, shape, offset, order)
+
+    def create_accumulator(
+        self,
+        name: str,
+        op: Op,
+        axis: Axis = None,
+        *,
+        ttl: Lifetime = None,
+        exist_ok: bool = False,
+        **options: Unpack[ReductionOptions],
+    ) -> Accumulator:
+        """Makes an empty accumulator. `exist_ok` accepts one that has the same reduction."""
+        reduction = Reduction(op, axis, **options)
+        return _accumulator.create(self._transport, name, reduction, ttl, exist_ok)
+
+    def accumulator(self, name: str) -> Accumulator:
+        """A handle of an accumulator that should exist. Makes no call."""
+        return Accumulator(self._transport, name)
+
+    def accumulators(self) -> list[Snapshot]:
+        """All of them, in order of name and without results."""
+        return _accumulator.list_all(self._transport)
+
+
+def _prior_of(initial: Any, a: Array | RemoteTensor, plan: Conversion) -> Array:
+    reduced = plan.reduction.reduced_axes(a.ndim)
+    kept = [size for axis, size in enumerate(a.shape) if axis not in reduced]
+    dtype = plan.reduction.result_dtype(a.dtype if plan.before is None else plan.before)
+    return np.broadcast_to(np.asarray(initial, dtype), kept)

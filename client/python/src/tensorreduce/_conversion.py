@@ -1,0 +1,35 @@
+"""NumPy's `dtype` argument, which converts elements where the server converts only results."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ._dtypes import DType, DTypeLike, is_float, supported
+from ._reduction import Reduction
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """Convert the elements to `before`, run `reduction`, and convert its result to `after`."""
+
+    reduction: Reduction
+    before: DType | None = None
+    after: DType | None = None
+
+
+def plan_conversion(reduction: Reduction, given: DType, dtype: DTypeLike | None) -> Conversion:
+    """How to reduce elements of the dtype `given` as NumPy does with `dtype`."""
+    if dtype is None:
+        return Conversion(reduction)
+    if reduction.out_dtype is not None:
+        raise TypeError("pass dtype or out_dtype, not both")
+    given, wanted = supported(given), supported(dtype)
+    lossless = np.can_cast(given, wanted)
+    if is_float(wanted):
+        computes_in_it = lossless and reduction.result_dtype(given) == wanted
+        before = None if computes_in_it or given == wanted else wanted
+        return Conversion(replace(reduction, out_dtype=wanted), before)
+    if is_float(reduction.result_dtype(wanted)) or (reduction.skip_nan and is_float(given)):
+        raise TypeError(f"dtype is {wanted.name}, but this {reduction.op} needs a float type")
+    # The server wraps at 64 bits, and the low bits of that are NumPy's narrower result.
+    return Conversion(reduction, None if lossless else wanted, wanted)

@@ -1,0 +1,129 @@
+"""What a failed call raises."""
+
+import grpc
+
+
+class Error(Exception):
+    """A call failed. `code` is the name of its gRPC status, such as "NOT_FOUND"."""
+
+    code = "UNKNOWN"
+    # An attempt at the call was lost, and may have had its effect.
+    in_doubt = False
+
+
+class InvalidArgumentError(Error, ValueError):
+    """The request is wrong. The message names the field, as reduce.proto calls it."""
+
+    code = "INVALID_ARGUMENT"
+
+
+class OutOfRangeError(Error, OverflowError):
+    """An integer result doesn't fit its type."""
+
+    code = "OUT_OF_RANGE"
+
+
+class NotFoundError(Error, LookupError):
+    """There is no such stored tensor, accumulator or file."""
+
+    code = "NOT_FOUND"
+
+
+class AlreadyExistsError(Error):
+    """The name is taken, or the contribution's id was used with other contents."""
+
+    code = "ALREADY_EXISTS"
+
+
+class FailedPreconditionError(Error):
+    """The server's state rules the call out, as when its generation has closed."""
+
+    code = "FAILED_PRECONDITION"
+
+
+class PermissionDeniedError(Error):
+    """The server may not do that, as when a path leaves its data root."""
+
+    code = "PERMISSION_DENIED"
+
+
+class ResourceExhaustedError(Error):
+    """The call is over a limit or a quota. The message names the server's flag."""
+
+    code = "RESOURCE_EXHAUSTED"
+
+
+class UnimplementedError(Error):
+    """The server is too old for the call."""
+
+    code = "UNIMPLEMENTED"
+
+
+class UnavailableError(Error, ConnectionError):
+    """The server can't be reached, is stopping, or was lost during the call."""
+
+    code = "UNAVAILABLE"
+
+
+class BusyError(UnavailableError):
+    """The server has too much in hand, and refused the call with no effect."""
+
+
+class DeadlineExceededError(Error, TimeoutError):
+    """The client's `timeout` passed."""
+
+    code = "DEADLINE_EXCEEDED"
+
+
+class OutcomeUnknownError(Error):
+    """A contribution or a reset may or may not have happened.
+
+    Repeating it with this `generation`, and a contribution with this `id` too, settles which.
+    """
+
+    def __init__(self, message: str, generation: str, id: str | None = None) -> None:
+        super().__init__(message, generation, id)
+        self.generation = generation
+        self.id = id
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+_CLASSES = {kind.code: kind for kind in Error.__subclasses__() if kind is not OutcomeUnknownError}
+_CODES: dict[int, str] = {code.value[0]: code.name for code in grpc.StatusCode}
+
+
+def error_for(number: int, message: str) -> Error:
+    """The exception for a gRPC status."""
+    code = _CODES.get(number, "UNKNOWN")
+    if code in _CLASSES:
+        return _CLASSES[code](message)
+    error = Error(f"{code}: {message}")
+    error.code = code
+    return error
+
+
+def translate(failure: grpc.RpcError, address: str, timeout: float | None) -> Error:
+    """The exception for one failed attempt at a call."""
+    code, details = failure.code(), failure.details() or ""
+    trailers = {key for key, _ in failure.trailing_metadata() or ()}
+    if code.name == "UNAVAILABLE" and "grpc-retry-pushback-ms" in trailers:
+        return BusyError(f"{address}: {details}")
+    # A server that dies or stops during a call shows in several ways.
+    broken = code.name in ("UNKNOWN", "INTERNAL")
+    cut = broken and ("Stream removed" in details or "RST_STREAM" in details)
+    error: Error
+    if cut or code.name in ("UNAVAILABLE", "CANCELLED"):
+        error = UnavailableError(
+            f"no server is answering at {address}; check that `reduced --listen` serves that "
+            f"address ({details})"
+        )
+        error.in_doubt = not details.startswith("failed to connect to all addresses")
+    elif code.name == "DEADLINE_EXCEEDED" and timeout is not None:
+        error = DeadlineExceededError(f"no reply from {address} in {timeout:g} s ({details})")
+        error.in_doubt = True
+    else:
+        error = error_for(code.value[0], details)
+        error.in_doubt = broken
+    return error

@@ -1,0 +1,200 @@
+"""What to compute, apart from the data."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Literal, SupportsIndex, TypeAlias, TypedDict, get_args
+
+import numpy as np
+
+from . import _contract as pb
+from ._dtypes import DType, DTypeLike, from_wire, is_float, supported, to_wire
+
+Op: TypeAlias = Literal[
+    "sum", "abssum", "prod", "min", "max", "absmax", "bitand", "bitor", "bitxor", "any", "all",
+    "mean", "var", "std", "l2norm", "logsumexp", "argmin", "argmax",
+    "count", "count_nonzero", "count_nan", "count_inf",
+]  # fmt: skip
+Function: TypeAlias = Literal[
+    "abs", "square", "sqrt", "rsqrt", "exp", "log", "reciprocal", "sigmoid"
+]
+Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
+
+INDEX_OPS = ("argmin", "argmax")
+
+
+@dataclass(frozen=True)
+class State:
+    """An unfinished reduction. `data` may be stored: any server and any later release reads it."""
+
+    data: bytes
+
+    def __repr__(self) -> str:
+        return f"<State of {len(self.data)} bytes>"
+
+    def __sizeof__(self) -> int:
+        # Dask schedules and spills by this.
+        return super().__sizeof__() + len(self.data)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an input lies in a larger array, into which argmin and argmax then give indices."""
+
+    origin: Sequence[int]
+    full_shape: Sequence[int]
+
+    def to_wire(self) -> pb.Placement:
+        return pb.Placement(origin=self.origin, full_shape=self.full_shape)
+
+
+class ReductionOptions(TypedDict, total=False):
+    """The fields of a `Reduction`, as keywords."""
+
+    keepdims: bool
+    ddof: float
+    skip_nan: bool
+    last_index: bool
+    pre: Function | None
+    post: Function | None
+    out_dtype: DTypeLike | None
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """An op with its options. `axis`, `keepdims` and `ddof` mean what they do in NumPy."""
+
+    op: Op
+    axis: Axis = None
+    _: KW_ONLY
+    keepdims: bool = False
+    ddof: float = 0
+    # Leave NaNs out.
+    skip_nan: bool = False
+    # Break the ties of argmin and argmax towards the last index.
+    last_index: bool = False
+    # Applied to each element, and to each result.
+    pre: Function | None = None
+    post: Function | None = None
+    # Converts the finished result.
+    out_dtype: DTypeLike | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("op", self.op, get_args(Op))
+        for name, function in ("pre", self.pre), ("post", self.post):
+            if function is not None:
+                check_choice(name, function, get_args(Function))
+        # One spelling, so that equal reductions compare equal.
+        if self.axis is not None:
+            axes = self.axis if isinstance(self.axis, Sequence) else [self.axis]
+            object.__setattr__(self, "axis", tuple(map(axis_number, axes)))
+        if self.out_dtype is not None:
+            object.__setattr__(self, "out_dtype", supported(self.out_dtype))
+
+    @property
+    def dims(self) -> tuple[int, ...]:
+        """The axes given, if any."""
+        return tuple(map(int, self.axis)) if isinstance(self.axis, tuple) else ()
+
+    def reduced_axes(self, ndim: int) -> tuple[int, ...]:
+        """In order and from 0. Raises what NumPy does for one that is repeated or out of range."""
+        if self.axis is None:
+            return tuple(range(ndim))
+        axes = sorted(axis_index(axis, ndim) for axis in self.dims)
+        if len(set(axes)) < len(axes):
+            raise ValueError(f"axis is {self.axis}, which repeats an axis")
+        return tuple(axes)
+
+    def result_dtype(self, dtype: DTypeLike) -> DType:
+        """The dtype of the result, for an input of `dtype`."""
+        if self.out_dtype is not None:
+            return supported(self.out_dtype)
+        element = supported(dtype)
+        real = np.dtype("f4" if is_float(element) and element.itemsize <= 4 else "f8")
+        if self.pre:
+            element = real
+        result: DTypeLike = element
+        if self.op in ("any", "all"):
+            result = "bool"
+        elif self.op in INDEX_OPS or self.op.startswith("count"):
+            result = "i8"
+        elif self.op in ("sum", "abssum", "prod"):
+            result = real if is_float(element) else "u8" if element.kind == "u" else "i8"
+        elif self.op in ("mean", "var", "std", "l2norm", "logsumexp"):
+            result = real
+        elif self.op == "absmax" and element.kind == "i":
+            result = f"u{element.itemsize}"
+        return supported("f8" if self.post and not is_float(supported(result)) else result)
+
+    def to_wire(self) -> pb.Reduction:
+        return pb.Reduction(
+            op=f"OP_{self.op.upper()}",
+            dims=self.dims,
+            elementwise=self.axis == (),
+            keepdim=bool(self.keepdims),
+            correction=self.ddof,
+            skip_nan=bool(self.skip_nan),
+            last_index=bool(self.last_index),
+            pre=self.pre and f"FUNCTION_{self.pre.upper()}",
+            post=self.post and f"FUNCTION_{self.post.upper()}",
+            out_dtype=None if self.out_dtype is None else to_wire(self.out_dtype),
+        )
+
+    @classmethod
+    def from_wire(cls, message: pb.Reduction) -> "Reduction":
+        ops = {pb.Op.Value(f"OP_{op.upper()}"): op for op in get_args(Op)}
+        functions = {pb.Function.Value(f"FUNCTION_{f.upper()}"): f for f in get_args(Function)}
+        return cls(
+            ops[message.op],
+            tuple(message.dims) if message.dims or message.elementwise else None,
+            keepdims=message.keepdim,
+            ddof=message.correction,
+            skip_nan=message.skip_nan,
+            last_index=message.last_index,
+            pre=functions.get(message.pre),
+            post=functions.get(message.post),
+            out_dtype=from_wire(message.out_dtype) if message.out_dtype else None,
+        )
+
+
+Ops: TypeAlias = Sequence[Op] | Mapping[str, Op | Reduction]
+
+
+def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[str, Reduction]:
+    """The reductions of a `reduce_many`. An op's name takes those of the options that suit it."""
+    if isinstance(ops, str):
+        raise TypeError(f"ops is the string {ops!r}; pass a list of ops, or a dict")
+
+    def complete(op: Op | Reduction) -> Reduction:
+        if isinstance(op, Reduction):
+            return op
+        given = Reduction(op, axis, **options)
+        ddof = given.ddof if op in ("var", "std") else 0
+        return replace(given, ddof=ddof, last_index=given.last_index and op in INDEX_OPS)
+
+    if isinstance(ops, Mapping):
+        return {name: complete(op) for name, op in ops.items()}
+    reductions = list(map(complete, ops))
+    named: dict[str, Reduction] = {reduction.op: reduction for reduction in reductions}
+    if len(named) < len(reductions):
+        raise ValueError("ops repeats an op; pass a dict, to give each result a name")
+    return named
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(choices)}")
+
+
+def axis_number(axis: SupportsIndex) -> int:
+    if isinstance(axis, bool):
+        raise TypeError(f"axis is {axis}; it must be an integer")
+    return operator.index(axis)
+
+
+def axis_index(axis: SupportsIndex, ndim: int) -> int:
+    """`axis` counted from 0."""
+    number = axis_number(axis)
+    if not -ndim <= number < ndim:
+        raise np.exceptions.AxisError(number, ndim)
+    return number % ndim

@@ -1,0 +1,129 @@
+"""Reduce, BatchReduce and Merge calls."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+from . import _contract as pb
+from ._dtypes import Array, DType
+from ._errors import Error, error_for
+from ._inputs import Input, attach
+from ._layout import Buffer
+from ._reduction import Placement, Reduction, State
+from ._stream import Reply
+from ._transport import Attachment, Call, Transport
+
+# An array, or a NumPy scalar if it has no dims. NumPy's own types call that Any too.
+Result: TypeAlias = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """One reduction of one input."""
+
+    input: Input
+    reduction: Reduction
+    _: KW_ONLY
+    # An earlier result or state, which enters the result exactly once.
+    prior: Input | State | None = None
+    # Counts each element this many times.
+    weight: float | None = None
+    placement: Placement | None = None
+    return_result: bool = True
+    return_state: bool = False
+
+
+@dataclass(frozen=True)
+class Execution:
+    """How the server ran a task. For people: the texts may change."""
+
+    backend: str
+    plan: str
+    queue_seconds: float
+    transfer_seconds: float
+    compute_seconds: float
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a `Task` asked for. The rest is None."""
+
+    result: Result
+    state: State | None
+    execution: Execution
+
+
+def as_result(array: Array) -> Result:
+    return array if array.ndim else array[()]
+
+
+def run(transport: Transport, task: Task, cast: DType | None = None) -> Outcome:
+    request = pb.ReduceRequest()
+    attachments = _describe(task, request, transport)
+    attachments += attach(task.input, request.input, transport, cast)
+    reply = transport.call(Call(request, attachments), pb.ReduceResponse)
+    return _outcome(reply, reply.message, 0)
+
+
+def run_all(transport: Transport, tasks: Sequence[Task]) -> list[Outcome | Error]:
+    if not tasks:
+        return []
+    request = pb.BatchReduceRequest()
+    priors: list[Attachment] = []
+    inputs: list[Attachment] = []
+    positions: dict[int, int] = {}
+    for task in tasks:
+        if id(task.input) not in positions:
+            positions[id(task.input)] = len(positions)
+            inputs += attach(task.input, request.inputs.add(), transport)
+        entry = request.tasks.add(input=positions[id(task.input)])
+        priors += _describe(task, entry.request, transport)
+    reply = transport.call(Call(request, priors + inputs), pb.BatchReduceResponse)
+    return [
+        error_for(result.error.code, result.error.message)
+        if result.HasField("error")
+        else _outcome(reply, result.response, index)
+        for index, result in enumerate(reply.message.results)
+    ]
+
+
+def merge(
+    transport: Transport, states: Iterable[State], request: pb.MergeRequest
+) -> Reply[pb.MergeResponse]:
+    attachments = [_attach_state(state, request.states.add()) for state in states]
+    return transport.call(Call(request, attachments), pb.MergeResponse)
+
+
+def _attach_state(state: State, holder: pb.State) -> Attachment:
+    if not isinstance(state, State):
+        raise TypeError(f"a state is a tensorreduce.State, not {type(state).__name__}")
+    return holder, Buffer.of_bytes(state.data)
+
+
+def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> list[Attachment]:
+    """Fills in all but the input, and returns the prior's buffer."""
+    request.MergeFrom(
+        pb.ReduceRequest(
+            reduction=task.reduction.to_wire(),
+            return_state=task.return_state,
+            omit_output=not task.return_result,
+            weight=None if task.weight is None else float(task.weight),
+            placement=task.placement.to_wire() if task.placement else None,
+        )
+    )
+    if task.prior is None:
+        return []
+    if isinstance(task.prior, State):
+        return [_attach_state(task.prior, request.state)]
+    return attach(task.prior, request.accumulator, transport)
+
+
+def _outcome(reply: Reply[Any], response: pb.ReduceResponse, index: int) -> Outcome:
+    ran = response.execution
+    return Outcome(
+        as_result(reply.array(response.output, index)) if response.HasField("output") else None,
+        reply.state(response.state, index) if response.HasField("state") else None,
+        Execution(
+            ran.backend, ran.plan, ran.queue_seconds, ran.transfer_seconds, ran.compute_seconds
+        ),
+    )

@@ -1,0 +1,64 @@
+import socket
+import uuid
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import tensorreduce as tr  # noqa: E402
+from harness import Relay, Server  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def data_root(tmp_path_factory):
+    return tmp_path_factory.mktemp("data")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, data_root):
+    """Its small limit on messages sends most large replies through the fallback to a stream."""
+    flags = ["--data-root", data_root, "--max-message-bytes", "256KiB"]
+    server = Server(tmp_path_factory.mktemp("log"), *flags)
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    with tr.Client(server.address) as client:
+        yield client
+
+
+@pytest.fixture
+def start_server(tmp_path, request):
+    def start(*flags):
+        server = Server(tmp_path, *flags)
+        request.addfinalizer(server.close)
+        return server
+
+    return start
+
+
+@pytest.fixture
+def relay(server):
+    relay = Relay(server)
+    yield relay
+    relay.close()
+
+
+@pytest.fixture
+def relayed(relay):
+    with tr.Client(relay.address) as client:
+        yield client
+
+
+@pytest.fixture
+def refusing_address():
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unheard.getsockname()[1]}"
+
+
+@pytest.fixture
+def name():
+    return uuid.uuid4().hex

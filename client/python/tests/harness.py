@@ -1,0 +1,126 @@
+"""A real server, and a relay that counts and breaks the connections to it."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path.cwd()
+REDUCED = os.environ.get("REDUCED", ROOT / "server/reduced")
+# Where the docs' examples look for their servers.
+DOCUMENTED_ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(5005\d)")
+
+
+class Server:
+    def __init__(self, folder, *flags):
+        log = folder / f"reduced-{uuid.uuid4().hex}.log"
+        command = [REDUCED, "--listen", "127.0.0.1:0", "--threads", "2", *map(str, flags)]
+        with log.open("w") as file:
+            self.process = subprocess.Popen(command, stderr=file)
+        self._holder = socket.socket()
+        deadline = time.monotonic() + 120
+        while not (found := re.search(r"listening on 127\.0\.0\.1:(\d+)\D", log.read_text())):
+            if self.process.poll() is not None or time.monotonic() > deadline:
+                self.process.kill()
+                raise RuntimeError(f"the server didn't start:\n{log.read_text()}")
+            time.sleep(0.01)
+        self.port = int(found[1])
+        self.address = f"127.0.0.1:{self.port}"
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        # So that retries reach no stranger.
+        self._holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        with contextlib.suppress(OSError):
+            self._holder.bind(("127.0.0.1", self.port))
+
+    def close(self):
+        self.kill()
+        self._holder.close()
+
+
+class Relay:
+    """Forwards to `server`. A hook sees each piece first, and returns True to cut the line."""
+
+    def __init__(self, server):
+        self.server = server
+        self.sent = self.received = self.connections = 0
+        self.on_send = self.on_receive = lambda data: False
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self._listener.shutdown(socket.SHUT_RDWR)
+        self._listener.close()
+
+    def _accept(self):
+        while True:
+            try:
+                near, _ = self._listener.accept()
+            except OSError:
+                return
+            self.connections += 1
+            threading.Thread(target=self._serve, args=(near,), daemon=True).start()
+
+    def _serve(self, near):
+        target = ("127.0.0.1", self.server.port)
+        with near, contextlib.suppress(OSError), socket.create_connection(target) as far:
+            back = threading.Thread(target=self._pump, args=(far, near, False), daemon=True)
+            back.start()
+            self._pump(near, far, True)
+            back.join()
+
+    def _pump(self, source, sink, sending):
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 18):
+                if sending:
+                    self.sent += len(data)
+                else:
+                    self.received += len(data)
+                if (self.on_send if sending else self.on_receive)(data):
+                    break
+                sink.sendall(data)
+        for end in source, sink:
+            with contextlib.suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+def numbers(shape, dtype="float32", seed=0):
+    """Small whole numbers, whose sums are exact in any order."""
+    low = -8 if np.dtype(dtype).kind not in "bu" else 0
+    high = 2 if np.dtype(dtype).kind == "b" else 9
+    return np.random.default_rng(seed).integers(low, high, shape, np.int8).astype(dtype)
+
+
+def assert_same(actual, expected, rtol=0.0):
+    """In type, dtype, shape and value."""
+    assert type(actual) is type(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    if rtol and actual.dtype.kind == "f":
+        np.testing.assert_allclose(actual, expected, rtol=rtol)
+    elif actual.dtype.kind in "biu":
+        np.testing.assert_array_equal(actual, expected)
+    else:
+        np.testing.assert_array_equal(actual.astype("f8"), expected.astype("f8"))
+
+
+def run(*command, **options):
+    """The output of a command that must succeed."""
+    done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def python(*arguments, **options):
+    return run(sys.executable, *arguments, **options)

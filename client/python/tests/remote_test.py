@@ -1,0 +1,128 @@
+"""Stored tensors and files on the server."""
+
+import pickle
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+import tensorreduce as tr
+from harness import assert_same, numbers
+
+X = np.arange(120, dtype="i2").reshape(4, 5, 6)
+
+VIEWS = [
+    lambda x: x,
+    lambda x: x[1],
+    lambda x: x[0, 0, 0],
+    lambda x: x[-1, np.int8(2), 3],
+    lambda x: x[::-1, 1:4, ::2],
+    lambda x: x[..., None, -2:],
+    lambda x: x[None, 1, ..., 4:0:-3][0, ::-1],
+    lambda x: x[2:2],
+    lambda x: x[: 10**30 : 10**30],
+    lambda x: x.T,
+    lambda x: x.transpose(1, -1, 0)[2].transpose((1, 0)),
+]
+
+
+@pytest.fixture(scope="module", params=["stored", "stored transposed", "file", "Fortran file"])
+def handle(request, client, data_root):
+    x = X if request.param in ("stored", "file") else np.asfortranarray(X)
+    if request.param.startswith("stored"):
+        with client.put("views", x) as stored:
+            yield stored
+    else:
+        np.save(data_root / "x.npy", x)
+        offset = np.load(data_root / "x.npy", mmap_mode="r").offset
+        order = "C" if x is X else "F"
+        yield client.file("x.npy", x.dtype, x.shape, offset=offset, order=order)
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_a_handle_is_sliced_as_an_array_is(client, handle, view):
+    remote, local = view(handle), np.asarray(view(X))
+    assert (remote.shape, remote.dtype, remote.size) == (local.shape, local.dtype, local.size)
+    assert_same(remote.read(), local)
+    assert_same(client.sum(remote), local.sum())
+    if local.ndim:
+        assert_same(client.cumsum(remote, -1), local.cumsum(-1))
+
+
+@pytest.mark.parametrize("key", [4, (0, 0, -7), (0,) * 4, (..., ...), [0], np.arange(1), True, 1.0])
+def test_other_indices_are_refused(handle, key):
+    with pytest.raises(IndexError):
+        handle[key]
+
+
+def test_evenly_spaced_elements_can_be_reshaped_and_flattened(client, name):
+    with client.put(name, X) as stored:
+        assert_same(stored[1:, :, ::1].reshape(-1, 10).read(), X[1:].reshape(-1, 10))
+        assert_same(client.cumsum(stored[..., ::2]), X[..., ::2].cumsum())
+        for wrong in lambda: client.cumsum(stored.T), lambda: stored.reshape(7, -1):
+            with pytest.raises(ValueError, match="reshape"):
+                wrong()
+
+
+def test_a_stored_tensor_crosses_the_wire_once(relay, relayed, name):
+    x = numbers((1000, 1000))
+    with relayed.put(name, x) as stored:
+        assert_same(relayed.sum(stored[::2], 0, prior=stored[1]), x[::2].sum(0) + x[1])
+        assert relayed.reduce_many(stored, ["min", "max"]) == {"min": -8, "max": 8}
+        assert_same(pickle.loads(pickle.dumps(stored)).read(), x)
+        assert_same(stored.T.read(), x.T.copy())
+    assert relay.sent < 1.1 * x.nbytes
+
+
+def test_the_life_of_a_stored_tensor(client, name):
+    stored = client.put(name, [1, 2], ttl=timedelta(hours=1))
+    assert (stored.name, stored.size_bytes, len(stored)) == (name, 16, 2)
+    assert abs(stored.create_time - datetime.now(UTC)) < timedelta(minutes=10)
+    assert (stored.expire_time - stored.create_time).total_seconds() == pytest.approx(3600, abs=1)
+    with pytest.raises(tr.AlreadyExistsError):
+        client.put(name, [3])
+    assert client.put(name, [[0.5]], replace=True).expire_time is None
+    assert client.sum(stored) == 0.5
+    assert client.stored_tensor(name).shape == (1, 1)
+    stored.delete()
+    for call in stored.delete, stored.read, lambda: client.sum(stored):
+        with pytest.raises(tr.NotFoundError):
+            call()
+    stored.delete(missing_ok=True)
+
+
+def test_odd_tensors_are_stored(client, name):
+    for x in np.zeros((0, 3)), np.array(2), np.broadcast_to([1, 2], (3, 2)):
+        assert_same(client.put(name, x, replace=True).read(), x)
+
+
+def test_a_list_has_every_page(start_server):
+    client = tr.Client(start_server().address)
+    names = [f"{number:04}" for number in range(1001)]
+    for name in names:
+        client.put(name, 1)
+    assert [stored.name for stored in client.stored_tensors()] == names
+
+
+def test_a_file_can_be_stored_without_travelling(client, data_root, name):
+    X.tofile(data_root / name)
+    with client.put(name, client.file(name, "int16", X.shape)) as stored:
+        assert_same(stored.read(), X)
+
+
+def test_a_handle_is_not_misread(client, handle, refusing_address):
+    with pytest.raises(TypeError, match="fetches"):
+        np.asarray(handle)
+    with pytest.raises(TypeError, match="out_dtype"):
+        client.prod(handle, dtype=float)
+    with pytest.raises(ValueError, match="on the server at"):
+        tr.Client(refusing_address).sum(handle)
+
+
+def test_a_wrong_file_is_an_error(client, data_root, name):
+    with pytest.raises(tr.NotFoundError):
+        client.sum(client.file(name, "u1", 4))
+    (data_root / name).write_bytes(b"abc")
+    with pytest.raises(tr.InvalidArgumentError, match="3 bytes"):
+        client.sum(client.file(name, "u1", 4))
+    with pytest.raises(TypeError, match="little-endian"):
+        client.file(name, ">i2", 1)

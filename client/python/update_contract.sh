@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Run by Bazel: copies the compiled contract and its types into the package.
+set -euo pipefail
+
+install -m 644 "$@" "$BUILD_WORKSPACE_DIRECTORY/client/python/src/tensorreduce/"

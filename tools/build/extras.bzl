@@ -1,0 +1,47 @@
+"""Repositories that only some tests need. Bazel installs each when a target first asks for it."""
+
+def _install(ctx, script, package_list):
+    """Runs one of the installers in tools/, which print where they put the packages."""
+    ctx.watch(script)
+    ctx.watch(package_list)
+    return ctx.execute([script, package_list], timeout = 3600)
+
+def _conda_programs_impl(ctx):
+    result = _install(ctx, ctx.path(ctx.attr._installer), ctx.path(ctx.attr.packages))
+    if result.return_code:
+        fail("tools/environment: " + result.stderr)
+    prefix = result.stdout.strip()
+
+    # These programs find their libraries beside their real path, which a link would hide.
+    for program in ctx.attr.programs:
+        ctx.file(program, "#!/bin/sh\nexec '{}/bin/{}' \"$@\"\n".format(prefix, program))
+    ctx.file("BUILD.bazel", "exports_files({})\n".format(ctx.attr.programs))
+
+conda_programs = repository_rule(
+    doc = "Programs from an environment of their own, which tools/environment makes.",
+    implementation = _conda_programs_impl,
+    attrs = {
+        "packages": attr.label(mandatory = True),
+        "programs": attr.string_list(mandatory = True),
+        "_installer": attr.label(default = "//tools:environment"),
+    },
+    environ = ["TENSORREDUCE_PREFIX"],
+)
+
+def _debian_packages_impl(ctx):
+    result = _install(ctx, ctx.path(ctx.attr._installer), ctx.path(ctx.attr.packages))
+    if result.return_code and ctx.getenv(ctx.attr.required_by) == "1":
+        fail("tools/debian_packages: " + result.stderr)
+    ctx.file("root.txt", "" if result.return_code else result.stdout)
+    ctx.file("BUILD.bazel", 'exports_files(["root.txt"])\n')
+
+debian_packages = repository_rule(
+    doc = "root.txt says where tools/debian_packages unpacked them, or is empty if it couldn't.",
+    implementation = _debian_packages_impl,
+    attrs = {
+        "packages": attr.label(mandatory = True),
+        "required_by": attr.string(doc = "If this variable is 1, a failure is an error."),
+        "_installer": attr.label(default = "//tools:debian_packages"),
+    },
+    environ = ["TENSORREDUCE_PREFIX"],
+)
