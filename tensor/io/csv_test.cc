@@ -39,8 +39,7 @@ constexpr char kClean[] = "(2, 2) 1.5 -2 3000 4";
 TEST(CsvTest, EveryWayOfSavingGivesTheCleanResult) {
   for (const std::string_view text : {
            "1.5,-2\n3000,4\n",
-           "\xef\xbb\xbf"
-           "1.5,-2\r\n3000,4",
+           "\ufeff1.5,-2\r\n3000,4",
            "a,b\r1.5,-2\r3000,4\r\x1a",
            "a\tb\n1.5\t-2\n3e3\t+4\n",
            "a|b\n1.5|-2\n3000.|4.0\n",

@@ -51,7 +51,7 @@ absl::StatusOr<View> NpyView(const NpyHeader& header, int64_t file_size) {
 
 absl::StatusOr<absl::Cord> NpyElements(const NpyHeader& header, const absl::Cord& file,
                                        int64_t max_copied_bytes) {
-  const absl::Cord data = Transient(file.Subcord(header.data_offset, file.size()));
+  absl::Cord data = Transient(file.Subcord(header.data_offset, file.size()));
   if (!header.big_endian) return data;
   TR_RETURN_IF_ERROR(CheckUnpackedSize("the big-endian tensor", data.size(), max_copied_bytes));
   const int width = SizeOf(header.dtype);

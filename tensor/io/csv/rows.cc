@@ -83,7 +83,7 @@ absl::StatusOr<std::string_view> RowReader::ReadQuoted(size_t column) {
 }
 
 absl::Status RowReader::ReadCells(Row& row) {
-  const char* const start = rest_.data();
+  const std::string_view start = rest_;
   const char other = delimiter_ == ' ' ? '\t' : delimiter_;
   row.line = line_;
   row.cells.clear();
@@ -102,7 +102,7 @@ absl::Status RowReader::ReadCells(Row& row) {
     }
     row.cells.push_back(Trim(cell));
     if (!row.cells.back().empty()) row.filled = row.cells.size();
-    row.text = {start, rest_.data()};
+    row.text = start.substr(0, start.size() - rest_.size());
     if (row.cells.size() > kMaxCsvColumns || row.text.size() > kMaxCsvRowBytes) {
       return absl::ResourceExhaustedError(absl::StrCat("line ", row.line,
                                                        " is past a row's limit of ", kMaxCsvColumns,

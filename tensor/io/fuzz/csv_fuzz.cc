@@ -15,8 +15,8 @@ std::vector<std::string> FuzzSeeds() {
   using namespace std::string_literals;
   return {
       "@@a,b\n1,2.5\n-3e2,\n",
-      "@@\xef\xbb\xbfsep=;\r\nReport;;\r\n;;\r\ncity;x;y\r\n\"K\"\"\n\";1.234,5;nan\r\nTotal;7;-"
-      "inf\r\n",
+      "@@\ufeffsep=;\r\nReport;;\r\n;;\r\ncity;x;y\r\nOslo;1.234,5;nan\r\nTotal;7;-inf\r\n",
+      "@@\"K\"\"\n\", \"b\"\n\"1,234.5\",\"\"\n",
       "@@\xff\xfe\x31\0\t\0\x32\0\r\0"s,
       "@@# note\n  1  2\t3\n#N/A true \u22121\u00a0000\n",
       "@@,0,1\n0,$5,#DIV/0!\n",
