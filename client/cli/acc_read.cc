@@ -1,5 +1,6 @@
 // reducectl acc get and acc reset
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,7 @@ absl::StatusOr<std::vector<size_t>> Pick(const Command& command,
       std::vector<size_t> picked,
       SelectNames(std::vector<std::string_view>(keys.begin(), keys.end()), command.tensors));
   TR_RETURN_IF_ERROR(CheckOutput(command, picked.size()));
+  std::ranges::sort(picked, NaturallyBefore, [&](size_t i) { return keys[i]; });
   return picked;
 }
 

@@ -1,5 +1,7 @@
 // reducectl info
 
+#include <cstdint>
+#include <limits>
 #include <map>
 #include <string>
 
@@ -27,6 +29,7 @@ Cell JsonObject(const Amounts& amounts) {
 Table LimitsTable(const Amounts& limits, const Amounts& usage) {
   Table table = {{"limit", "value", "used"}};
   for (const auto& [flag, value] : limits) {
+    if (value == std::numeric_limits<int64_t>::max()) continue;
     const auto amount = absl::EndsWith(flag, "bytes") ? Cell::Bytes : Cell::Integer;
     const auto used = usage.find(flag);
     table.rows.push_back({Cell::Text("--" + flag), amount(value),

@@ -1,5 +1,6 @@
 #include "client/cli/inputs.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -46,7 +47,7 @@ Sources FromServerFile(const Command& command, Session& session) {
     const auto describe = [path = command.server_file,
                            start = member.offset_bytes](const View& view) {
       const int64_t size = SizeOf(view.dtype());
-      // As in Trim, elements keep their place within 16 bytes, so a local file gives the same bits.
+      // As in Trim, elements keep their place within 16 bytes.
       const int64_t skipped = view.span_begin() * size / 16 * 16;
       const int64_t bytes = view.span_end() * size - skipped;
       v1::Tensor tensor = ViewToProto(view.WithoutPrefix(skipped / size), bytes);
@@ -95,8 +96,9 @@ absl::StatusOr<std::vector<Input>> OpenInputs(const Command& command, Session& s
   TR_ASSIGN_OR_RETURN(const std::vector<Source> all, open(command, session));
   if (all.empty())
     return About(SourceName(command), absl::InvalidArgumentError("holds no tensors"));
-  const Sources picked = Select(all, command.tensors, only_one);
+  Sources picked = Select(all, command.tensors, only_one);
   if (!picked.ok()) return About(SourceName(command), picked.status());
+  std::ranges::sort(*picked, NaturallyBefore, &Source::name);
 
   std::vector<Input> inputs;
   inputs.reserve(picked->size());

@@ -29,7 +29,7 @@ struct Input {
   std::function<absl::StatusOr<v1::Tensor>()> load;
 };
 
-// Those that --tensor picks, of which there is at least one. No elements are read yet.
+// Those that --tensor picks, in order of name. There is at least one. No elements are read yet.
 absl::StatusOr<std::vector<Input>> OpenInputs(const Command& command, Session& session,
                                               bool only_one = false);
 absl::StatusOr<Input> OpenOneInput(const Command& command, Session& session);

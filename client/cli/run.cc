@@ -7,6 +7,7 @@
 #include <utility>
 #include <variant>
 
+#include "absl/strings/match.h"
 #include "client/cli/arguments.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/subcommand.h"
@@ -29,10 +30,16 @@ absl::Status Dispatch(const Command& command, Session& session) {
   return session.Flush();
 }
 
-// Adds what the command line could do about an error of the client's.
+// Adds what the command line could do about an error from the client or the server.
 absl::Status WithAdvice(const Command& command, const absl::Status& error) {
   if (absl::IsDeadlineExceeded(error) && command.timeout) {
     return Advised(error, "raise --timeout, or leave it out");
+  }
+  if (command.server.empty() && absl::IsResourceExhausted(error) &&
+      (absl::StrContains(error.message(), "--max-memory-bytes") ||
+       absl::StrContains(error.message(), "--max-device-bytes"))) {
+    return Advised(error,
+                   "that flag is `reduced`'s: start one with a higher limit, and give --server");
   }
   const bool could_embed =
       !command.server.empty() && !command.files.empty() && Takes(*command.subcommand, "--backend");

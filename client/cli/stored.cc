@@ -36,7 +36,7 @@ absl::Status Put(const Command& command, Session& session) {
 
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   const absl::Status status = client.CreateStoredTensor(request, session.Watched()).status();
-  return absl::IsAlreadyExists(status) ? Advised(status, "--replace does that") : status;
+  return absl::IsAlreadyExists(status) ? Advised(status, "--replace replaces it") : status;
 }
 
 absl::Status List(const Command& command, Session& session) {

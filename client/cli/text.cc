@@ -1,6 +1,7 @@
 #include "client/cli/text.h"
 
 #include <array>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -22,6 +23,10 @@ std::string FormatBytes(int64_t bytes) {
 
 std::string Count(int64_t count, std::string_view noun) {
   return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+bool NaturallyBefore(const std::string& a, const std::string& b) {
+  return strverscmp(a.c_str(), b.c_str()) < 0;
 }
 
 absl::Status About(std::string_view subject, const absl::Status& error) {

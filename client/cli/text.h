@@ -21,6 +21,9 @@ std::string FormatBytes(int64_t bytes);
 // "1 tensor", "2 tensors"
 std::string Count(int64_t count, std::string_view noun);
 
+// The order in which people expect names: "h.2" before "h.10".
+bool NaturallyBefore(const std::string& a, const std::string& b);
+
 // The same error with "SUBJECT: " first. An empty subject adds nothing.
 absl::Status About(std::string_view subject, const absl::Status& error);
 // The same error with "; ADVICE" last.

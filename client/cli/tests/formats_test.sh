@@ -19,12 +19,12 @@ check_inputs() {
 }
 
 check_members() {
-  prints $'a.w: 10\nb.w: 3.0\nb.bias: 7' sum model.safetensors
+  prints $'a.w: 10\nb.bias: 7\nb.w: 3.0' sum model.safetensors
   prints '[3 7]' sum model.safetensors --tensor a.w --dim 1
   prints $'a.w: [3 7]\nb.w: 3.0' sum model.safetensors --tensor '*.w' --dim -1
   prints $'a.w:\n[[1 2]\n [4 6]]\nb.w: [1. 3.]' cumsum model.safetensors --tensor '*.w' --dim 0
   refuses 1 'a.w' sum model.safetensors --tensor a.x
-  refuses 1 'b.w: ' sum model.safetensors --dim 1
+  refuses 1 'b.bias: ' sum model.safetensors --dim 1
   refuses 1 '--tensor' sum model.safetensors --save-state s
   refuses 1 '--tensor' sum model.safetensors --accumulator x.npy
 }

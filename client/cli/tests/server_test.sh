@@ -6,7 +6,7 @@ source client/cli/tests/harness.sh
 number='[0-9.e+-]+'
 
 check() {
-  matches '.*backend +(cpu|cuda).*--max-elements +[0-9]+.*' info
+  matches '.*backend +(cpu|cuda).*--max-calls +[0-9]+.*' info
   matches '\{"server": .*"durable": false, "limits": \{.*"max-elements": [0-9]+.*\}' info --json
   matches "reducectl: backend (cpu|cuda); plan .+; queue $number ms, transfer $number ms, compute $number ms
 66" sum x.npy --verbose

@@ -16,22 +16,22 @@ check() {
   prints 'name   dtype  shape  min  max  mean      std  absmax     norm  zeros  nans  infs
 x.npy  int8   3x4      0   11   5.5  3.45205      11  22.4944      1     0     0' stats x.npy
   prints "$header
-int,int8,2,-128,0,-64.0,64.0,128,128.0,1,0,0
 bool,bool,4,1,1,1.0,0.0,1,2.0,0,0,0
-empty,float32,0x2,,,,,0,0.0,0,0,0" stats kinds.safetensors --csv --check-finite --tensor '[ie]*' --tensor bool
+empty,float32,0x2,,,,,0,0.0,0,0,0
+int,int8,2,-128,0,-64.0,64.0,128,128.0,1,0,0" stats kinds.safetensors --csv --check-finite --tensor '[ie]*' --tensor bool
   matches '.*"shape": \[\], "min": 18446744073709551615, .*"absmax": 18446744073709551615, .*' \
     stats kinds.safetensors --tensor big --json
   matches '.*,4\.0,4\.0,8,.*' stats x.npy --view '[:, 0]' --correction 1 --csv
 
   prints "$header
-nan,float16,3,nan,nan,nan,nan,nan,nan,1,1,0
+good,float16,1,3.0,3.0,3.0,0.0,3.0,3.0,0,0,0
 inf,float16,2,-inf,1.0,-inf,nan,inf,inf,0,0,1
-good,float16,1,3.0,3.0,3.0,0.0,3.0,3.0,0,0,0" stats broken.safetensors --csv
+nan,float16,3,nan,nan,nan,nan,nan,nan,1,1,0" stats broken.safetensors --csv
   prints "$header
 nan,float16,3,-2.0,0.0,-1.0,1.0,2.0,2.0,1,1,0" stats broken.safetensors --tensor nan --skip-nan --csv
   rm -f out.csv
-  prints 'reducectl: nan: 1 NaN and 0 infinite, of 3 elements
-reducectl: inf: 0 NaN and 1 infinite, of 2 elements
+  prints 'reducectl: inf: 0 NaN and 1 infinite, of 2 elements
+reducectl: nan: 1 NaN and 0 infinite, of 3 elements
 reducectl: not finite: 2 of 3 tensors [exit 3]' stats broken.safetensors --check-finite --skip-nan -o out.csv
   record 'the table is written all the same' 4 "$(wc -l <out.csv)"
 

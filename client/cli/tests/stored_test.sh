@@ -44,7 +44,7 @@ prints '0' sum --server-file x.npy --view '[0, 0]'
 prints '0' sum --server-file x.npy --view '[:0]'
 prints '[  4 258]' sum --server-file fortran.npy --dim 1
 prints '[0 5]' max --server-file 5GiB.npy --view '[-2:]' --dim none
-prints $'a.w: 10\nb.w: 3.0\nb.bias: 7' sum --server-file model.safetensors
+prints $'a.w: 10\nb.bias: 7\nb.w: 3.0' sum --server-file model.safetensors
 prints "$(ctl stats model.safetensors)" stats --server-file model.safetensors
 prints '[ 6 22 38]' sum --server-file x.bin --dtype int8 --shape -1,4 --dim 1
 prints '22' sum --server-file x.npy --dtype int8 --shape 4 --offset 132
