@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# reducectl acc
+# shellcheck source=client/cli/tests/harness.sh
+source client/cli/tests/harness.sh
+
+safetensors 'a.w:I8:2,2:\x05\x06\x07\x08' 'b.w:BF16:2:\xa0\x40\xc0\x40' 'b.bias:U8::\x03' \
+  >other.safetensors
+start_server --state-dir state
+
+generation() { ctl acc ls "$1" --csv | tail -1 | cut -d, -f6; }
+# result TEXT ARGUMENT...: prints TEXT, whatever it notes on stderr.
+result() { record "${*:2}" "$1" "$(ctl "${@:2}" 2>stderr || cat stderr)"; }
+
+check_one_tensor() {
+  refuses 5 'total' acc add total x.npy --detailed-exit-codes
+  prints '' acc create total --op sum --dim 0
+  refuses 6 'total' acc create total --op sum --detailed-exit-codes
+  matches '\{"name": "total", "generation": ".+", "contributions": 0, "tensors": \{\}\}' acc get total --json
+  refuses 1 'no contributions' acc get total -o total.npy
+  prints 'added; 1 contribution' acc add total x.npy --id one
+  prints 'duplicate, already counted; 1 contribution' acc add total x.npy --id one
+  prints '{"id": "one", "duplicate": true, "contributions": 1}' acc add total x.npy --id one --json
+  refuses 6 'one' acc add total x.npy --id one --view '[1:]' --detailed-exit-codes
+  prints 'added; 2 contributions' acc add total x.npy --view '[:1]' --weight 10
+  prints $'[12 25 38 51]\nreducectl: 2 contributions in generation '"$(generation total)" acc get total
+  matches '.*"contributions": 2, "dtype": "int64", "shape": \[4\], "values": \[12, 25, 38, 51\]\}' acc get total --json
+  result '' acc get total -o total.npy --save-state total.state
+  prints '126' sum total.npy
+  prints '[12 25 38 51]' merge total.state
+}
+
+check_rounds() {
+  local first
+  first=$(generation total)
+  refuses 1 'nothing was reset' acc reset total -o absent/total.npy
+  record 'a refused reset closes nothing' "$first" "$(generation total)"
+  matches ".*run this again with --generation $first \\[exit 1\\]" acc reset total -o /dev/full
+  result '[12 25 38 51]' acc get total --generation "$first"
+  prints 'added; 1 contribution' acc add total x.npy
+  result '[12 25 38 51]' acc reset total --generation "$first"
+  matches 'duplicate.*' acc add total x.npy --id one --generation "$first"
+  refuses 6 'generation' acc add total x.npy --id late --generation "$first" --detailed-exit-codes
+  matches '.*"contributions": 1, "next_generation": ".+", .*\[12, 15, 18, 21\].*' acc reset total --json
+  result '' acc reset total
+}
+
+check_models() {
+  prints '' acc create avg --op mean --dim none --ttl 1h
+  prints 'added; 1 contribution' acc add avg model.safetensors --weight 3
+  prints 'added; 2 contributions' acc add avg other.safetensors
+  refuses 1 '' acc add avg other.safetensors --tensor 'b.*'
+  refuses 1 'nothing was reset' acc reset avg -o avg.npy
+  result '' acc get avg -o avg.safetensors
+  prints $'a.w:\n[[2. 3.]\n [4. 5.]]\nb.bias: 6.0\nb.w: [2. 3.]' max avg.safetensors --dim none
+  result '[2. 3.]' acc get avg --tensor b.w
+  matches '.*"tensors": \{"b.bias": \{[^{]*6\.0\}, "b.w": \{[^{]*\}\}\}' acc get avg --tensor 'b.*' --json
+}
+
+check_indices() {
+  prints '' acc create best --op argmax
+  matches 'added.*' acc add best x.npy --view '[:, 2:]' --origin 0,2 --full-shape 3,4
+  matches 'added.*' acc add best x.npy --view '[:, :2]' --origin 0,0 --full-shape 3,4
+  result '11' acc get best
+}
+
+check_one_tensor
+check_rounds
+check_models
+check_indices
+
+stop_server
+start_server --state-dir state
+record 'the list after a restart' $'name,op,dim,contributions\navg,mean,none,2\nbest,argmax,all,2\ntotal,sum,0,0' \
+  "$(ctl acc ls --csv | cut -d, -f1-4)"
+prints '' acc rm avg best total
+prints '[]' acc ls --json
+
+finish
