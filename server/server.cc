@@ -96,8 +96,11 @@ absl::Status Server::Build(const ServerOptions& options) {
     std::mutex mutex;
     std::unique_lock lock(mutex);
     std::condition_variable_any never;
-    while (!never.wait_for(lock, stop, kSweepInterval, [&] { return stop.stop_requested(); }))
+    while (!never.wait_for(lock, stop, kSweepInterval, [&] { return stop.stop_requested(); })) {
       engine_->Sweep();
+      if (const absl::Status disk = registry_->TakeDiskFailure(); !disk.ok())
+        log_->error("{}", disk.message());
+    }
   });
   return absl::OkStatus();
 }

@@ -161,6 +161,8 @@ absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::Contribute
   // The slot comes first, so that a sender who waits for one holds no memory.
   const auto still_wanted = [&] { return call.Check(); };
   TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots().Take(still_wanted));
+  // The round may have closed during the wait.
+  TR_RETURN_IF_ERROR(accumulator->Screen(staging.contribution()));
   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
   TR_RETURN_IF_ERROR(staging.Read(*slot, call));
   TR_RETURN_IF_ERROR(call.EndOfInput());

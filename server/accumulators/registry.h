@@ -41,6 +41,10 @@ class Registry {
   absl::Status Delete(std::string_view name);
   // Frees what has expired, and what slots no longer use. Call it now and then.
   void Sweep();
+  // For the log: the disk's latest failure since the last call, or OK.
+  absl::Status TakeDiskFailure() {
+    return commons_.store ? commons_.store->TakeFailure() : absl::OkStatus();
+  }
 
   const Options& options() const { return options_; }
   Slots& slots() { return slots_; }

@@ -113,6 +113,9 @@ absl::Status Prepare(Database& database) {
   TR_RETURN_IF_ERROR(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
   TR_ASSIGN_OR_RETURN(const bool is_new, CheckVersion(database));
   TR_RETURN_IF_ERROR(database.RunScript(kSettings));
+  // A killed server may have left a commit unsynced, and retries will now be told that it counted.
+  // This syncs the log before anything else, so a full disk may fail the rest.
+  database.Run("PRAGMA wal_checkpoint(TRUNCATE)").IgnoreError();
   return database.Transact([&] {
     if (!is_new) return absl::OkStatus();
     return database.RunScript(

@@ -201,8 +201,16 @@ absl::Status Store::Write(absl::FunctionRef<absl::Status()> work) {
     for (Change* change : changes) change->status = retry ? Commit({change}) : status;
   });
   if (own.status.ok()) return absl::OkStatus();
-  return {own.status.code(), absl::StrFormat("can't write to --state-dir, so nothing changed: %s",
-                                             own.status.message())};
+  const absl::MutexLock lock(failure_mutex_);
+  failure_ = {
+      own.status.code(),
+      absl::StrFormat("can't write to --state-dir, so nothing changed: %s", own.status.message())};
+  return failure_;
+}
+
+absl::Status Store::TakeFailure() {
+  const absl::MutexLock lock(failure_mutex_);
+  return std::exchange(failure_, absl::OkStatus());
 }
 
 absl::Status Store::Commit(absl::Span<Change* const> changes) {

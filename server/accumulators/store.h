@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "server/accumulators/database.h"
 #include "server/accumulators/generation.h"
@@ -55,6 +56,9 @@ class Store {
   // Writes the generation as the batch will leave it.
   absl::Status Save(const Batch& batch, cpu::ThreadPool& pool);
 
+  // The latest failure to write since the last call, or OK.
+  absl::Status TakeFailure();
+
  private:
   struct Change;
 
@@ -65,6 +69,8 @@ class Store {
 
   Database database_;
   GroupQueue<Change> queue_;
+  absl::Mutex failure_mutex_;
+  absl::Status failure_;
 };
 
 }  // namespace tensorreduce::accumulators

@@ -134,6 +134,8 @@ TEST_F(Durable, AFullDiskFailsTheCallAndKeepsTheEarlierState) {
   {
     const auto disk = FillDisk(1 << 20);
     EXPECT_THAT(Commit(second), full);
+    EXPECT_THAT(registry_->TakeDiskFailure(), full);
+    EXPECT_EQ(registry_->TakeDiskFailure(), absl::OkStatus());
   }
   {
     const auto disk = FillDisk(0);
