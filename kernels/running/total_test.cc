@@ -4,6 +4,7 @@
 #include <cmath>
 #include <random>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -50,7 +51,9 @@ std::vector<double> OutputOf(const Total& total) {
 }
 
 std::vector<double> Merged(const std::vector<absl::Cord>& states) {
-  return ElementsOf(*MergeJob::Create(states, {}, false, false).value().Run().value().output);
+  MergeJob job(std::nullopt, {});
+  for (const absl::Cord& state : states) EXPECT_EQ(job.Add(state), absl::OkStatus());
+  return ElementsOf(*std::move(job).Finish().value().output);
 }
 
 // To the bit, but for the sign and payload of a NaN.
