@@ -98,7 +98,7 @@ _inherited: list[object] = []
 def _grpc_has_threads() -> bool:
     for name in Path("/proc/self/task").glob("*/comm"):
         with contextlib.suppress(OSError):
-            if name.read_bytes().startswith((b"event_engine", b"lifeguard")):
+            if name.read_bytes().startswith((b"event_engine", b"grpc_", b"lifeguard")):
                 return True
     return False
 
@@ -112,8 +112,11 @@ def _before_fork() -> None:
     if Connection.any_opened and all(idle):
         Connection.any_opened = False
         deadline = time.monotonic() + 2
-        while _grpc_has_threads() and time.monotonic() < deadline:
-            time.sleep(0.005)
+        # A listing can miss threads while others are ending, so one is not enough.
+        quiet = 0
+        while quiet < 3 and time.monotonic() < deadline:
+            time.sleep(0.002)
+            quiet = 0 if _grpc_has_threads() else quiet + 1
 
 
 def _in_child() -> None:
