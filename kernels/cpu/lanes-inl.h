@@ -90,8 +90,13 @@ HWY_INLINE Floats ToFloats(Words words) {
     // E5M2 is the top half of a float16.
     const auto halves =
         hn::TruncateTo(hn::Rebind<uint16_t, decltype(kWords)>(), hn::ShiftRight<16>(words));
-    return hn::PromoteTo(kFloats,
-                         hn::BitCast(hn::Rebind<hwy::float16_t, decltype(kWords)>(), halves));
+    const Floats floats =
+        hn::PromoteTo(kFloats, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(kWords)>(), halves));
+    if constexpr (HWY_TARGET <= HWY_AVX2) return floats;
+    // Without F16C, Highway reads an infinity or a NaN as a large number.
+    const Words exponent = hn::Set(kWords, 0x7c000000);
+    const auto special = hn::RebindMask(kFloats, hn::Eq(hn::And(words, exponent), exponent));
+    return hn::Or(floats, hn::IfThenElseZero(special, hn::Inf(kFloats)));
   }
 }
 
