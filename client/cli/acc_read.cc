@@ -83,7 +83,8 @@ absl::Status Deliver(const Command& command, const v1::Accumulator& accumulator,
       TR_RETURN_IF_ERROR(Print(command, results, session.out()));
     }
     TR_RETURN_IF_ERROR(session.Flush());
-    TR_RETURN_IF_ERROR(WriteOutput(command, results));
+    TR_RETURN_IF_ERROR(WriteOutput(command, results, session.out()));
+    TR_RETURN_IF_ERROR(session.Flush());
   }
   if (picked.empty()) return absl::OkStatus();
   return SaveState(command, accumulator.tensors(static_cast<int>(picked.front())).state());

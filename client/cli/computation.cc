@@ -26,7 +26,7 @@ class Results final : private OutputSink {
   OutputSink* Next(const std::string& name) {
     names_.push_back(name);
     spool_.NextReply();
-    const bool npy_alone = !command_.output.empty() && OutputFormatOf(command_) == "npy" &&
+    const bool npy_alone = WritesAFile(command_) && OutputFormatOf(command_) == "npy" &&
                            !command_.json && !command_.csv;
     return npy_alone ? static_cast<OutputSink*>(this) : &spool_;
   }
@@ -40,7 +40,7 @@ class Results final : private OutputSink {
   absl::Status Begin(int /*index*/, const v1::Tensor& tensor) override {
     TR_ASSIGN_OR_RETURN(const View view, StreamedView(tensor));
     TR_ASSIGN_OR_RETURN(NpyWriter npy,
-                        NpyWriter::Create(OutputPath(command_), view.dtype(), view.shape()));
+                        NpyWriter::Create(command_.output, view.dtype(), view.shape()));
     npy_.emplace(std::move(npy));
     return absl::OkStatus();
   }
@@ -52,7 +52,8 @@ class Results final : private OutputSink {
     TR_ASSIGN_OR_RETURN(const std::vector<NamedTensor> results, spool_.Take(names_));
     TR_RETURN_IF_ERROR(Print(command_, results, session_.out()));
     TR_RETURN_IF_ERROR(session_.Flush());
-    return WriteOutput(command_, results);
+    TR_RETURN_IF_ERROR(WriteOutput(command_, results, session_.out()));
+    return session_.Flush();
   }
 
   const Command& command_;

@@ -15,6 +15,7 @@
 #include "tensor/io/escape.h"
 #include "tensor/io/file.h"
 #include "tensor/io/json.h"
+#include "tensor/io/mapping.h"
 #include "tensor/io/write.h"
 #include "tensor/status_macros.h"
 
@@ -40,8 +41,8 @@ absl::StatusOr<absl::Cord> Encode(const Command& command, std::string_view forma
 
 }  // namespace
 
-std::string OutputPath(const Command& command) {
-  return command.output == "-" ? "/dev/stdout" : command.output;
+bool WritesAFile(const Command& command) {
+  return !command.output.empty() && command.output != "-";
 }
 
 std::string_view OutputFormatOf(const Command& command) {
@@ -59,16 +60,15 @@ absl::Status CheckOutput(const Command& command, size_t count) {
         absl::StrCat("--save-state takes one tensor's state, but there are ", count,
                      "; pick one with --tensor"));
   }
-  TR_RETURN_IF_ERROR(CheckWritable(OutputPath(command)));
+  if (WritesAFile(command)) TR_RETURN_IF_ERROR(CheckWritable(command.output));
   return CheckWritable(command.save_state);
 }
 
 std::string SpoolDirectory(const Command& command) {
   std::error_code ignored;
-  const bool is_special =
-      OutputPath(command).starts_with("/dev/") && !command.output.starts_with("/dev/shm/");
-  if (!command.output.empty() && !is_special &&
-      !std::filesystem::is_other(command.output, ignored)) {
+  const bool is_special = std::filesystem::is_other(command.output, ignored) ||
+                          std::filesystem::is_symlink(command.output, ignored);
+  if (WritesAFile(command) && !is_special) {
     return DirectoryOf(command.output);
   }
   const char* directory = std::getenv("TMPDIR");
@@ -100,11 +100,20 @@ absl::Status Print(const Command& command, const std::vector<NamedTensor>& resul
   return absl::OkStatus();
 }
 
-absl::Status WriteOutput(const Command& command, const std::vector<NamedTensor>& results) {
+absl::Status WriteOutput(const Command& command, const std::vector<NamedTensor>& results,
+                         std::ostream& out) {
   if (command.output.empty()) return absl::OkStatus();
   const absl::StatusOr<absl::Cord> bytes = Encode(command, OutputFormatOf(command), results);
-  return bytes.ok() ? WriteFile(OutputPath(command), *bytes)
-                    : About(command.output, bytes.status());
+  return bytes.ok() ? WriteEncoded(command, *bytes, out) : About(command.output, bytes.status());
+}
+
+absl::Status WriteEncoded(const Command& command, const absl::Cord& bytes, std::ostream& out) {
+  if (WritesAFile(command)) return WriteFile(command.output, bytes);
+  // Not by way of /dev/stdout, which would replace a file that the shell is appending to.
+  constexpr size_t kPieceBytes = size_t{8} << 20;
+  for (size_t at = 0; at < bytes.size() && out; at += kPieceBytes)
+    out << Transient(bytes.Subcord(at, kPieceBytes));
+  return absl::OkStatus();
 }
 
 absl::Status SaveState(const Command& command, const v1::State& state) {

@@ -16,8 +16,8 @@
 
 namespace tensorreduce::cli {
 
-// The file that --output names, and its format.
-std::string OutputPath(const Command& command);
+// Whether --output names a file, and not "-" for standard output.
+bool WritesAFile(const Command& command);
 std::string_view OutputFormatOf(const Command& command);
 
 // Refuses, before the work is done, files that could not be written or hold `count` results.
@@ -34,7 +34,10 @@ bool ShowsNames(const Command& command, const std::vector<NamedTensor>& results)
 absl::Status Print(const Command& command, const std::vector<NamedTensor>& results,
                    std::ostream& out);
 // Writes them if --output asks for that.
-absl::Status WriteOutput(const Command& command, const std::vector<NamedTensor>& results);
+absl::Status WriteOutput(const Command& command, const std::vector<NamedTensor>& results,
+                         std::ostream& out);
+// Puts `bytes` where --output says. The caller flushes `out`.
+absl::Status WriteEncoded(const Command& command, const absl::Cord& bytes, std::ostream& out);
 // Comes last, so that a command which fails can be run again without counting its input twice.
 absl::Status SaveState(const Command& command, const v1::State& state);
 

@@ -12,7 +12,6 @@
 #include "client/cli/subcommand.h"
 #include "client/cli/table.h"
 #include "client/cli/text.h"
-#include "tensor/io/file.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -41,7 +40,8 @@ absl::Status Deliver(const Command& command, const Table& table, Session& sessio
   if (command.output.empty()) return absl::OkStatus();
   const TableFormat format =
       OutputFormatOf(command) == "csv" ? TableFormat::kCsv : TableFormat::kJson;
-  return WriteFile(OutputPath(command), absl::Cord(Render(table, format)));
+  TR_RETURN_IF_ERROR(WriteEncoded(command, absl::Cord(Render(table, format)), session.out()));
+  return session.Flush();
 }
 
 absl::Status Stats(const Command& command, Session& session) {

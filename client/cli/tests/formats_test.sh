@@ -43,6 +43,9 @@ check_outputs() {
   prints '[12 44 76]' sum x.npy --dim 1 --accumulator total.safetensors
   prints '38' max - < <(ctl sum x.npy --dim 1 -o -)
   prints '38' max - < <(ctl sum x.npy --dim 1 -o - --output-format safetensors)
+  echo before >log.csv
+  ctl sum x.npy -o - --output-format csv >>log.csv
+  record 'standard output is appended to' $'before\n66' "$(<log.csv)"
   refuses 1 'many.npy' sum model.safetensors -o many.npy
   refuses 1 "absent/y.npy: can't write" sum x.npy -o absent/y.npy
   refuses 1 'dims' sum x.npy --dim 2 -o out.csv

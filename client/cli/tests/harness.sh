@@ -58,6 +58,7 @@ refuses() {
 }
 
 # start_server [FLAG...]: later commands go to it.
+# shellcheck disable=SC2120 # The flags are optional.
 start_server() {
   : >server.log
   "$reduced" --listen 127.0.0.1:0 --backend "$backend" "$@" 2>server.log &

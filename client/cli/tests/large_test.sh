@@ -31,8 +31,9 @@ check_input() {
   wait "$client"
 }
 
+# check_output FORMAT OUTPUT
 check_output() {
-  "$reducectl" cumsum 64MiB.npy -o - --output-format "$1" "${via[@]}" >pipe &
+  "$reducectl" cumsum 64MiB.npy -o "$2" --output-format "$1" "${via[@]}" >pipe &
   local client=$!
   {
     head -c 500M >/dev/null
@@ -44,12 +45,12 @@ check_output() {
 
 check() {
   check_input
-  check_output npy
-  check_output safetensors
+  check_output npy pipe
   prints '0' sum 2GiB.npy --view '[-16:-1]'
 }
 
 check
+check_output safetensors -
 prints '[1 1 1 ... 1 1 1]' cumsum 64MiB.npy --view '[:10000000]'
 start_server
 check
