@@ -82,9 +82,9 @@ TEST_F(Durable, KeepsWhatManyThreadsCommitToManyAccumulators) {
   const auto name = [](int i) { return absl::StrCat("accumulators/", i % 3); };
   for (int i = 0; i < 3; ++i) ASSERT_TRUE(registry_->Create({name(i)}).ok());
   {
-    std::vector<std::jthread> senders;
+    std::vector<std::jthread> senders(9);
     for (int i = 0; i < 9; ++i) {
-      senders.emplace_back([&, accumulator = registry_->Find(name(i)).value()] {
+      senders[i] = std::jthread([&, accumulator = registry_->Find(name(i)).value()] {
         Contribution contribution = model;
         contribution.generation = accumulator->Describe()->generation;
         for (int id = 0; id < 20; ++id) {

@@ -20,8 +20,9 @@ void RegistryFixture::SetUp() {
 absl::Status RegistryFixture::Restart() {
   registry_.reset();
   auto registry = Registry::Open(options_, 2, [this] { return absl::FromUnixSeconds(seconds_); });
-  if (registry.ok()) registry_ = *std::move(registry);
-  return registry.status();
+  if (!registry.ok()) return registry.status();
+  registry_ = *std::move(registry);
+  return absl::OkStatus();
 }
 
 Registry::Handle RegistryFixture::Create(absl::Duration ttl) {
