@@ -1,6 +1,8 @@
 #include "client/cli/options.h"
 
 #include <limits>
+#include <type_traits>
+#include <utility>
 
 #include "absl/strings/str_split.h"
 #include "client/cli/command.h"
@@ -22,17 +24,18 @@ constexpr int64_t kAnyCount = std::numeric_limits<int64_t>::max();
 // or a function of the command and the value.
 template <typename Parse, typename Store>
 Reader Read(Parse parse, Store store) {
-  return [=](const std::string& text, Command& command) -> absl::Status {
-    TR_ASSIGN_OR_RETURN(const auto value, parse(text));
-    if constexpr (std::is_member_object_pointer_v<Store>) {
-      command.*store = value;
-    } else if constexpr (std::is_member_function_pointer_v<Store>) {
-      (command.reduction.*store)(value);
-    } else {
-      store(command, value);
-    }
-    return absl::OkStatus();
-  };
+  return
+      [parse = std::move(parse), store](const std::string& text, Command& command) -> absl::Status {
+        TR_ASSIGN_OR_RETURN(const auto value, parse(text));
+        if constexpr (std::is_member_object_pointer_v<Store>) {
+          command.*store = value;
+        } else if constexpr (std::is_member_function_pointer_v<Store>) {
+          (command.reduction.*store)(value);
+        } else {
+          store(command, value);
+        }
+        return absl::OkStatus();
+      };
 }
 
 absl::StatusOr<bool> True(std::string_view) { return true; }
