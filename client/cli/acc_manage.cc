@@ -51,8 +51,8 @@ Subcommand AccCreateSubcommand() {
       .operands = "NAME",
       .summary = "Make an accumulator, for many senders to add to",
       .details =
-          "--dim names the dimensions of each contribution to reduce. With none they are kept, as "
-          "when averaging models.",
+          "--dim names the dimensions of each contribution to reduce, by default all. `--dim "
+          "none` keeps them, as when averaging models.",
       .required = "--op --server",
       .options = kFinishingOptions + "--dim --ttl --json",
       .examples = {"acc create avg --op mean --dim none --server 127.0.0.1:50051",
