@@ -167,6 +167,14 @@ TEST(ExactlyOnceTest, OnlyAnAnswerAboutTheContributionSettlesALostAttempt) {
   EXPECT_THAT(client.Contribute({}).status().message(), HasSubstr("may have been counted"));
 }
 
+TEST(ExactlyOnceTest, AForgottenGenerationLeavesALostAttemptInDoubt) {
+  const grpc::Status forgotten = {grpc::StatusCode::FAILED_PRECONDITION, "(unknown generation)"};
+  FakeServer server(InTurn({forgotten, Busy(), forgotten}));
+  const Client client = server.Connect(kQuick);
+  EXPECT_EQ(client.Contribute({}).status().message(), "(unknown generation)");
+  EXPECT_THAT(client.Contribute({}).status().message(), HasSubstr("may have been counted"));
+}
+
 TEST(ExactlyOnceTest, AContributionOutlastsARestart) {
   absl::Notification arrived;
   std::optional<FakeServer> server;

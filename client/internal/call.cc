@@ -97,8 +97,11 @@ void Call::TrackDoubt(const absl::Status& status, bool delivered) {
     case absl::StatusCode::kInvalidArgument:
     case absl::StatusCode::kNotFound:
     case absl::StatusCode::kAlreadyExists:
-    case absl::StatusCode::kFailedPrecondition:
       in_doubt_ = false;
+      break;
+    // Unless the server has forgotten what became of them.
+    case absl::StatusCode::kFailedPrecondition:
+      if (!status.message().ends_with("(unknown generation)")) in_doubt_ = false;
       break;
     // A refusal of this attempt.
     case absl::StatusCode::kResourceExhausted:

@@ -202,23 +202,27 @@ void Step::Preview(int64_t first, int64_t count, std::byte* out, cpu::ThreadPool
                [&](int64_t at, int64_t size) { Join(*this, first + at, size, out + at * each); });
 }
 
-void Take(absl::Span<const Step> steps, cpu::ThreadPool& pool) {
-  // The blocks of all steps are numbered together, so that many small tensors share the threads.
-  std::vector<int64_t> starts = {0};
-  for (const Step& step : steps) {
-    const bool empty = step.to.form == Form::kEmpty;
-    starts.push_back(starts.back() + (empty ? 0 : Blocks(step.to.header.outputs())));
+void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
+  int64_t blocks = 0;
+  for (Step& step : steps) {
+    step.first_block = blocks;
+    if (step.to.form != Form::kEmpty) blocks += Blocks(step.to.header.outputs());
   }
-  pool.ForEachRange(starts.back(), [&](int64_t begin, int64_t end) {
+  const auto join = [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
-      const auto index = std::ranges::upper_bound(starts, block) - starts.begin() - 1;
-      const Step& step = steps[index];
-      const int64_t first = (block - starts[index]) * kBlock;
+      const Step& step = *(std::ranges::upper_bound(steps, block, {}, &Step::first_block) - 1);
+      const int64_t first = (block - step.first_block) * kBlock;
       const HostBytes& data = ChangesForm(step) ? step.fresh : step.from->data;
       Join(step, first, std::min(kBlock, step.to.header.outputs() - first),
            data.data() + first * step.to.bytes_per_output());
     }
-  });
+  };
+  try {
+    pool.ForEachRange(blocks, join);
+  } catch (const std::bad_alloc&) {
+    // The pool couldn't queue the work, so none of it is done.
+    join(0, blocks);
+  }
 }
 
 void Settle(Step& step, Total& total) {

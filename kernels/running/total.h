@@ -47,11 +47,13 @@ struct Step {
   Tally to;
   // The new data, if the form changes.
   HostBytes fresh;
+  // For Take, which numbers the blocks of all steps together so that small ones share the threads.
+  int64_t first_block = 0;
 };
 
 // Works out the data of prepared steps, overwriting that of each `from` whose form stays. Each must
 // then be settled before its total is read.
-void Take(absl::Span<const Step> steps, cpu::ThreadPool& pool);
+void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept;
 // `total` is the `from` of a step that has been taken.
 void Settle(Step& step, Total& total);
 

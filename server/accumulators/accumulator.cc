@@ -94,10 +94,10 @@ absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::FindLocked(
   if (current_ == nullptr || expired()) return NoSuchAccumulator(definition_.name);
   if (token.empty() || token == current_->generation.token) return current_;
   if (previous_ != nullptr && token == previous_->generation.token) return previous_;
-  return absl::FailedPreconditionError(
-      absl::StrFormat("generation %s is neither the current one of %s nor the one before, so "
-                      "nothing is known of it",
-                      Quoted(token), definition_.name));
+  // Clients know this case by the ending, which docs/accumulators.md promises.
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "generation %s is neither the current one of %s nor the one before (unknown generation)",
+      Quoted(token), definition_.name));
 }
 
 absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
@@ -136,6 +136,13 @@ absl::StatusOr<Receipt> Accumulator::Commit(const Contribution& contribution,
   return std::move(pending.result);
 }
 
+std::optional<Receipt> Accumulator::Recall(std::string_view token, std::string_view id) {
+  const absl::MutexLock lock(change_mutex_);
+  const absl::StatusOr<std::shared_ptr<Round>> round = FindLocked(token);
+  if (!round.ok() || !(*round)->generation.digests.contains(id)) return std::nullopt;
+  return Receipt{.duplicate = true, .contribution_count = std::ssize((*round)->generation.digests)};
+}
+
 void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
   const absl::MutexLock lock(change_mutex_);
   if (current_ == nullptr) {
@@ -159,9 +166,16 @@ void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
       promised.emplace_back(pending, Repeated(contribution, *digest, batch.count()));
       return std::nullopt;
     }
-    TR_RETURN_IF_ERROR(Admit(contribution, *round, batch,
-                             [&](int64_t bytes) { return open.share.Resize(bytes); }));
-    promised.emplace_back(pending, Receipt{.contribution_count = batch.count()});
+    absl::Status admitted =
+        Admit(contribution, *round, batch, [&](int64_t bytes) { return open.share.Resize(bytes); });
+    if (admitted.ok()) {
+      promised.emplace_back(pending, Receipt{.contribution_count = batch.count()});
+    } else if (promised.empty() || round->closed()) {
+      return admitted;
+    } else {
+      // It may be the batch that stands in its way.
+      promised.emplace_back(pending, admitted);
+    }
     return std::nullopt;
   };
   for (Pending* pending : group) {
@@ -177,6 +191,10 @@ void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
 
 absl::Status Accumulator::Apply(Batch& batch, Round& round) {
   TR_RETURN_IF_ERROR(batch.Prepare());
+  {
+    const absl::MutexLock lock(mutex_);
+    round.generation.digests.reserve(batch.count());
+  }
   // Memory changes only once the disk has. The store works the same numbers out a chunk at a time,
   // which costs less than writing them, and needs no second copy of the state.
   if (commons_.store != nullptr) TR_RETURN_IF_ERROR(commons_.store->Save(batch, commons_.pool));

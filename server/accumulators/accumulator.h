@@ -1,5 +1,6 @@
 // One accumulator: its current generation and the one before. Thread-safe. A call that fails has
-// changed nothing, in memory or on disk. Once it is removed or has expired, calls are NOT_FOUND.
+// changed nothing in memory, nor on disk unless it says so. Once it is removed or has expired,
+// calls are NOT_FOUND.
 //
 //   TR_RETURN_IF_ERROR(accumulator.Screen(contribution));
 //   // Stage the parts, and set their data and the digest.
@@ -11,6 +12,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -80,6 +82,8 @@ class Accumulator {
   // this one waits.
   absl::StatusOr<Receipt> Commit(const Contribution& contribution,
                                  absl::FunctionRef<absl::Status()> check);
+  // The receipt of a duplicate, if the id has been counted. Waits for a commit that is under way.
+  std::optional<Receipt> Recall(std::string_view token, std::string_view id);
 
   // The current generation, without its members.
   absl::StatusOr<Snapshot> Describe() const;

@@ -92,7 +92,7 @@ TEST_F(Accumulators, KeepOneClosedGeneration) {
   EXPECT_THAT(OutputsOf(again), ElementsAre(ElementsAre(1)));
   EXPECT_THAT(OutputsOf(Read(counted.generation)), ElementsAre(ElementsAre(1)));
   EXPECT_THAT(OutputsOf(Reset(Token())), ElementsAre(ElementsAre(5, 6)));
-  EXPECT_THAT(Commit(counted), Fails(StatusCode::kFailedPrecondition, "nothing is known"));
+  EXPECT_THAT(Commit(counted), Fails(StatusCode::kFailedPrecondition, "(unknown generation)"));
   EXPECT_THAT(Reset(counted.generation), Fails(StatusCode::kFailedPrecondition, "neither"));
 }
 

@@ -108,7 +108,12 @@ absl::Status Database::Transact(absl::FunctionRef<absl::Status()> work) {
     if (sqlite3_get_autocommit(connection_.get()) == 0) Run("ROLLBACK").IgnoreError();
   };
   TR_RETURN_IF_ERROR(work());
-  return Run("COMMIT");
+  const int result = sqlite3_exec(connection_.get(), "COMMIT", nullptr, nullptr, nullptr);
+  absl::Status status = StatusOf(result);
+  // A failed write leaves the log without its commit record.
+  const bool unwritten =
+      result == SQLITE_FULL || sqlite3_extended_errcode(connection_.get()) == SQLITE_IOERR_WRITE;
+  return status.ok() || unwritten ? status : absl::UnknownError(status.message());
 }
 
 }  // namespace tensorreduce::accumulators

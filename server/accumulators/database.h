@@ -51,7 +51,8 @@ class Database {
                      absl::FunctionRef<absl::Status(Row)> each);
   // Several statements, with no parameters.
   absl::Status RunScript(const std::string& sql);
-  // Commits all that `work` does, or else none of it.
+  // Commits all that `work` does, or else none of it. After UNKNOWN, later statements see none of
+  // it, but it may be in the log, and come back when the file is next opened.
   absl::Status Transact(absl::FunctionRef<absl::Status()> work);
 
  private:

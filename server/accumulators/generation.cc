@@ -96,6 +96,7 @@ absl::Status Batch::Add(const Contribution& contribution,
 
 absl::Status Batch::Prepare() {
   for (running::Step& step : steps_) TR_RETURN_IF_ERROR(step.Prepare());
+  for (const Contribution* contribution : contributions_) ids_.push_back(contribution->id);
   return absl::OkStatus();
 }
 
@@ -104,8 +105,8 @@ void Batch::Publish(Generation& generation) noexcept {
   if (generation.members.empty()) generation.members = std::move(first_members_);
   for (size_t i = 0; i < steps_.size(); ++i) Settle(steps_[i], generation.members[i].total);
   generation.bytes = bytes();
-  for (const Contribution* contribution : contributions_)
-    generation.digests.emplace(contribution->id, contribution->digest);
+  for (size_t i = 0; i < ids_.size(); ++i)
+    generation.digests.emplace(std::move(ids_[i]), contributions_[i]->digest);
 }
 
 }  // namespace tensorreduce::accumulators

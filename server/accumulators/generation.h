@@ -79,8 +79,8 @@ class Batch {
   // Allocates, so that the rest can't fail.
   absl::Status Prepare();
   // Overwrites the members' data, which is then unreadable until Publish.
-  void Fold(cpu::ThreadPool& pool) noexcept { running::Take(steps_, pool); }
-  // `generation` is the batch's own.
+  void Fold(cpu::ThreadPool& pool) noexcept { running::Take(absl::MakeSpan(steps_), pool); }
+  // `generation` is the batch's own, and its `digests` have room for count().
   void Publish(Generation& generation) noexcept;
 
   const std::string& token() const { return generation_.token; }
@@ -99,6 +99,8 @@ class Batch {
   // The members to be, if the generation has none.
   std::vector<Generation::Member> first_members_;
   std::vector<const Contribution*> contributions_;
+  // Copies for the generation to keep.
+  std::vector<std::string> ids_;
   std::vector<running::Step> steps_;
   int64_t bytes_ = 0;
 };

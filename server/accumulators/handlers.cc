@@ -1,5 +1,6 @@
 #include "server/accumulators/handlers.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -35,6 +36,17 @@ absl::Status CheckGeneration(std::string_view generation) {
   return absl::InvalidArgumentError(
       "generation is empty; give the token that CreateAccumulator, GetAccumulator or "
       "ResetAccumulator returned");
+}
+
+// Whether the same request could have succeeded before it failed like this: a stored tensor or a
+// file can go or change, and a limit can be lowered. A caller who heard such an error about a
+// contribution that had counted would send it again under a new id.
+bool MayHideARetry(const v1::ContributeRequest& request, const absl::Status& status) {
+  if (status.ok() || absl::IsAlreadyExists(status)) return false;
+  return !absl::IsInvalidArgument(status) ||
+         std::ranges::any_of(request.parts(), [](const auto& part) {
+           return part.input().has_stored_tensor() || part.input().has_file();
+         });
 }
 
 absl::StatusOr<v1::Reduction> ReductionOf(const Definition& definition) {
@@ -143,6 +155,28 @@ absl::StatusOr<google::protobuf::Empty> Handlers::Delete(
   return google::protobuf::Empty();
 }
 
+absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& request,
+                                                 Accumulator& accumulator, Call& call) const {
+  TR_ASSIGN_OR_RETURN(const v1::Reduction message, ReductionOf(accumulator.definition()));
+  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
+  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs_, call));
+  // Commit decides, but this spares a long upload.
+  TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
+
+  // The slot comes first, so that a sender who waits for one holds no memory.
+  const auto still_wanted = [&] { return call.Check(); };
+  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots().Take(still_wanted));
+  // The round may have closed during the wait.
+  TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
+  TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
+  TR_ASSIGN_OR_RETURN(
+      const Buffers::Held room,
+      registry_.buffers().Take(staging.room_bytes(), inputs_.limits().max_memory_bytes));
+  TR_RETURN_IF_ERROR(staging.Read(room->data(), call));
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  return accumulator.Commit(staging.contribution(), still_wanted);
+}
+
 absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::ContributeRequest& request,
                                                             Call& call) const {
   TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, Find(request.name()));
@@ -152,25 +186,15 @@ absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::Contribute
     return absl::InvalidArgumentError(absl::StrFormat(
         "contribution_id has %d bytes; it must have 1 to %d", size, kMaxContributionIdBytes));
   }
-  TR_ASSIGN_OR_RETURN(const v1::Reduction message, ReductionOf(accumulator->definition()));
-  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
-  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs_, call));
-  // Commit decides, but this spares a long upload.
-  TR_RETURN_IF_ERROR(accumulator->Screen(staging.contribution()));
-
-  // The slot comes first, so that a sender who waits for one holds no memory.
-  const auto still_wanted = [&] { return call.Check(); };
-  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots().Take(still_wanted));
-  // The round may have closed during the wait.
-  TR_RETURN_IF_ERROR(accumulator->Screen(staging.contribution()));
-  TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
-  TR_RETURN_IF_ERROR(staging.Read(*slot, call));
-  TR_RETURN_IF_ERROR(call.EndOfInput());
-  TR_ASSIGN_OR_RETURN(const Receipt receipt,
-                      accumulator->Commit(staging.contribution(), still_wanted));
+  absl::StatusOr<Receipt> receipt = StageAndCommit(request, *accumulator, call);
+  if (MayHideARetry(request, receipt.status()) && call.Check().ok()) {
+    if (const auto counted = accumulator->Recall(request.generation(), request.contribution_id()))
+      receipt = *counted;
+  }
+  TR_RETURN_IF_ERROR(receipt.status());
   v1::ContributeResponse response;
-  response.set_duplicate(receipt.duplicate);
-  response.set_contribution_count(receipt.contribution_count);
+  response.set_duplicate(receipt->duplicate);
+  response.set_contribution_count(receipt->contribution_count);
   return response;
 }
 

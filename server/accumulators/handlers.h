@@ -30,6 +30,8 @@ class Handlers {
 
  private:
   absl::StatusOr<Registry::Handle> Find(std::string_view name) const;
+  absl::StatusOr<Receipt> StageAndCommit(const v1::ContributeRequest& request,
+                                         Accumulator& accumulator, Call& call) const;
   absl::Status MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const;
 
   Registry& registry_;

@@ -18,7 +18,8 @@ Registry::Registry(const Options& options, int threads, std::function<absl::Time
     : options_(options),
       commons_{options.max_contributions, std::move(now), Quota(options.max_bytes),
                cpu::ThreadPool(threads)},
-      slots_(options.staging_slots) {}
+      slots_(options.staging_slots),
+      buffers_(options.staging_slots) {}
 
 absl::StatusOr<std::unique_ptr<Registry>> Registry::Open(const Options& options, int threads,
                                                          std::function<absl::Time()> now) {
@@ -86,7 +87,7 @@ absl::Status Registry::Delete(std::string_view name) {
 }
 
 void Registry::Sweep() {
-  slots_.Trim(kKeepBuffersFor);
+  buffers_.Trim(kKeepBuffersFor);
   const absl::MutexLock change_lock(change_mutex_);
   RemoveExpired();
 }

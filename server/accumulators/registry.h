@@ -18,6 +18,7 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "server/accumulators/accumulator.h"
+#include "server/accumulators/buffers.h"
 #include "server/accumulators/options.h"
 #include "server/accumulators/slots.h"
 
@@ -39,7 +40,7 @@ class Registry {
   // The first `count` whose names come after `name`.
   std::vector<Handle> ListAfter(std::string_view name, int count) const;
   absl::Status Delete(std::string_view name);
-  // Frees what has expired, and what slots no longer use. Call it now and then.
+  // Frees what has expired, and idle buffers. Call it now and then.
   void Sweep();
   // For the log: the disk's latest failure since the last call, or OK.
   absl::Status TakeDiskFailure() {
@@ -48,6 +49,7 @@ class Registry {
 
   const Options& options() const { return options_; }
   Slots& slots() { return slots_; }
+  Buffers& buffers() { return buffers_; }
   // Against the quota.
   int64_t bytes() const { return commons_.quota.used(); }
 
@@ -61,6 +63,7 @@ class Registry {
   const Options options_;
   Commons commons_;
   Slots slots_;
+  Buffers buffers_;
   // Held while a name comes or goes. Its holder reads `accumulators_` without `mutex_`.
   absl::Mutex change_mutex_;
   mutable absl::Mutex mutex_;

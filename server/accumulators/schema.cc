@@ -22,13 +22,16 @@ CREATE TABLE accumulators (
   name TEXT PRIMARY KEY NOT NULL,
   reduction BLOB NOT NULL,
   create_micros INTEGER NOT NULL,
-  expire_micros INTEGER
+  expire_micros INTEGER,
+  checksum INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE generations (
   token TEXT PRIMARY KEY NOT NULL,
   accumulator TEXT NOT NULL REFERENCES accumulators ON DELETE CASCADE,
   closed INTEGER NOT NULL,
+  contributions_checksum INTEGER NOT NULL,
+  tensors_checksum INTEGER NOT NULL,
   UNIQUE (accumulator, closed)
 ) STRICT, WITHOUT ROWID;
 

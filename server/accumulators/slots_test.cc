@@ -30,12 +30,5 @@ TEST(Slots, ServeWaitersInOrderAndLetThemGiveUp) {
   EXPECT_EQ(slots.held(), 0);
 }
 
-TEST(Slots, HandOnTheLatestBuffer) {
-  Slots slots(3);
-  const std::byte* const first = slots.Take(StillWanted).value()->Buffer(1000).value();
-  slots.Trim(absl::Hours(1));
-  EXPECT_EQ(slots.Take(StillWanted).value()->Buffer(600).value(), first);
-}
-
 }  // namespace
 }  // namespace tensorreduce::accumulators

@@ -18,7 +18,7 @@ namespace {
 constexpr int kMaxParts = 65'536;
 constexpr size_t kMaxKeyBytes = 1024;
 
-// A part's room in the slot. Each starts on a cache line of its own.
+// What a part takes of the room. Each starts on a cache line of its own.
 int64_t Room(const running::Addend& addend) {
   return MemoryNeed::Add(addend.bytes(), 63) / 64 * 64;
 }
@@ -84,8 +84,17 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
   staging.contribution_.parts.resize(count);
   staging.parts_.resize(count);
   for (int i = 0; i < count; ++i) staging.parts_[by_key[i]].position = i;
-  for (int i = 0; i < count; ++i)
-    TR_RETURN_IF_ERROR(staging.Add(request, i, reduction, inputs, call));
+  absl::Status status;
+  for (int i = 0; i < count; ++i) {
+    const v1::Tensor& input = request.parts(i).input();
+    if (status.ok()) {
+      status = staging.Add(request, i, reduction, inputs, call);
+    } else if (input.has_streamed_bytes()) {
+      call.Expect(input.streamed_bytes(), absl::StrFormat("parts[%d].input.streamed_bytes", i))
+          .IgnoreError();
+    }
+  }
+  TR_RETURN_IF_ERROR(status);
   return staging;
 }
 
@@ -113,7 +122,7 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
   contribution_.parts[part.position] = {message.key(), field, addend};
 
   if (addend.raw || addend.count == 0) {
-    slot_bytes_ = MemoryNeed::Add(slot_bytes_, Room(addend));
+    room_bytes_ = MemoryNeed::Add(room_bytes_, Room(addend));
     passing_ = passing_ | input.source->NeedFor(RangesIn(*input.source, input.span()));
     return absl::OkStatus();
   }
@@ -126,10 +135,9 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
   return absl::OkStatus();
 }
 
-MemoryNeed Staging::need() const { return MemoryNeed{.host = slot_bytes_} + kept_ + passing_; }
+MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + kept_ + passing_; }
 
-absl::Status Staging::Read(Slot& slot, Call& call) {
-  TR_ASSIGN_OR_RETURN(std::byte * room, slot.Buffer(slot_bytes_));
+absl::Status Staging::Read(std::byte* room, Call& call) {
   std::vector<absl::uint128> digests(parts_.size());
   for (Part& part : parts_) {
     Source& source = *part.input->source;

@@ -2,7 +2,7 @@
 //
 //   TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs, call));
 //   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
-//   TR_RETURN_IF_ERROR(staging.Read(*slot, call));
+//   TR_RETURN_IF_ERROR(staging.Read(room, call));
 //   accumulator.Commit(staging.contribution(), still_wanted);
 
 #ifndef TENSORREDUCE_SERVER_ACCUMULATORS_STAGING_H_
@@ -18,7 +18,6 @@
 #include "kernels/memory_need.h"
 #include "kernels/reduction.h"
 #include "server/accumulators/generation.h"
-#include "server/accumulators/slots.h"
 #include "server/call.h"
 #include "server/data/feed.h"
 #include "server/data/input.h"
@@ -28,15 +27,18 @@ namespace tensorreduce::accumulators {
 
 class Staging {
  public:
-  // Validates the parts and the weight, and reads nothing.
+  // Validates the parts and the weight, and reads nothing. Even if a part is wrong, the call is
+  // told of every streamed buffer.
   static absl::StatusOr<Staging> Open(const v1::ContributeRequest& request,
                                       const Reduction& reduction, const Inputs& inputs, Call& call);
 
-  // Its data and digest are set by Read, and the data then lasts as long as this and the slot.
+  // Its data and digest are set by Read, and the data then lasts as long as this and `room`.
   const Contribution& contribution() const { return contribution_; }
+  // With room_bytes().
   MemoryNeed need() const;
+  int64_t room_bytes() const { return room_bytes_; }
 
-  absl::Status Read(Slot& slot, Call& call);
+  absl::Status Read(std::byte* room, Call& call);
 
  private:
   struct Part {
@@ -58,7 +60,7 @@ class Staging {
   Contribution contribution_;
   // In the order of the request, which is that of a stream.
   std::vector<Part> parts_;
-  int64_t slot_bytes_ = 0;
+  int64_t room_bytes_ = 0;
   // For the reduced parts, and for reading any one part.
   MemoryNeed kept_;
   MemoryNeed passing_;

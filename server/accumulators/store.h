@@ -1,5 +1,6 @@
 // Accumulators on disk. Each change is synced before it returns OK, and one that fails leaves the
-// earlier contents. Changes from several threads share a transaction.
+// earlier contents, unless it is UNAVAILABLE and says otherwise. Changes from several threads share
+// a transaction.
 //
 //   TR_ASSIGN_OR_RETURN(std::unique_ptr<Store> store, Store::Open(folder));
 //   TR_RETURN_IF_ERROR(store->Save(batch, pool));
@@ -69,6 +70,8 @@ class Store {
 
   Database database_;
   GroupQueue<Change> queue_;
+  // The log may hold a commit that was reported as failed.
+  bool in_doubt_ = false;
   absl::Mutex failure_mutex_;
   absl::Status failure_;
 };

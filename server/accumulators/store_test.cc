@@ -1,6 +1,9 @@
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include <cmath>
+#include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +14,23 @@
 #include "absl/strings/str_cat.h"
 #include "server/accumulators/schema.h"
 #include "server/accumulators/testing.h"
+
+namespace {
+
+std::atomic<int> syncs = 0;
+std::atomic<int> syncs_to_fail = 0;
+
+}  // namespace
+
+// SQLite calls these in place of the C library's.
+extern "C" int fsync(int file) {
+  ++syncs;
+  if (syncs_to_fail == 0) return static_cast<int>(syscall(SYS_fsync, file));
+  --syncs_to_fail;
+  errno = EIO;
+  return -1;
+}
+extern "C" int fdatasync(int file) { return fsync(file); }
 
 namespace tensorreduce::accumulators {
 namespace {
@@ -33,7 +53,8 @@ class Durable : public RegistryFixture {
 
   absl::Status RestartAfter(const std::string& sql) {
     registry_.reset();
-    EXPECT_EQ(Database::Open(File())->RunScript(sql), absl::OkStatus());
+    EXPECT_EQ(Database::Open(File())->RunScript("PRAGMA foreign_keys = OFF; " + sql),
+              absl::OkStatus());
     return Restart();
   }
 
@@ -150,6 +171,68 @@ TEST_F(Durable, AFullDiskFailsTheCallAndKeepsTheEarlierState) {
   ASSERT_EQ(Restart(), absl::OkStatus());
   EXPECT_FALSE(Commit(second).value().duplicate);
   EXPECT_THAT(OutputsOf(Read()), ElementsAre(Each(3), Each(3)));
+}
+
+TEST_F(Durable, SyncsEachChangeBeforeItAnswers) {
+  const auto synced = [](const auto& change) {
+    const int before = syncs;
+    return change().ok() && syncs > before;
+  };
+  EXPECT_TRUE(synced([&] { return Commit(Make("x", {{1}})); }));
+  EXPECT_TRUE(synced([&] { return Reset(Token()); }));
+  EXPECT_TRUE(synced([&] { return registry_->Delete(kName); }));
+  EXPECT_TRUE(synced([&] { return registry_->Create({kName}); }));
+}
+
+TEST_F(Durable, SaysWhenAFailedSyncMayStillTakeEffect) {
+  const absl::Cleanup mend = [] { syncs_to_fail = 0; };
+  syncs_to_fail = 1;
+  EXPECT_THAT(Commit(Make("x", {{1}})), Fails(StatusCode::kUnavailable, "nothing changed"));
+  ASSERT_TRUE(Commit(Make("y", {{2}})).ok());
+  syncs_to_fail = 1000;
+  const auto in_doubt = Fails(StatusCode::kUnavailable, "may yet bring the change into effect");
+  EXPECT_THAT(Commit(Make("z", {{4}})), in_doubt);
+  {
+    const auto disk = FillDisk(0);
+    EXPECT_THAT(Commit(Make("z", {{4}})), in_doubt);
+  }
+  registry_.reset();
+  syncs_to_fail = 0;
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  ASSERT_TRUE(Commit(Make("z", {{4}})).ok());
+  EXPECT_THAT(OutputsOf(Read()), ElementsAre(ElementsAre(6)));
+}
+
+TEST_F(Durable, RefusesNoContributionForTheShapeOfOneThatWasNeverSaved) {
+  const auto disk = FillDisk(0);
+  std::vector<std::jthread> senders(6);
+  for (size_t i = 0; i < senders.size(); ++i) {
+    senders[i] = std::jthread([&, contribution = Make(absl::StrCat(i), {std::vector(i + 1, 1.0)})] {
+      // The pause lets the others gather into a group.
+      const auto slow = [] {
+        absl::SleepFor(absl::Milliseconds(20));
+        return absl::OkStatus();
+      };
+      EXPECT_EQ(Get()->Commit(contribution, slow).status().code(), StatusCode::kResourceExhausted);
+    });
+  }
+}
+
+TEST_F(Durable, FindsDamageInEveryTable) {
+  for (const char* damage :
+       {"UPDATE accumulators SET reduction = x'ff'", "UPDATE accumulators SET expire_micros = 1",
+        "UPDATE generations SET token = 'other'", "DELETE FROM generations",
+        "DELETE FROM contributions WHERE id = x'78'", "UPDATE contributions SET digest = x''",
+        "UPDATE tensors SET weight = 3", "UPDATE tensors SET count = 3",
+        "UPDATE tensors SET form = 7", "UPDATE tensors SET key = x'00'",
+        "DELETE FROM tensors WHERE position = 1", "UPDATE chunks SET first_output = 1"}) {
+    ASSERT_TRUE(Commit(Make("x", {{1}, {2}})).ok());
+    ASSERT_TRUE(Commit(Make("y", {{1}, {2}})).ok());
+    EXPECT_THAT(RestartAfter(damage), Fails(StatusCode::kDataLoss, kName)) << damage;
+    registry_.reset();
+    TearDown();
+    SetUp();
+  }
 }
 
 TEST_F(Durable, LoadsMoreThanALoweredQuota) {

@@ -48,6 +48,25 @@ TEST_P(Accumulators, TakeContributionsByEveryDataPath) {
   }
 }
 
+TEST_P(Accumulators, KnowARetryWhoseInputHasGone) {
+  Create("op: OP_SUM");
+  const Tensor one = DenseTensor(DType::kInt32, {}, {1});
+  const auto request = [&](const std::string& id) {
+    auto made = Request(id, "parts { input { dtype: DATA_TYPE_INT32 file { path: 'one' } } }");
+    AddPart(made, "sent", one);
+    return made;
+  };
+  std::ofstream(folder_ / "files/one") << one.data;
+  ASSERT_TRUE(Send(request("x")).ok());
+  fs::resize_file(folder_ / "files/one", 1);
+  EXPECT_TRUE(Send(request("x")).value().duplicate());
+  fs::remove(folder_ / "files/one");
+  EXPECT_TRUE(Send(request("x")).value().duplicate());
+  EXPECT_TRUE(Upload(*stub_, request("x")).Complete().value().duplicate());
+  ExpectError(Send(request("y")), StatusCode::kNotFound, "one");
+  EXPECT_THAT(Result(), ElementsAre(1));
+}
+
 TEST_P(Accumulators, AverageModelsOfSeveralTensorsInAnyOrder) {
   Create("op: OP_MEAN elementwise: true");
   // Larger than a piece of a stream.
@@ -227,11 +246,11 @@ TEST_P(Accumulators, ReadAndContinueSchemaVersion1) {
                                     value, " } }"));
   };
   open_.set_name("accumulators/golden");
-  open_.set_generation("4d2fccd44d726990bb45833f5a9163bb");
+  open_.set_generation("44a723b7de4920aae5b03954e44b01f4");
   EXPECT_TRUE(Send(model("a", "1", 7)).value().duplicate());
   EXPECT_THAT(Result(1), ElementsAre(7, 1));
 
-  open_.set_generation("e5a5434a7d9b6b8847e2508e6dc83a88");
+  open_.set_generation("3e8a566b9377f43977dd467df16e008a");
   EXPECT_TRUE(Send(model("c", "3", 6)).value().duplicate());
   EXPECT_THAT(Result(1), ElementsAre(5, 1));
   EXPECT_EQ(Send(model("d", "4", 9)).value().contribution_count(), 3);

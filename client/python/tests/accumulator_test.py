@@ -143,6 +143,16 @@ def test_an_unknown_outcome_says_how_to_repeat_the_call(client, relay, name):
         assert total.add(7, id=error.id, generation=error.generation).duplicate
 
 
+def test_a_forgotten_generation_leaves_a_lost_attempt_in_doubt(client, relay, relayed, name):
+    with client.create_accumulator(name, "sum") as total:
+        first = total.generation()
+        lose_reply(relay, lambda: total.read().count and total.reset() and total.reset())
+        with pytest.raises(tr.OutcomeUnknownError):
+            relayed.accumulator(name).add(7)
+        with pytest.raises(tr.FailedPreconditionError, match="unknown generation"):
+            total.add(7, generation=first)
+
+
 def test_a_contribution_that_never_left_is_not_in_doubt(refusing_address):
     total = tr.Client(refusing_address, retries=1, patience=0).accumulator("total")
     with pytest.raises(tr.UnavailableError):

@@ -151,7 +151,8 @@ class Accumulator:
         try:
             return self._transport.call(call, response)
         except Error as error:
-            if error.in_doubt and error.code not in _FINAL:
+            forgotten = str(error).endswith("(unknown generation)")
+            if error.in_doubt and (forgotten or error.code not in _FINAL):
                 raise OutcomeUnknownError(f"{advice}. The cause: {error}", **identity) from error
             raise
         except KeyboardInterrupt as interrupt:
