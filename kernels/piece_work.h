@@ -26,6 +26,8 @@ class PieceWork {
 
   // What it holds at most, apart from output that has been taken.
   virtual MemoryNeed need() const = 0;
+  // How much TakeOutput gives in all.
+  virtual int64_t early_bytes() const { return 0; }
 
   // `buffer` is the one that piece.view lies in, in the backend's memory.
   virtual absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) = 0;

@@ -37,6 +37,12 @@ bool CompleteOutputsInOrder(const ReduceJob& job, const Pieces& pieces) {
   return true;
 }
 
+// The CPU writes straight to the host's copy.
+MemoryNeed NeedOn(const Backend& backend, const ReduceJob& job, int64_t outputs) {
+  const MemoryNeed need = job.NeedFor(outputs);
+  return {need.host, backend.device_bytes() > 0 ? need.backend : 0};
+}
+
 std::string InPieces(const std::string& plan, int64_t count) {
   return absl::StrCat(plan, " in ", count, " pieces");
 }
@@ -44,9 +50,9 @@ std::string InPieces(const std::string& plan, int64_t count) {
 // One piece, or none.
 class Whole final : public PieceWork {
  public:
-  explicit Whole(ReduceJob job) : job_(std::move(job)) {}
+  Whole(ReduceJob job, const Backend& backend) : job_(std::move(job)), backend_(backend) {}
 
-  MemoryNeed need() const override { return job_.NeedFor(job_.header().outputs()); }
+  MemoryNeed need() const override { return NeedOn(backend_, job_, job_.header().outputs()); }
 
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
     job_ = job_.Over(piece.view);
@@ -58,18 +64,20 @@ class Whole final : public PieceWork {
 
  private:
   ReduceJob job_;
+  const Backend& backend_;
   ReduceJob::Raw raw_;
 };
 
 // Each piece is a reduction of its own.
 class Slabs final : public PieceWork {
  public:
-  Slabs(ReduceJob job, const Pieces& pieces)
+  Slabs(ReduceJob job, const Pieces& pieces, const Backend& backend)
       : job_(std::move(job)),
         count_(pieces.count()),
-        need_(job_.NeedFor(OutputsOfPiece(job_, pieces.shape()))) {}
+        need_(NeedOn(backend, job_, OutputsOfPiece(job_, pieces.shape()))) {}
 
   MemoryNeed need() const override { return need_; }
+  int64_t early_bytes() const override { return job_.size().output_bytes; }
 
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
     slab_ = job_.Over(piece.view, done_);
@@ -131,7 +139,7 @@ class Running final : public PieceWork {
   }
 
   MemoryNeed need() const override {
-    return job_.NeedFor(outputs_) + MemoryNeed{.backend = bytes_};
+    return NeedOn(backend_, job_, outputs_) + MemoryNeed{.backend = bytes_};
   }
 
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
@@ -216,9 +224,9 @@ int64_t MaxPieceElements(const ReduceJob& job, const Backend& backend) {
 }
 
 std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Backend& backend) {
-  if (pieces.count() <= 1) return std::make_unique<Whole>(std::move(job));
+  if (pieces.count() <= 1) return std::make_unique<Whole>(std::move(job), backend);
   if (job.separable() && CompleteOutputsInOrder(job, pieces))
-    return std::make_unique<Slabs>(std::move(job), pieces);
+    return std::make_unique<Slabs>(std::move(job), pieces, backend);
   return std::make_unique<Running>(std::move(job), pieces, backend);
 }
 

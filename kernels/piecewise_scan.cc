@@ -29,9 +29,11 @@ class PiecewiseScan final : public PieceWork {
 
   MemoryNeed need() const override {
     const int64_t results = piece_elements_ * static_cast<int64_t>(sizeof(double));
-    return MemoryNeed{2 * results, results} +
+    return MemoryNeed{2 * results, backend_.device_bytes() > 0 ? results : 0} +
            MemoryNeed{backwards_ ? job_.size().output_bytes : 0, SaturatingBytes(carry_bytes_, 2)};
   }
+
+  int64_t early_bytes() const override { return backwards_ ? 0 : job_.size().output_bytes; }
 
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
     if (carry_bytes_ > 0 && !carries_) {

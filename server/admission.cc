@@ -9,7 +9,6 @@
 namespace tensorreduce {
 namespace {
 
-// Calls this small are bounded by their number alone, so they never wait behind large ones.
 constexpr int64_t kSmallBytes = 128 << 10;
 constexpr absl::Duration kCheckInterval = absl::Milliseconds(20);
 
@@ -45,7 +44,7 @@ absl::Status Admission::Ticket::Reserve(MemoryNeed need, absl::FunctionRef<absl:
   TR_RETURN_IF_ERROR(CheckNeed(need.host, limits.max_memory_bytes, "memory", "--max-memory-bytes"));
   TR_RETURN_IF_ERROR(
       CheckNeed(need.backend, limits.max_device_bytes, "GPU memory", "--max-device-bytes"));
-  if (need.host <= kSmallBytes && need.backend <= kSmallBytes) return absl::OkStatus();
+  if (IsSmall(need)) return absl::OkStatus();
 
   absl::Mutex& mutex = admission_->mutex_;
   {
@@ -62,21 +61,36 @@ absl::Status Admission::Ticket::Reserve(MemoryNeed need, absl::FunctionRef<absl:
   }
 }
 
+absl::Status Admission::Ticket::AddRequest(int64_t bytes) {
+  if (bytes <= kSmallBytes) return absl::OkStatus();
+  const absl::MutexLock lock(admission_->mutex_);
+  int64_t& held = admission_->usage_.request_bytes;
+  if (const int64_t limit = admission_->limits_.max_request_bytes;
+      held > 0 && held + bytes > limit) {
+    return Overloaded(
+        absl::StrFormat("it holds %d bytes of requests, of %d (--max-request-bytes)", held, limit));
+  }
+  held += bytes;
+  request_bytes_ += bytes;
+  return absl::OkStatus();
+}
+
+bool Admission::IsSmall(MemoryNeed need) {
+  return MemoryNeed::Add(need.host, need.backend) <= kSmallBytes;
+}
+
 absl::StatusOr<Admission::Ticket> Admission::Enter(int64_t request_bytes) {
-  if (request_bytes <= kSmallBytes) request_bytes = 0;
-  const absl::MutexLock lock(mutex_);
-  if (closed_) return absl::UnavailableError("the server is stopping");
-  if (usage_.calls >= limits_.max_calls) {
-    return Overloaded(absl::StrFormat("it has %d calls in hand (--max-calls)", usage_.calls));
+  {
+    const absl::MutexLock lock(mutex_);
+    if (closed_) return absl::UnavailableError("the server is stopping");
+    if (usage_.calls >= limits_.max_calls) {
+      return Overloaded(absl::StrFormat("it has %d calls in hand (--max-calls)", usage_.calls));
+    }
+    ++usage_.calls;
   }
-  if (request_bytes > 0 && usage_.request_bytes > 0 &&
-      usage_.request_bytes + request_bytes > limits_.max_request_bytes) {
-    return Overloaded(absl::StrFormat("it holds %d bytes of requests, of %d (--max-request-bytes)",
-                                      usage_.request_bytes, limits_.max_request_bytes));
-  }
-  ++usage_.calls;
-  usage_.request_bytes += request_bytes;
-  return Ticket(*this, request_bytes);
+  Ticket ticket(*this);
+  TR_RETURN_IF_ERROR(ticket.AddRequest(request_bytes));
+  return ticket;
 }
 
 bool Admission::Close(absl::Duration timeout) {

@@ -38,17 +38,18 @@ class Admission {
     Ticket& operator=(Ticket&&) = delete;
     ~Ticket();
 
+    // Counts a request that came after the call began. UNAVAILABLE if there is no room for it.
+    absl::Status AddRequest(int64_t bytes);
     // Waits for the memory for as long as `check` passes. RESOURCE_EXHAUSTED at once if it is more
     // than there is. A call reserves once, so none waits while it holds any.
     absl::Status Reserve(MemoryNeed need, absl::FunctionRef<absl::Status()> check);
 
    private:
     friend class Admission;
-    Ticket(Admission& admission, int64_t request_bytes)
-        : admission_(&admission), request_bytes_(request_bytes) {}
+    explicit Ticket(Admission& admission) : admission_(&admission) {}
 
     Admission* admission_;
-    int64_t request_bytes_;
+    int64_t request_bytes_ = 0;
     std::optional<std::list<Claim>::iterator> claim_;
   };
 
@@ -57,6 +58,9 @@ class Admission {
     int64_t request_bytes = 0;
     MemoryNeed memory;
   };
+
+  // Whether a call that needs this much has it at once. Such calls are bounded by their number.
+  static bool IsSmall(MemoryNeed need);
 
   // `limits` has its defaults filled in. Without a device limit, the backend's memory is the
   // host's.

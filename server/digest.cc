@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "server/digest_avx2.h"
 #include "xxhash.h"
 
 namespace tensorreduce {
@@ -12,7 +13,11 @@ Digest::Digest() : state_(XXH3_createState()) {
 }
 
 void Digest::Add(std::string_view bytes) {
-  XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+  if (__builtin_cpu_supports("avx2")) {
+    UpdateDigestWithAvx2(state_.get(), bytes.data(), bytes.size());
+  } else {
+    XXH3_128bits_update(state_.get(), bytes.data(), bytes.size());
+  }
 }
 
 void Digest::Add(const absl::Cord& bytes) {

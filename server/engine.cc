@@ -1,14 +1,23 @@
 #include "server/engine.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/schema.h"
 #include "proto/version.h"
 #include "server/accumulators/handlers.h"
 #include "server/handlers.h"
+#include "server/resources.h"
 #include "server/stored/handlers.h"
 
 namespace tensorreduce {
+namespace {
+
+constexpr double kBriefGpuElements = 0x1p30;
+constexpr double kBriefCpuElements = 0x1p16;
+
+}  // namespace
 
 template <typename Request, typename Handler, typename Context>
 void Engine::Route(Handler handler, Context context) {
@@ -61,6 +70,22 @@ Engine::Reply Engine::Handle(const Message& request, Call& call) const {
     return absl::UnimplementedError(absl::StrCat("nothing handles a ", request.GetTypeName()));
   TR_RETURN_IF_ERROR(CheckKnownFields(request));
   return route->second(request, call);
+}
+
+bool Engine::IsBrief(const v1::ReduceRequest& request) const {
+  const v1::Tensor& input = request.input();
+  if (input.has_file() || request.accumulator().has_file() ||
+      admission_.usage().calls > backend_.capacity()) {
+    return false;
+  }
+  double elements = 1;
+  for (const int64_t size : input.shape()) elements *= std::abs(static_cast<double>(size));
+  if (input.has_stored_tensor() && input.dtype() == v1::DATA_TYPE_UNSPECIFIED) {
+    const absl::StatusOr<std::string> id = IdOfName(input.stored_tensor(), kStoredTensors, "");
+    const auto stored = id.ok() ? store_.Find(*id, absl::Now()) : id.status();
+    if (stored.ok()) elements = static_cast<double>((*stored)->view.size());
+  }
+  return elements <= (backend_.device_bytes() > 0 ? kBriefGpuElements : kBriefCpuElements);
 }
 
 Engine::Reply Engine::AnswerAny(const Message& request) {

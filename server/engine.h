@@ -31,6 +31,7 @@ namespace accumulators {
 class Registry;
 }  // namespace accumulators
 namespace v1 {
+class ReduceRequest;
 class ServerInfo;
 }  // namespace v1
 
@@ -45,6 +46,10 @@ class Engine {
 
   // `request` is that of any unary method, and the reply is its response.
   Reply Handle(const Message& request, Call& call) const;
+
+  // Whether a call that was just admitted would find a lease free and be done in a
+  // few milliseconds, provided that it needs little memory.
+  bool IsBrief(const v1::ReduceRequest& request) const;
 
   // A whole unary call, with no transport.
   template <typename Response>

@@ -13,6 +13,7 @@
 namespace tensorreduce {
 namespace {
 
+constexpr int64_t kLeastStateBytes = 44;
 // Above the size of any state without cells.
 constexpr int64_t kSmallStateBytes = 4096;
 // The total, and the next state as it came and decoded.
@@ -33,7 +34,13 @@ absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, const v1::Me
   for (int i = 0; i < request.states_size(); ++i) {
     TR_ASSIGN_OR_RETURN(states.emplace_back(),
                         inputs.Open(request.states(i), absl::StrFormat("states[%d]", i), call));
-    largest = std::max(largest, states.back()->size());
+    const int64_t size = states.back()->size();
+    // Now, or millions of empty ones would each take far more memory than their two bytes.
+    if (size < kLeastStateBytes) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "states[%d] has %d bytes, too few for a state; send a reply's state unchanged", i, size));
+    }
+    largest = std::max(largest, size);
   }
 
   MergeJob job(reduction, Wanted::From(request.return_state(), request.omit_output()));

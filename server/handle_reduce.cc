@@ -128,22 +128,24 @@ class Batch {
     return Feed::ForReductions(*group.input, std::move(jobs), inputs_.backend());
   }
 
-  // Priors and replies are held throughout, and the rest by one input at a time.
+  // Priors are held throughout, each input's results from its end on, and the rest in its turn.
   MemoryNeed Need() {
-    MemoryNeed held{.host = kTaskBytes * std::ssize(tasks_)};
-    MemoryNeed working;
+    MemoryNeed throughout{.host = kTaskBytes * std::ssize(tasks_)};
+    MemoryNeed results;
+    MemoryNeed peak;
     for (Group& group : groups_) {
-      if (!group.tasks.empty()) working = working | FeedOf(group).need();
+      if (!group.tasks.empty()) peak = peak | (results + FeedOf(group).need(call_.eager()));
       for (const int i : group.tasks) {
         const Task& task = tasks_[i];
-        held += {.host = HeldBytes(task.job->size(), group.encoding)};
+        (group.encoding == Encoding::kValues ? throughout : results) +=
+            {.host = HeldBytes(task.job->size(), group.encoding)};
         if (!task.job->has_prior()) continue;
         const auto& [source, range, view] = *task.prior;
-        held += {.host = range.size()};
-        working = working | (source->NeedFor(RangesIn(*source, range)) + MemoryNeed{range.size()});
+        throughout += {.host = range.size()};
+        peak = peak | (source->NeedFor(RangesIn(*source, range)) + MemoryNeed{range.size()});
       }
     }
-    return held + working;
+    return throughout + peak;
   }
 
   absl::Status ReadPriors() {

@@ -16,7 +16,8 @@ absl::StatusOr<v1::ScanResponse> HandleScan(const Inputs& inputs, const v1::Scan
   TR_RETURN_IF_ERROR(CheckReply(call, inputs.limits(), held));
 
   Feed feed = Feed::ForScan(input, job, inputs.backend());
-  TR_RETURN_IF_ERROR(call.Reserve(feed.need() + MemoryNeed{.host = held}));
+  TR_RETURN_IF_ERROR(call.Reserve(feed.need(call.eager()) +
+                                  MemoryNeed{.host = encoding == Encoding::kValues ? held : 0}));
   const Feed::Emit send = [&](int, const absl::Cord& bytes) {
     return call.Send(0, StreamedTensor(job.output_dtype(), input.view.shape()), bytes);
   };

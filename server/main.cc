@@ -1,5 +1,6 @@
 // reduced: serves tensor reductions over gRPC until SIGTERM or SIGINT.
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include <csignal>
@@ -119,6 +120,11 @@ int Serve(const ServerOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   // Nor must a limit on the size of files, which is then a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
+
+  // gRPC receives into fresh buffers. If glibc hands each back to the system, the page faults cost
+  // a quarter of a stream's speed.
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
 
   const absl::StatusOr<std::unique_ptr<Server>> server = Server::Start(options);
   if (!server.ok()) {

@@ -25,6 +25,7 @@
 namespace tensorreduce {
 namespace {
 
+constexpr int kWindowBytes = 8 << 20;
 constexpr std::chrono::seconds kSweepInterval(1);
 // Within the 30 seconds that Kubernetes allows a pod by default.
 constexpr absl::Duration kDrainTimeout = absl::Seconds(25);
@@ -112,6 +113,11 @@ absl::Status Server::Listen(const std::string& listen) {
   builder.SetMaxReceiveMessageSize(TransportLimit(engine_->limits()));
   // Otherwise a second server on the port would silently take a share of the calls.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // By default gRPC widens each stream's window to tens of megabytes, which no limit of ours
+  // counts.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
   std::string host;
   int port = 0;
   if (!listen.empty()) {

@@ -51,7 +51,8 @@ class HookedBackend final : public Backend {
   std::unique_ptr<Backend> cpu_ = CreateCpuBackend({.threads = 1, .leases = 1});
 };
 
-std::string SumRequest(int bytes = 1) {
+// By default too large to be answered on one of gRPC's threads, which the tests mustn't block.
+std::string SumRequest(int bytes = 40'000) {
   v1::ReduceRequest request;
   request.mutable_input()->set_dtype(v1::DATA_TYPE_UINT8);
   request.mutable_input()->add_shape(bytes);
@@ -151,8 +152,9 @@ TEST_F(ServerTest, AMalformedMessageIsAnInvalidArgument) {
 TEST_F(ServerTest, RunningOutOfMemoryFailsOnlyThatCall) {
   std::atomic<int> calls = 0;
   Start([&] {
-    if (++calls == 1) throw std::bad_alloc();
+    if (++calls <= 2) throw std::bad_alloc();
   });
+  EXPECT_EQ(Call(channel_, kReduce, SumRequest(1)).Wait().code(), StatusCode::kResourceExhausted);
   EXPECT_EQ(Call(channel_, kReduce, SumRequest()).Wait().code(), StatusCode::kResourceExhausted);
   EXPECT_EQ(Call(channel_, kReduce, SumRequest()).Wait(), absl::OkStatus());
 }
@@ -193,7 +195,7 @@ TEST_F(ServerTest, ACancelledJobStopsBetweenPieces) {
     proceed.wait();
   });
   v1::ReduceRequest request;
-  request.ParseFromString(SumRequest());
+  request.ParseFromString(SumRequest(1));
   request.mutable_input()->set_shape(0, int64_t{1} << 36);
   request.mutable_input()->add_strides(0);
   Call call(channel_, kReduce, request.SerializeAsString());
@@ -205,6 +207,29 @@ TEST_F(ServerTest, ACancelledJobStopsBetweenPieces) {
   proceed.count_down();
   server_.reset();
   EXPECT_LT(pieces, 100) << "of 1,024";
+}
+
+TEST_F(ServerTest, ALongBatchOnOnePieceLetsGoOfItsLeaseAndCanBeCancelled) {
+  std::atomic<int> turns = 0;
+  std::latch second_turn(1);
+  Start([&] {
+    if (++turns == 2) second_turn.count_down();
+  });
+  v1::ReduceRequest sum;
+  sum.ParseFromString(SumRequest(1));
+  v1::BatchReduceRequest batch;
+  v1::Tensor& input = *batch.add_inputs() = sum.input();
+  input.set_shape(0, 1 << 26);
+  input.add_strides(0);
+  // Many minutes of work.
+  for (int i = 0; i < 4000; ++i)
+    batch.add_tasks()->mutable_request()->mutable_reduction()->set_op(v1::OP_LOGSUMEXP);
+  Call call(channel_, "/tensorreduce.v1.ReduceService/BatchReduce", batch.SerializeAsString());
+  second_turn.wait();
+  EXPECT_EQ(Call(channel_, kReduce, SumRequest()).Wait(), absl::OkStatus());
+  call.Cancel();
+  EXPECT_EQ(call.Wait().code(), StatusCode::kCancelled);
+  server_.reset();
 }
 
 TEST_F(ServerTest, StoppingFinishesCallsInFlightAndRefusesNewOnes) {

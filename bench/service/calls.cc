@@ -1,7 +1,6 @@
 #include "bench/service/calls.h"
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 
 #include "grpcpp/create_channel.h"
@@ -18,12 +17,6 @@ void Bound(grpc::ClientContext& context) {
   context.set_deadline(std::chrono::system_clock::now() + std::chrono::minutes(5));
 }
 
-absl::Cord Floats(float value, int64_t count) {
-  const std::vector<float> values(count, value);
-  return absl::Cord(
-      std::string(reinterpret_cast<const char*>(values.data()), count * sizeof value));
-}
-
 }  // namespace
 
 std::unique_ptr<Stub> Connect(const std::string& address) {
@@ -34,7 +27,10 @@ std::unique_ptr<Stub> Connect(const std::string& address) {
       grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments));
 }
 
-absl::Cord Ones(int64_t bytes) { return Floats(1, bytes / 4); }
+absl::Cord Ones(int64_t bytes) {
+  const std::vector<float> ones(bytes / 4, 1);
+  return absl::Cord(std::string(reinterpret_cast<const char*>(ones.data()), bytes));
+}
 
 v1::ReduceRequest SumRequest(int64_t bytes) {
   v1::ReduceRequest request;
@@ -46,8 +42,10 @@ v1::ReduceRequest SumRequest(int64_t bytes) {
 
 absl::Status CheckSum(const absl::Cord& output, int64_t bytes) {
   const int64_t count = bytes / 4;
-  return output == Floats(static_cast<float>(count), 1) ? absl::OkStatus()
-                                                        : absl::InternalError("the sum is wrong");
+  const auto sum = static_cast<float>(count);
+  return output == std::string_view(reinterpret_cast<const char*>(&sum), sizeof sum)
+             ? absl::OkStatus()
+             : absl::InternalError("the sum is wrong");
 }
 
 absl::StatusOr<absl::Cord> StreamOnes(Stub& stub, const v1::StreamHeader& header, int64_t bytes) {

@@ -14,6 +14,10 @@ namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 
+// When the jobs of one piece take longer than this, other calls get a turn between them.
+constexpr double kTurnSeconds = 0.1;
+constexpr int64_t kQuickElements = int64_t{1} << 24;
+
 ByteRange RangeOf(const View& view) {
   const int64_t size = SizeOf(view.dtype());
   return {view.span_begin() * size / kRangeAlignment * kRangeAlignment, view.span_end() * size};
@@ -83,24 +87,33 @@ class Feed::Runner {
     return absl::OkStatus();
   }
 
-  absl::Status Add(const Piece& piece, Stage stage) {
+  // Runs jobs from `next` on under one lease, until they are done or its turn is up.
+  absl::Status TakeTurn(const Piece& piece, Stage stage, size_t& next) {
     Stopwatch stopwatch;
-    std::unique_ptr<Lease> lease = feed_.backend_->Acquire();
+    const std::unique_ptr<Lease> lease = feed_.backend_->Acquire();
     queue_seconds_ += stopwatch.Lap();
     TR_RETURN_IF_ERROR(call_.Check());
     TR_ASSIGN_OR_RETURN(const std::byte* const buffer, stage(*lease));
     upload_seconds_ += stopwatch.Lap();
-    for (Job& job : jobs_) {
+    for (double held = 0; next < jobs_.size() && held < kTurnSeconds; ++next) {
+      Job& job = jobs_[next];
       if (job.work) Record(job, job.work->Add(*lease, piece, buffer));
-      job.seconds += stopwatch.Lap();
+      // A GPU would otherwise take many long jobs in no time at all.
+      if (piece.view.size() > kQuickElements) TR_RETURN_IF_ERROR(lease->Wait());
+      const double seconds = stopwatch.Lap();
+      job.seconds += seconds;
+      held += seconds;
     }
     TR_RETURN_IF_ERROR(lease->Wait());
-    lease.reset();
     upload_seconds_ += stopwatch.Lap();
+    return absl::OkStatus();
+  }
 
+  absl::Status Add(const Piece& piece, Stage stage) {
+    for (size_t next = 0; next < jobs_.size();) TR_RETURN_IF_ERROR(TakeTurn(piece, stage, next));
     for (Job& job : jobs_) {
       if (!job.work) continue;
-      stopwatch.Lap();
+      Stopwatch stopwatch;
       const absl::StatusOr<absl::Cord> output = job.work->TakeOutput();
       job.seconds += stopwatch.Lap();
       Record(job, output.status());
@@ -172,7 +185,7 @@ Feed Feed::ForScan(Input& input, ScanJob job, Backend& backend) {
   return feed;
 }
 
-MemoryNeed Feed::need() const {
+MemoryNeed Feed::need(bool emits) const {
   const Source& source = *input_->source;
   MemoryNeed need;
   if (buffered_) {
@@ -181,7 +194,8 @@ MemoryNeed Feed::need() const {
   } else if (source.traits().resident == nullptr) {
     need = source.NeedFor(pieces_.count());
   }
-  for (const std::unique_ptr<PieceWork>& work : works_) need += work->need();
+  for (const std::unique_ptr<PieceWork>& work : works_)
+    need += work->need() + MemoryNeed{.host = emits ? 0 : work->early_bytes()};
   return need;
 }
 

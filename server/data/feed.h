@@ -47,8 +47,8 @@ class Feed {
   static Feed ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend);
   static Feed ForScan(Input& input, ScanJob job, Backend& backend);
 
-  // While it runs, apart from the outputs and states that it returns.
-  MemoryNeed need() const;
+  // While it runs, with the outputs and states that it returns. `emits` says that Run gets an Emit.
+  MemoryNeed need(bool emits = false) const;
 
   // A job fails alone; a failure of the input, the call or `emit` fails the run. With `emit`, the
   // outcomes' outputs have their views but no bytes. Call it once.

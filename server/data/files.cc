@@ -1,9 +1,11 @@
 #include "server/data/files.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <future>
 #include <thread>
@@ -27,10 +29,20 @@ int DefaultThreads() {
   return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, kMaxThreads));
 }
 
-absl::StatusOr<struct stat> Describe(const OpenFile& file) {
-  struct stat about{};
-  if (fstat(file.get(), &about) != 0) return absl::ErrnoToStatus(errno, "can't look at the file");
-  return about;
+struct About {
+  int64_t size;
+  // A new file may get the inode of one just deleted, but not its time of birth.
+  std::array<int64_t, 5> identity;
+};
+
+absl::StatusOr<About> Describe(const OpenFile& file) {
+  struct statx about{};
+  if (statx(file.get(), "", AT_EMPTY_PATH, STATX_SIZE | STATX_INO | STATX_BTIME, &about) != 0)
+    return absl::ErrnoToStatus(errno, "can't look at the file");
+  if ((about.stx_mask & STATX_BTIME) == 0) about.stx_btime = {};
+  return About{static_cast<int64_t>(about.stx_size),
+               {about.stx_dev_major, about.stx_dev_minor, static_cast<int64_t>(about.stx_ino),
+                about.stx_btime.tv_sec, about.stx_btime.tv_nsec}};
 }
 
 }  // namespace
@@ -38,11 +50,11 @@ absl::StatusOr<struct stat> Describe(const OpenFile& file) {
 // It holds the file open only while it reads, since a batch may name thousands.
 class Files::Range final : public Source {
  public:
-  Range(Files& files, std::string path, std::string field, ino_t inode, ByteRange range)
+  Range(Files& files, std::string path, std::string field, const About& about, ByteRange range)
       : files_(files),
         path_(std::move(path)),
         field_(std::move(field)),
-        inode_(inode),
+        about_(about),
         range_(range) {}
 
   int64_t size() const override { return range_.size(); }
@@ -56,8 +68,8 @@ class Files::Range final : public Source {
 
   absl::Status Read(int64_t count, RangeOf range_of, Use use) override {
     TR_ASSIGN_OR_RETURN(const OpenFile file, files_.root_.OpenForReading(path_, field_));
-    TR_ASSIGN_OR_RETURN(const struct stat about, Describe(file));
-    if (about.st_ino != inode_) return Changed("was replaced before it was read");
+    TR_ASSIGN_OR_RETURN(const About about, Describe(file));
+    if (about.identity != about_.identity) return Changed("was replaced before it was read");
 
     std::vector<Slot> slots(std::min(count, files_.depth_));
     const absl::Cleanup put_back = [&] {
@@ -120,7 +132,7 @@ class Files::Range final : public Source {
   Files& files_;
   std::string path_;
   std::string field_;
-  ino_t inode_;
+  About about_;
   ByteRange range_;
   std::optional<Digest> digest_;
 };
@@ -136,16 +148,15 @@ absl::StatusOr<std::unique_ptr<Source>> Files::Open(const std::string& path, int
                                                     std::string_view field) {
   std::string path_field = absl::StrCat(field, ".path");
   TR_ASSIGN_OR_RETURN(const OpenFile file, root_.OpenForReading(path, path_field));
-  TR_ASSIGN_OR_RETURN(const struct stat about, Describe(file));
-  if (offset < 0 || offset > about.st_size || size.value_or(0) < 0 ||
-      size.value_or(0) > about.st_size - offset) {
+  TR_ASSIGN_OR_RETURN(const About about, Describe(file));
+  if (offset < 0 || offset > about.size || size.value_or(0) < 0 ||
+      size.value_or(0) > about.size - offset) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has offset_bytes %d%s, but %s has %d bytes; the range must lie within them", field,
-        offset, size ? absl::StrCat(" and size_bytes ", *size) : "", QuotedText(path),
-        about.st_size));
+        offset, size ? absl::StrCat(" and size_bytes ", *size) : "", QuotedText(path), about.size));
   }
-  return std::make_unique<Range>(*this, path, std::move(path_field), about.st_ino,
-                                 ByteRange{offset, size ? offset + *size : about.st_size});
+  return std::make_unique<Range>(*this, path, std::move(path_field), about,
+                                 ByteRange{offset, size ? offset + *size : about.size});
 }
 
 absl::StatusOr<Buffer> Files::TakeBuffer() {

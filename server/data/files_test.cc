@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
@@ -106,6 +107,15 @@ TEST_F(FilesTest, AFileTruncatedWhileItIsReadIsAnError) {
       });
   EXPECT_EQ(status.code(), StatusCode::kAborted);
   EXPECT_THAT(status.message(), HasSubstr("became shorter"));
+}
+
+TEST_F(FilesTest, AFileDeletedAndMadeAgainIsAnErrorEvenWithTheSameInode) {
+  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  fs::remove(root_ / "a/data");
+  // Longer than a tick of the clock that stamps files.
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  std::ofstream(root_ / "a/data") << "9876543210";
+  EXPECT_EQ(Load(*source, {0, 10}, call_).status().code(), StatusCode::kAborted);
 }
 
 TEST_F(FilesTest, AFileReplacedSinceItWasMeasuredIsAnError) {

@@ -125,6 +125,11 @@ class Stored final : public Source {
   Backend& backend_;
 };
 
+// A stream goes in parts that are still in a core's cache after their digest has read them.
+int64_t StepOf(const Source& source) {
+  return source.traits().seeks ? source.traits().piece_bytes : int64_t{512} << 10;
+}
+
 }  // namespace
 
 std::unique_ptr<Source> HostSource(absl::Cord bytes) {
@@ -140,11 +145,11 @@ std::unique_ptr<Source> StoredSource(std::shared_ptr<const StoredTensor> tensor,
 }
 
 int64_t RangesIn(const Source& source, ByteRange range) {
-  return CeilDiv(range.size(), source.traits().piece_bytes);
+  return CeilDiv(range.size(), StepOf(source));
 }
 
 absl::Status ReadInOrder(Source& source, ByteRange range, const Call& call, Source::Use use) {
-  const int64_t step = source.traits().piece_bytes;
+  const int64_t step = StepOf(source);
   const auto part = [&](int64_t i) {
     const int64_t begin = range.begin + i * step;
     return ByteRange{begin, begin + std::min(step, range.end - begin)};

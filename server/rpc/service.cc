@@ -3,8 +3,10 @@
 #include <exception>
 #include <memory>
 #include <new>
+#include <optional>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "grpcpp/impl/server_callback_handlers.h"
@@ -12,7 +14,6 @@
 #include "server/rpc/duplex.h"
 #include "server/rpc/stream_call.h"
 #include "server/rpc/wire.h"
-#include "server/stopwatch.h"
 #include "spdlog/logger.h"
 #include "tensor/status_macros.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -22,6 +23,9 @@ namespace {
 
 using grpc::ByteBuffer;
 
+constexpr size_t kMaxBriefBytes = 32 << 10;
+constexpr unsigned kCoresForWarmThread = 8;
+constexpr std::chrono::milliseconds kWarmPatience(2);
 // The standard hint for a client's retry policy.
 constexpr char kRetryTrailer[] = "grpc-retry-pushback-ms";
 constexpr char kRetryMilliseconds[] = "100";
@@ -46,7 +50,7 @@ class RefusedStream final : public grpc::ServerBidiReactor<ByteBuffer, ByteBuffe
   void OnDone() override { delete this; }
 };
 
-class UnaryCall final : public Call {
+class UnaryCall : public Call {
  public:
   UnaryCall(const grpc::CallbackServerContext& context, Admission::Ticket& ticket, double waited)
       : Call(ticket, waited), context_(context) {}
@@ -57,6 +61,21 @@ class UnaryCall final : public Call {
 
  private:
   const grpc::CallbackServerContext& context_;
+};
+
+// On one of gRPC's threads, where it must not wait for memory.
+class BriefCall final : public UnaryCall {
+ public:
+  using UnaryCall::UnaryCall;
+
+  absl::Status Reserve(MemoryNeed need) override {
+    gave_up_ = !Admission::IsSmall(need);
+    return gave_up_ ? absl::AbortedError("the call is not brief") : Call::Reserve(need);
+  }
+  bool gave_up() const { return gave_up_; }
+
+ private:
+  bool gave_up_ = false;
 };
 
 // One call's failure must not take the other calls with it.
@@ -70,16 +89,35 @@ absl::Status CatchExceptions(absl::FunctionRef<absl::Status()> work) {
   }
 }
 
-absl::Status ServeUnary(const Engine& engine, const google::protobuf::Descriptor& type,
-                        const ByteBuffer& bytes, Call& call, ByteBuffer& reply) {
-  TR_RETURN_IF_ERROR(call.Check());
-  const std::unique_ptr<Engine::Message> request(
-      google::protobuf::MessageFactory::generated_factory()->GetPrototype(&type)->New());
+absl::StatusOr<std::unique_ptr<Engine::Message>> ParseRequest(
+    const google::protobuf::MethodDescriptor& method, const ByteBuffer& bytes) {
+  std::unique_ptr<Engine::Message> request(google::protobuf::MessageFactory::generated_factory()
+                                               ->GetPrototype(method.input_type())
+                                               ->New());
   TR_RETURN_IF_ERROR(Parse(bytes, *request));
-  TR_ASSIGN_OR_RETURN(const std::unique_ptr<Engine::Message> response,
-                      engine.Handle(*request, call));
+  return request;
+}
+
+absl::Status Answer(const Engine& engine, const Engine::Message& request, Call& call,
+                    ByteBuffer& reply) {
+  TR_RETURN_IF_ERROR(call.Check());
+  TR_ASSIGN_OR_RETURN(const auto response, engine.Handle(request, call));
   TR_ASSIGN_OR_RETURN(reply, Serialize(*response));
   return absl::OkStatus();
+}
+
+// How the call ended, or nothing if it needs a thread of its own.
+std::optional<absl::Status> AnswerIfBrief(const Engine& engine, const ByteBuffer& bytes,
+                                          BriefCall call, ByteBuffer& reply) {
+  bool brief = true;
+  absl::Status status = CatchExceptions([&]() -> absl::Status {
+    v1::ReduceRequest request;
+    TR_RETURN_IF_ERROR(Parse(bytes, request));
+    brief = engine.IsBrief(request);
+    return brief ? Answer(engine, request, call, reply) : absl::OkStatus();
+  });
+  if (!brief || call.gave_up()) return std::nullopt;
+  return status;
 }
 
 }  // namespace
@@ -91,6 +129,9 @@ const google::protobuf::ServiceDescriptor& Service::Descriptor() {
 // This registers each method as generated code does.
 Service::Service(Engine& engine, spdlog::logger& log)
     : engine_(engine), log_(log), workers_(static_cast<int>(engine.limits().max_calls)) {
+  if (engine.limits().max_device_bytes > 0 &&
+      std::thread::hardware_concurrency() >= kCoresForWarmThread)
+    warm_.emplace(kWarmPatience);
   using grpc::internal::RpcMethod;
   for (int i = 0; i < Descriptor().method_count(); ++i) {
     const Method& method = *Descriptor().method(i);
@@ -114,44 +155,60 @@ Service::Service(Engine& engine, spdlog::logger& log)
 
 grpc::ServerUnaryReactor* Service::StartUnary(const Method& method, Context& context,
                                               const ByteBuffer& request, ByteBuffer& response) {
+  const Stopwatch arrival;
   const auto bytes = static_cast<int64_t>(request.Length());
   const absl::Status allowed = CheckRequestBytes(engine_.limits(), bytes);
   absl::StatusOr<Admission::Ticket> ticket =
       allowed.ok() ? engine_.admission().Enter(bytes) : allowed;
   if (!ticket.ok()) {
     grpc::ServerUnaryReactor* const refusal = context.DefaultReactor();
-    refusal->Finish(Run(method, context, [&] { return ticket.status(); }));
+    refusal->Finish(End(method, context, ticket.status(), arrival));
     return refusal;
   }
   auto* const reactor = new UnaryReactor(*std::move(ticket));
-  workers_.Submit([&, this, reactor, arrival = Stopwatch()]() mutable {
-    UnaryCall call(context, reactor->ticket(), arrival.Lap());
-    reactor->Finish(Run(method, context, [&] {
-      return ServeUnary(engine_, *method.input_type(), request, call, response);
-    }));
+  std::optional<absl::Status> brief;
+  if (request.Length() <= kMaxBriefBytes &&
+      method.input_type() == v1::ReduceRequest::descriptor()) {
+    const auto answer = [&] {
+      brief = AnswerIfBrief(engine_, request, {context, reactor->ticket(), 0}, response);
+    };
+    warm_ ? warm_->Run(answer) : answer();
+  }
+  if (brief) {
+    reactor->Finish(End(method, context, *brief, arrival));
+    return reactor;
+  }
+  workers_.Submit([&, this, reactor, arrival] {
+    UnaryCall call(context, reactor->ticket(), Stopwatch(arrival).Lap());
+    const absl::Status status = CatchExceptions([&]() -> absl::Status {
+      TR_ASSIGN_OR_RETURN(const auto parsed, ParseRequest(method, request));
+      return Answer(engine_, *parsed, call, response);
+    });
+    reactor->Finish(End(method, context, status, arrival));
   });
   return reactor;
 }
 
 grpc::ServerBidiReactor<ByteBuffer, ByteBuffer>* Service::StartStream(const Method& method,
                                                                       Context& context) {
+  const Stopwatch arrival;
   absl::StatusOr<Admission::Ticket> ticket = engine_.admission().Enter(0);
-  if (!ticket.ok()) return new RefusedStream(Run(method, context, [&] { return ticket.status(); }));
+  if (!ticket.ok()) return new RefusedStream(End(method, context, ticket.status(), arrival));
   auto* const duplex = new Duplex(context, *std::move(ticket), engine_.limits().idle_timeout);
-  workers_.Submit([&, this, duplex] {
-    duplex->Close(Run(method, context, [&] { return ServeStream(engine_, context, *duplex); }));
+  workers_.Submit([&, this, duplex, arrival] {
+    const absl::Status status =
+        CatchExceptions([&] { return ServeStream(engine_, context, *duplex); });
+    duplex->Close(End(method, context, status, arrival));
   });
   return duplex;
 }
 
-grpc::Status Service::Run(const Method& method, Context& context,
-                          absl::FunctionRef<absl::Status()> work) const {
-  Stopwatch stopwatch;
-  const absl::Status status = CatchExceptions(work);
+grpc::Status Service::End(const Method& method, Context& context, const absl::Status& status,
+                          Stopwatch arrival) const {
   if (IsOverloaded(status)) context.AddTrailingMetadata(kRetryTrailer, kRetryMilliseconds);
   const auto level = absl::IsInternal(status) ? spdlog::level::err : spdlog::level::debug;
   if (log_.should_log(level)) {
-    log_.log(level, "{} from {} took {:.6f} s: {}", method.name(), context.peer(), stopwatch.Lap(),
+    log_.log(level, "{} from {} took {:.6f} s: {}", method.name(), context.peer(), arrival.Lap(),
              absl::CHexEscape(FromGrpc(ToGrpc(status)).ToString()));
   }
   return ToGrpc(status);

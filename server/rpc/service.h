@@ -1,5 +1,6 @@
 // The gRPC adapter of an Engine, for every method of ReduceService. gRPC's threads only admit a
-// call; a thread of its own then parses it, runs it and replies.
+// call; a thread of its own then parses it, runs it and replies. Brief calls are the exception:
+// waking another thread would take longer than they do.
 //
 // The methods take bytes. Generated ones would parse on gRPC's threads, before the size is checked,
 // and answer a malformed message with a bare UNIMPLEMENTED.
@@ -8,10 +9,10 @@
 #define TENSORREDUCE_SERVER_RPC_SERVICE_H_
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "google/protobuf/descriptor.h"
 #include "grpcpp/impl/service_type.h"
@@ -19,6 +20,8 @@
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
 #include "server/engine.h"
+#include "server/rpc/warm_thread.h"
+#include "server/stopwatch.h"
 #include "server/worker_pool.h"
 #include "spdlog/fwd.h"
 
@@ -40,13 +43,15 @@ class Service final : public grpc::Service {
   grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartStream(const Method& method,
                                                                            Context& context);
   // Every call, taken or not, ends here.
-  grpc::Status Run(const Method& method, Context& context,
-                   absl::FunctionRef<absl::Status()> work) const;
+  grpc::Status End(const Method& method, Context& context, const absl::Status& status,
+                   Stopwatch arrival) const;
 
   Engine& engine_;
   spdlog::logger& log_;
   // gRPC keeps pointers to these.
   std::deque<std::string> paths_;
+  // Only with a GPU, and cores to spare.
+  std::optional<WarmThread> warm_;
   WorkerPool workers_;
 };
 

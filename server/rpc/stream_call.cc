@@ -23,11 +23,14 @@ constexpr int64_t kChunkMemory = int64_t{18} << 20;
 // A call that sends no chunks holds only those going out.
 constexpr int64_t kReplyMemory = int64_t{2} << 20;
 
-// The next message, or none at the half-close.
+// The next message, or none at the half-close. The header is held to the `limits` of a request.
 absl::StatusOr<std::optional<v1::StreamRequest>> Next(Duplex& duplex, const Limits* limits) {
   TR_ASSIGN_OR_RETURN(std::optional<grpc::ByteBuffer> bytes, duplex.Receive());
   if (!bytes) return std::nullopt;
-  if (limits != nullptr) TR_RETURN_IF_ERROR(CheckRequestBytes(*limits, bytes->Length()));
+  if (limits != nullptr) {
+    TR_RETURN_IF_ERROR(CheckRequestBytes(*limits, bytes->Length()));
+    TR_RETURN_IF_ERROR(duplex.ticket().AddRequest(bytes->Length()));
+  }
   std::optional<v1::StreamRequest> message(std::in_place);
   TR_RETURN_IF_ERROR(Parse(*bytes, *message));
   TR_RETURN_IF_ERROR(CheckKnownFields(*message));

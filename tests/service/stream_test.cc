@@ -177,6 +177,19 @@ TEST_P(Streams, ThatAreShortLongOrCancelledAreErrorsThatLeaveNothing) {
   AwaitIdle();
 }
 
+TEST_P(Streams, CountTheirHeadersAsRequests) {
+  ASSERT_EQ(Start({.max_request_bytes = 3 * kMiB}), absl::OkStatus());
+  v1::StreamHeader header;
+  *header.mutable_reduce() = ToMessage(Ones({2 * kMiB}), Reduction{}, {});
+  OpenStream first(*stock_, header);
+  v1::StreamRequest message;
+  *message.mutable_header() = header;
+  AwaitUsage("max-request-bytes", static_cast<int64_t>(message.ByteSizeLong()));
+  ExpectError(Stream(header, {}).status(), StatusCode::kUnavailable, "--max-request-bytes");
+  first.HalfClose();
+  EXPECT_EQ(first.Finish().status(), absl::OkStatus());
+}
+
 TEST_P(Streams, RefuseAWrongOrderOfMessages) {
   ExpectError(Stream(v1::StreamHeader(), {}).status(), StatusCode::kInvalidArgument, "`header`");
   v1::StreamHeader negative = SumHeader(1);
