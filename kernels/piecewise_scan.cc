@@ -42,8 +42,9 @@ class PiecewiseScan final : public PieceWork {
     int64_t position = 0;
     for (size_t d = 0; d < steps_.size(); ++d) position += piece.origin[d] * steps_[d];
     TR_ASSIGN_OR_RETURN(
-        Outcome part, job_.Over(piece.view, position).Run(lease, buffer, CarryOf(piece, position)));
-    ready_.Prepend(std::move(part.output->data));
+        const Outcome part,
+        job_.Over(piece.view, position).Run(lease, buffer, CarryOf(piece, position)));
+    ready_.Prepend(part.output->data);
     outcome_.download_seconds += part.download_seconds;
     if (outcome_.plan.empty())
       outcome_.plan = count_ == 1 ? part.plan : absl::StrCat(part.plan, " in ", count_, " pieces");

@@ -25,7 +25,8 @@
 namespace tensorreduce {
 namespace {
 
-constexpr int kWindowBytes = 8 << 20;
+constexpr int kWindowBytes = 16 << 20;
+constexpr int kFrameBytes = 4 << 20;
 constexpr std::chrono::seconds kSweepInterval(1);
 // Within the 30 seconds that Kubernetes allows a pod by default.
 constexpr absl::Duration kDrainTimeout = absl::Seconds(25);
@@ -117,7 +118,7 @@ absl::Status Server::Listen(const std::string& listen) {
   // counts.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, kWindowBytes);
-  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kWindowBytes);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, kFrameBytes);
   std::string host;
   int port = 0;
   if (!listen.empty()) {

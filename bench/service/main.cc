@@ -108,7 +108,7 @@ absl::Status MeasureStreams(const std::string& ours, const std::string& idle) {
   const auto discard = [&](Stub& stub) { return StreamOnes(stub, header, bytes).status(); };
   for (const int count : {1, 4}) {
     TR_ASSIGN_OR_RETURN(const auto seconds,
-                        Time({OnEach(ours, count, sum), OnEach(idle, count, discard)}, 7));
+                        Time({OnEach(ours, count, sum), OnEach(idle, count, discard)}, 9));
     const double gigabytes = static_cast<double>(count * bytes) / 1e9;
     Report(absl::StrFormat("stream_%d", count), "GB/s", gigabytes / Quantile(seconds[0], 0.5),
            "discarding", gigabytes / Quantile(seconds[1], 0.5));

@@ -17,7 +17,8 @@ write_npy() {
     "{'descr': '|u1', 'fortran_order': False, 'shape': ($rows, 4), }" >"$work/in.npy"
   truncate -s $((128 + 4 * rows)) "$work/in.npy"
   for row in "$@"; do
-    printf '\x01' | dd of="$work/in.npy" bs=1 seek=$((128 + 4 * row + column++)) conv=notrunc status=none
+    printf '\x01' | dd of="$work/in.npy" bs=1 seek=$((128 + 4 * row + column)) conv=notrunc status=none
+    column=$((column + 1))
   done
 }
 

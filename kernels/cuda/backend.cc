@@ -8,6 +8,7 @@
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/cuda/staged_stream.h"
+#include "kernels/host_bytes.h"
 #include "kernels/lease_pool.h"
 #include "kernels/machine.h"
 #include "kernels/scratch.h"
@@ -41,6 +42,11 @@ class CudaLease final : public Lease {
     return slot_->stream.Upload(host, destination);
   }
   absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) override {
+    if (host.size() <= cuda::StagedStream::kBoxBytes) {
+      TR_RETURN_IF_ERROR(Wait());
+      CopyCord(host, slot_->stream.inbox());
+      return slot_->stream.inbox();
+    }
     TR_ASSIGN_OR_RETURN(std::byte* const input,
                         slot_->input.Reserve(static_cast<int64_t>(host.size())));
     TR_RETURN_IF_ERROR(Upload(host, input));
@@ -52,7 +58,7 @@ class CudaLease final : public Lease {
     return input;
   }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
-    if (host.size() <= cuda::StagedStream::kMailboxBytes) return slot_->stream.mailbox();
+    if (host.size() <= cuda::StagedStream::kBoxBytes) return slot_->stream.outbox();
     return slot_->output.Reserve(std::ssize(host));
   }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
@@ -60,14 +66,14 @@ class CudaLease final : public Lease {
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.get()),
+    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.Use()),
                     "launching a reduction");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
     TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes,
-                        slot_->nodes.Next(plan.scratch_bytes, slot_->stream.get()));
-    return ToStatus(cuda::Enqueue(plan, input, output, carry, nodes, slot_->stream.get()),
+                        slot_->nodes.Next(plan.scratch_bytes, slot_->stream.Use()));
+    return ToStatus(cuda::Enqueue(plan, input, output, carry, nodes, slot_->stream.Use()),
                     "launching a scan");
   }
   absl::Status Wait() override { return slot_->stream.Wait(); }

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "kernels/host_bytes.h"
+#include "kernels/machine.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cuda {
@@ -14,7 +15,8 @@ absl::StatusOr<StagedStream> StagedStream::Create() {
   TR_RETURN_IF_ERROR(
       ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
   staged.stream_.reset(stream);
-  TR_ASSIGN_OR_RETURN(staged.mailbox_, Pin(kMailboxBytes));
+  TR_ASSIGN_OR_RETURN(staged.inbox_, Pin(kBoxBytes + kBufferPadding));
+  TR_ASSIGN_OR_RETURN(staged.outbox_, Pin(kBoxBytes));
   for (Chunk& chunk : staged.chunks_) {
     TR_ASSIGN_OR_RETURN(chunk.memory, Pin(kChunkBytes));
     cudaEvent_t event = nullptr;
@@ -27,8 +29,8 @@ absl::StatusOr<StagedStream> StagedStream::Create() {
 
 absl::Status StagedStream::Copy(Chunk& chunk, void* to, const void* from, size_t size,
                                 cudaMemcpyKind kind) {
-  TR_RETURN_IF_ERROR(ToStatus(cudaMemcpyAsync(to, from, size, kind, get()), "copying"));
-  return ToStatus(cudaEventRecord(chunk.idle.get(), get()), "copying");
+  TR_RETURN_IF_ERROR(ToStatus(cudaMemcpyAsync(to, from, size, kind, Use()), "copying"));
+  return ToStatus(cudaEventRecord(chunk.idle.get(), Use()), "copying");
 }
 
 absl::Status StagedStream::Upload(const absl::Cord& host, std::byte* device) {
@@ -44,12 +46,12 @@ absl::Status StagedStream::Upload(const absl::Cord& host, std::byte* device) {
 }
 
 absl::Status StagedStream::UploadPinned(absl::Span<const std::byte> host, std::byte* device) {
-  return ToStatus(cudaMemcpyAsync(device, host.data(), host.size(), cudaMemcpyHostToDevice, get()),
+  return ToStatus(cudaMemcpyAsync(device, host.data(), host.size(), cudaMemcpyHostToDevice, Use()),
                   "uploading");
 }
 
 absl::Status StagedStream::Download(const std::byte* device, absl::Span<std::byte> host) {
-  if (device == mailbox()) {
+  if (device == outbox()) {
     TR_RETURN_IF_ERROR(Wait());
     std::memcpy(host.data(), device, host.size());
     return absl::OkStatus();
@@ -72,7 +74,9 @@ absl::Status StagedStream::Download(const std::byte* device, absl::Span<std::byt
 }
 
 absl::Status StagedStream::Wait() {
-  return ToStatus(cudaStreamSynchronize(get()), "running a kernel");
+  if (busy_) TR_RETURN_IF_ERROR(ToStatus(cudaStreamSynchronize(stream_.get()), "running a kernel"));
+  busy_ = false;
+  return absl::OkStatus();
 }
 
 }  // namespace tensorreduce::cuda

@@ -16,13 +16,18 @@ namespace tensorreduce::cuda {
 
 class StagedStream {
  public:
-  static constexpr size_t kMailboxBytes = 4096;
+  // Kernels read an input and write an output this small in pinned memory, which spares two copies.
+  static constexpr size_t kBoxBytes = 8192;
 
   static absl::StatusOr<StagedStream> Create();
 
-  cudaStream_t get() const { return stream_.get(); }
-  // Pinned memory that a kernel can write a small output to, which spares its download a copy.
-  std::byte* mailbox() const { return mailbox_.get(); }
+  // For enqueuing work.
+  cudaStream_t Use() {
+    busy_ = true;
+    return stream_.get();
+  }
+  std::byte* inbox() const { return inbox_.get(); }
+  std::byte* outbox() const { return outbox_.get(); }
 
   // Returns once `host` has been read; the copy may still be under way.
   absl::Status Upload(const absl::Cord& host, std::byte* device);
@@ -47,7 +52,10 @@ class StagedStream {
   absl::Status Copy(Chunk& chunk, void* to, const void* from, size_t size, cudaMemcpyKind kind);
 
   std::array<Chunk, 2> chunks_;
-  PinnedMemory mailbox_;
+  PinnedMemory inbox_;
+  PinnedMemory outbox_;
+  // Work has been enqueued since the last Wait that succeeded.
+  bool busy_ = false;
   Stream stream_;
 };
 

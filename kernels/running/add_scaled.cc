@@ -18,6 +18,9 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// The processor's own prefetching starts again at every 4 KiB, and so leaves memory idle.
+constexpr int64_t kAhead = 4096;
+
 // Lane is Highway's name for T.
 template <typename T, typename Lane>
 void Add(const std::byte* bytes, double weight, int64_t count, double* sums) {
@@ -30,6 +33,8 @@ void Add(const std::byte* bytes, double weight, int64_t count, double* sums) {
     constexpr int kLanes = hn::MaxLanes(kDoubles);
     const auto weights = hn::Set(kDoubles, weight);
     for (; i + kLanes <= count; i += kLanes) {
+      __builtin_prefetch(bytes + (i + kAhead) * sizeof(T), 0, 2);
+      __builtin_prefetch(sums + i + kAhead, 1, 2);
       const auto elements = hn::LoadU(kElements, reinterpret_cast<const Lane*>(bytes) + i);
       hn::Vec<decltype(kDoubles)> values;
       if constexpr (std::is_same_v<T, float>) {
