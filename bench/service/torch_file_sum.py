@@ -1,4 +1,4 @@
-"""Prints the median seconds that PyTorch takes to map a file of float32 ones, move it and sum it."""
+"""Prints the median seconds that PyTorch takes to map a file of ones, move it and sum it."""
 
 import math
 import statistics
