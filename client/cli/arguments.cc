@@ -84,9 +84,11 @@ absl::Status ReadOperands(Words words, Command& command) {
     } while (operand.ends_with("...") && !words.empty());
   }
   if (words.empty()) return absl::OkStatus();
+  const bool shard = !command.files.empty() && words.front().ends_with(".safetensors");
   return absl::InvalidArgumentError(
-      absl::StrFormat("%s takes %s, so \"%s\" is one too many", command.operation,
-                      operands.empty() ? "only options" : operands, words.front()));
+      absl::StrFormat("%s takes %s, so \"%s\" is one too many%s", command.operation,
+                      operands.empty() ? "only options" : operands, words.front(),
+                      shard ? "; for shards, give their folder" : ""));
 }
 
 absl::Status ReadOption(const GivenOption& given, Command& command) {

@@ -104,6 +104,8 @@ TEST(ArgumentsTest, PointsToAStateWhereAResultCannotBeContinued) {
 TEST(ArgumentsTest, OnlyMergeTakesSeveralFiles) {
   EXPECT_THAT(Parse("merge a b --op std c").files, ElementsAre("a", "b", "c"));
   EXPECT_THAT(Refusal("sum x --dim 0 1"), HasSubstr("takes FILE, so \"1\" is one too many"));
+  EXPECT_THAT(Refusal("stats a.safetensors b.safetensors"),
+              HasSubstr("one too many; for shards, give their folder"));
   EXPECT_THAT(Refusal("merge"), HasSubstr("STATE is required"));
 }
 

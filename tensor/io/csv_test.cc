@@ -49,7 +49,7 @@ TEST(CsvTest, EveryWayOfSavingGivesTheCleanResult) {
            "sep=;\n1,5;-2\n3000;4\n",
            "a,b\n\"1,5\",-2\n3000,4\n",
            "a,b\n1.5,-2\n\"3,000.0\",4\n",
-           "# Exported: 2024, 5\n#plain\na,b\n\n1.5,-2\n   \n# 7,8\n3000,4\n\n,\n,\n",
+           "# Exported: 2024, 5\n#plain\na,b\n\n1.5,-2\n   \n# 7 more\n####\n3000,4\n\n,\n,\n",
            "\"a, \"\"b\"\"\",\"c\nd\"\n\"1.5\" , \" -2\"\n\"3000\",\"4\"\n",
            "a , b,\n 1.5 ,\t-2,\n3000, 4\u00a0,,\n",
            "true,pred\n1.5,-2\n3000,4\n",
@@ -97,7 +97,7 @@ TEST(CsvTest, EmptyCellsAreNan) {
 TEST(CsvTest, LeavesOutLabelsAndSaysSo) {
   EXPECT_EQ(Read("city,x,day,ok\nNew York,1,2024-01-02,TRUE\nNA,2,02.01.2024,false\n"),
             R"((2, 2) 1 1 2 0 | t.CSV: left out columns 1 ("city"), 3 ("day"), which hold text)");
-  EXPECT_EQ(Read("run 1000,5\nrun 2000,6\n"),
+  EXPECT_EQ(Read("run 1000,5\nrun 2000,6\n", {.header = false}),
             "(2, 1) 5 6 | t.CSV: left out column 1, which holds text");
   EXPECT_THAT(Read(",a\n0,5\n1,6\n"),
               StartsWith("(2, 1) 5 6 | t.CSV: left out column 1, which has no name"));
@@ -115,8 +115,8 @@ TEST(CsvTest, PicksColumnsByNameOrNumber) {
 }
 
 TEST(CsvTest, NeverTakesADamagedRowForATitleHeaderOrComment) {
-  for (const std::string_view row :
-       {"1,x", "1O,2O", "1..5,", "1;2", "7", "nan,x", "#DIV/0!,2", "#1,2", "$1,$2", "\"1\"2,3"}) {
+  for (const std::string_view row : {"1,x", "1O,2O", "1..5,", "1;2", "7", "nan,x", "#DIV/0!,2",
+                                     "#1,2", "####,2", "$1,$2", "\"1\"2,3"}) {
     EXPECT_THAT(Read(absl::StrCat(row, "\n3.5,4\n5,6\n")),
                 AllOf(StartsWith("t.CSV: line "), HasSubstr("column")))
         << row;
@@ -184,6 +184,61 @@ TEST(CsvTest, AsksWhetherARunOfNumbersNamesTheColumns) {
   EXPECT_EQ(Read("0,1\n1.5,2\n", {.header = false}), "(2, 2) 0 1 1.5 2");
   EXPECT_THAT(Read("0,1,2\n3,4,5\n"),
               StartsWith("(2, 3) 0 1 2 3 4 5 | t.CSV: took line 1 for data"));
+}
+
+TEST(CsvTest, AsksWhetherAFirstRowUnlikeTheRestIsData) {
+  for (const std::string_view text : {
+           "sample,400,500,600\ns1,0.5,0.6,0.7\ns2,0.1,0.2,0.3\n",
+           ",600,500,400\ns1,5,6,7\n",
+           "country,2000,2010,2020\nPeru,26,29,33\n",
+           "city,1,2,3\nRome,7,8,9\nOslo,1,2.5,3\n",
+           "400,500,600\n0.5,0.6,0.7\n0.1,0.2,0.3\n",
+           "Sensor,7\n\nA,1.5\nB,2.5\n",
+       }) {
+    EXPECT_THAT(Read(text), AllOf(StartsWith("t.CSV: line 1, column"), HasSubstr("give --header"),
+                                  HasSubstr("--no-header")))
+        << text;
+    EXPECT_THAT(Read(text, {.header = true}), StartsWith("(")) << text;
+    EXPECT_THAT(Read(text, {.header = false}), StartsWith("(")) << text;
+  }
+}
+
+TEST(CsvTest, SaysWhenALabelledFirstRowIsTakenForData) {
+  for (const std::string_view text : {"Report 2024\nx 2\ny 4\n", "city,1,2,3\nRome,7,8,9\n",
+                                      "A,1\nB,2.5\n", "A,1\n\nB,2\n\nC,3\n"}) {
+    EXPECT_THAT(Read(text), AllOf(StartsWith("("), HasSubstr("took line 1 for data; if line 1")))
+        << text;
+  }
+}
+
+TEST(CsvTest, ReadsNumbersAloneWithoutAWord) {
+  EXPECT_EQ(Read("1,2,3\n4.5,5,6\n7,8,9.5\n"), "(3, 3) 1 2 3 4.5 5 6 7 8 9.5");
+  EXPECT_EQ(Read("1,2,3\n\n4,5,6\n7,8,9\n"), "(3, 3) 1 2 3 4 5 6 7 8 9");
+  EXPECT_EQ(Read("1\n2.5\n3.5\n"), "(3, 1) 1 2.5 3.5");
+}
+
+TEST(CsvTest, SaysWhenACommentLooksLikeARow) {
+  for (const std::string_view text : {
+           "name,v\nA,1\n# 2 pencil,5\nB,3\n",
+           "name,v\nA,1\n## pencil,5",
+           "\nname,v\n# 2 pencil,5\n# more\nB,3\n",
+           "\n\n# 2 pencil,5\nB,3\n",
+           "\n\n####,####\n1.5,2\n",
+           "a b\n1 2\n# 7 8\n3 4\n",
+           "a\n1\n# 7\n3\n",
+       }) {
+    EXPECT_THAT(Read(text), HasSubstr("comments that look like rows, as on line 3")) << text;
+  }
+  EXPECT_THAT(Read("name,v\nA,1\n\"# 2 pencil\",5\n"), StartsWith("(2, 1) 1 5"));
+}
+
+TEST(CsvTest, ACellOfHashesIsDamage) {
+  for (const std::string_view text : {"v,b\n1,2\n########,5\n3,4\n", "v,b\n1,2\n###,###\n",
+                                      "v\n1\n########\n3\n", "v b\n1 2\n#### 5\n"}) {
+    EXPECT_THAT(Read(text), StartsWith("t.CSV: line 3, column 1: \"###")) << text;
+  }
+  EXPECT_THAT(Read("v,b\n1,####\n"), HasSubstr("line 2, column 2"));
+  EXPECT_EQ(Read("########\n## Run 5\n########\nv\n1\n"), "(1, 1) 1");
 }
 
 TEST(CsvTest, RoundsAnIntegerOnlyWhenAsked) {

@@ -37,7 +37,10 @@ absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& o
       FindReader([&](auto& f) { return f.recognize != nullptr && f.recognize(source.flat()); });
   if (format) {
     absl::StatusOr<TensorFile> file = format->read(source, options);
-    if (file.ok() || !options.dtype) return file;
+    // Only safetensors is told by a guess, and a true header goes on with a name in quotes.
+    const bool guessed = format == &kSafetensorsFormat && !HasExtensionOf(*format, source.path) &&
+                         source.flat().substr(8, 2) != "{\"";
+    if (file.ok() || !options.dtype || !guessed) return file;
     return absl::Status(file.status().code(),
                         absl::StrCat(file.status().message(),
                                      "; if it is raw bytes after all, give --input-format raw"));

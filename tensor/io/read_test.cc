@@ -42,6 +42,19 @@ std::string Piped(std::string_view bytes, const ReadOptions& options = {}) {
   return FromStandardInput(ends[0], options);
 }
 
+TEST_F(ReadTest, NeverAdvisesReadingAHeaderAsRawBytes) {
+  const ReadOptions options = {.dtype = DType::kBFloat16};
+  for (const std::string_view format : {"npy", "npz", "safetensors"}) {
+    std::string file = Encoded(format, {{"a", DenseTensor(DType::kFloat64, {2}, {1.5, 2})}});
+    file.resize(file.size() - 2);
+    const auto refused = Decode("x.bin", file, options);
+    ASSERT_FALSE(refused.ok()) << format;
+    EXPECT_THAT(Contents(refused), ::testing::Not(HasSubstr("--input-format raw")));
+  }
+  EXPECT_THAT(Contents(Decode("x.bin", "\1\0\0\0\0\0\0\0{\0"s, options)),
+              HasSubstr("--input-format raw"));
+}
+
 TEST_F(ReadTest, RecognizesStandardInputAndMisnamedFilesByContent) {
   for (const std::string_view format : {"npy", "npz", "safetensors", "csv", "tsv"}) {
     const std::string file =

@@ -111,3 +111,20 @@ def test_each_task_of_a_batch_ends_alone(client, size):
     with pytest.raises(tr.InvalidArgumentError, match="task 1 of 4"):
         client.run_all(tasks)
     assert client.run_all([]) == []
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments", "keyword"),
+    [
+        ("sum", ([1.0],), "where"),
+        ("max", ([1.0],), "out"),
+        ("var", ([1.0],), "correction"),
+        ("state", ([1.0], "sum"), "initial"),
+        ("scan", ([1.0], "sum"), "keepdims"),
+        ("reduce_many", ([1.0], ["sum"]), "weight"),
+        ("create_accumulator", ("a", "sum"), "prior"),
+    ],
+)
+def test_an_unknown_keyword_is_named_with_its_method(client, method, arguments, keyword):
+    with pytest.raises(TypeError, match=f"{method} takes no keyword '{keyword}'; it has "):
+        getattr(client, method)(*arguments, **{keyword: None})

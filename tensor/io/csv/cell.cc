@@ -176,6 +176,7 @@ bool HidesNumber(std::string_view cell) {
 
 bool IsSpreadsheetError(std::string_view cell) {
   if (IsOneOf(cell, {"#N/A", "#NV"})) return true;
+  if (cell.size() > 1 && cell.find_first_not_of('#') == cell.npos) return true;
   return cell.size() > 2 && cell[0] == '#' && (cell.ends_with('!') || cell.ends_with('?')) &&
          std::ranges::none_of(cell, [](char c) { return c == ' ' || absl::ascii_islower(c); });
 }

@@ -46,7 +46,7 @@ bool StartsLikeNumber(std::string_view cell);
 // For kText. Whether it is a number with something around it, such as "$5", "12 kg" or "1;2", and
 // no label such as "run 5" or a date.
 bool HidesNumber(std::string_view cell);
-// As in "#DIV/0!" and "#N/A".
+// As in "#DIV/0!", "#N/A", and "####" for a value wider than its column.
 bool IsSpreadsheetError(std::string_view cell);
 
 }  // namespace tensorreduce

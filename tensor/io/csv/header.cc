@@ -1,6 +1,7 @@
 #include "tensor/io/csv/header.h"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -20,6 +21,26 @@ bool Has(const Row& row, CellClass::Kind kind) {
   return std::ranges::any_of(row.cells, [&](auto cell) { return Classify(cell).kind == kind; });
 }
 
+bool HasFraction(const Row& row, size_t column) {
+  return column < row.filled && row.cells[column].find_first_of(".,") != std::string_view::npos;
+}
+
+bool IsYear(int64_t number) { return number >= 1800 && number <= 2100; }
+
+// The cells of `columns`, or none unless they are integers that rise.
+std::vector<int64_t> RisingIntegers(const Row& row, absl::Span<const size_t> columns) {
+  std::vector<int64_t> run;
+  for (const size_t c : columns) {
+    if (c >= row.filled || !absl::SimpleAtoi(row.cells[c], &run.emplace_back())) return {};
+  }
+  if (std::ranges::adjacent_find(run, std::greater_equal()) != run.end()) return {};
+  return run;
+}
+
+bool AreYears(absl::Span<const int64_t> run) {
+  return run.size() > 1 && std::ranges::all_of(run, IsYear);
+}
+
 class HeaderFinder {
  public:
   HeaderFinder(Rows rows, std::vector<std::string>& notes) : rows_(rows), notes_(notes) {}
@@ -34,7 +55,7 @@ class HeaderFinder {
                                     " as a title: ", Quoted(rows_[at].text)));
     }
     if (at == values_) {
-      TR_RETURN_IF_ERROR(CheckNumberedColumns(rows_.subspan(at)));
+      TR_RETURN_IF_ERROR(CheckFirstRowIsData(rows_.subspan(at)));
       return TableStart{at};
     }
     TR_ASSIGN_OR_RETURN(const bool header, IsHeader(rows_[at]));
@@ -120,33 +141,53 @@ class HeaderFinder {
     return true;
   }
 
-  // Names can be numbers: pandas counts unnamed columns from 0, and others are headed by years.
-  absl::Status CheckNumberedColumns(Rows rows) {
+  // Names and titles can hold numbers: pandas counts unnamed columns from 0, and others are headed
+  // by years or wavelengths.
+  absl::Status CheckFirstRowIsData(Rows rows) {
+    if (rows.size() < 2) return absl::OkStatus();
     const Row& row = rows.front();
+    const Rows below = rows.subspan(1);
+    const bool corner = row.cells[0].empty();
+    const bool labelled = std::ranges::count(numeric_, false) > 0;
+    if (corner && !numeric_[0]) {
+      return InDoubt(row, row.filled - 1, "may name a column, in a row without a label");
+    }
+    if (labelled && below[0].blank_line != 0 && (below.size() == 1 || below[1].blank_line == 0)) {
+      return InDoubt(row, 0, "is set off by a blank line, and may start a title or a header");
+    }
+
     std::vector<size_t> columns;
-    for (size_t c = row.cells[0].empty() ? 1 : 0; c < row.filled; ++c) {
+    for (size_t c = corner ? 1 : 0; c < row.filled; ++c) {
       if (numeric_[c] && (c > 0 || Classify(row.cells[c]).kind != CellClass::kText))
         columns.push_back(c);
     }
-    int start = 0;
-    if (rows.size() < 2 || columns.size() + row.cells[0].empty() < 2 ||
-        !absl::SimpleAtoi(row.cells[columns[0]], &start)) {
-      return absl::OkStatus();
-    }
-    const bool years = start >= 1800 && start <= 2100 && columns.size() > 1;
-    if (start != 0 && !years) return absl::OkStatus();
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (row.cells[columns[i]] != absl::StrCat(start + i)) return absl::OkStatus();
-    }
-    const bool fractions = std::ranges::any_of(columns, [&](size_t c) {
-      return c < rows[1].cells.size() &&
-             rows[1].cells[c].find_first_of(".,") != std::string_view::npos;
-    });
-    if (years || fractions || row.cells[0].empty()) {
+    const std::vector<int64_t> run = RisingIntegers(row, columns);
+    const bool is_run = run.size() + corner > 1;
+    const auto counts_from = [&](int64_t start) {
+      return is_run && run.front() == start && run.back() == start + std::ssize(run) - 1;
+    };
+    const auto some_fraction = [&](const Row& other) {
+      return std::ranges::any_of(columns, [&](size_t c) { return HasFraction(other, c); });
+    };
+    const auto only_fractions = [&](const Row& other) {
+      return std::ranges::all_of(columns, [&](size_t c) { return HasFraction(other, c); });
+    };
+    const bool from_zero = counts_from(0);
+    const bool above_fractions = is_run && std::ranges::all_of(below, only_fractions);
+    // Tables of numbers alone often have no header, so it takes more to doubt them.
+    const bool unlike_data =
+        labelled ? (is_run && std::ranges::any_of(below, some_fraction)) ||
+                       (AreYears(run) && !AreYears(RisingIntegers(below[0], columns)))
+                 : above_fractions && below.size() > 1;
+    if (unlike_data || (AreYears(run) && counts_from(run.front())) ||
+        (from_zero && (corner || some_fraction(below[0])))) {
       return InDoubt(row, columns[0], "starts a run of numbers that may name the columns");
     }
-    notes_.push_back(absl::StrCat("took line ", row.line, " for data, though it counts from 0; ",
-                                  HeaderAdvice(rows_[0].line, row.line)));
+    if (labelled || from_zero || above_fractions) {
+      notes_.push_back(absl::StrCat("took line ", row.line, " for data",
+                                    from_zero ? ", though it counts from 0" : "", "; ",
+                                    HeaderAdvice(rows_[0].line, row.line)));
+    }
     return absl::OkStatus();
   }
 

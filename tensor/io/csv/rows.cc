@@ -24,6 +24,10 @@ std::string_view Trim(std::string_view text) {
   return text;
 }
 
+bool StartsWithError(std::string_view line, char delimiter) {
+  return IsSpreadsheetError(Trim(line.substr(0, line.find(delimiter))));
+}
+
 }  // namespace
 
 std::string_view TakeLine(std::string_view& text) {
@@ -37,14 +41,38 @@ std::string CellPlace(int64_t line, size_t index) {
   return absl::StrCat("line ", line, ", column ", index + 1);
 }
 
-// "#N/A,2" and "#1,2" may be data, and so are not comments. "# 1,2" is one.
+RowReader::Likeness RowReader::CompareWithLastRow(std::string_view line) const {
+  Row row;
+  if (!RowReader(line, line_, delimiter_).ReadCells(row).ok()) return {};
+  return {.fits = row.filled <= last_cells_ && row.cells.size() >= last_filled_,
+          .has_number = std::ranges::any_of(
+              row.cells, [](auto cell) { return Classify(cell).kind == CellClass::kNumber; })};
+}
+
+bool RowReader::IsRowLike(std::string_view comment) const {
+  if (delimiter_ != ' ' && StartsWithError(comment, delimiter_)) {
+    return CompareWithLastRow(comment).fits;
+  }
+  comment.remove_prefix(std::min(comment.find_first_not_of("# "), comment.size()));
+  const Likeness likeness = CompareWithLastRow(comment);
+  return likeness.fits && likeness.has_number;
+}
+
+// "#N/A,2", "#1,2" and "####,2" may be data, and so are not comments. "# 1,2" is one.
 bool RowReader::AtComment() const {
   std::string_view text = rest_;
   while (absl::ConsumePrefix(&text, " ")) {
   }
   if (!text.starts_with('#')) return false;
   const std::string_view line = TakeLine(text);
-  if (line.starts_with("# ") || line.starts_with("##")) return true;
+  if (line.starts_with("# ")) return true;
+  if (line.starts_with("##")) {
+    if (!StartsWithError(line, delimiter_)) return true;
+    const Likeness likeness = CompareWithLastRow(line);
+    if (delimiter_ == ' ') return !(likeness.fits && likeness.has_number);
+    return !likeness.has_number &&
+           !(likeness.fits && (last_cells_ > 1 || delimiter_ == kNoDelimiter));
+  }
   bool first = true;
   for (const std::string_view part : absl::StrSplit(line, delimiter_)) {
     const std::string_view cell =
@@ -118,15 +146,31 @@ absl::Status RowReader::ReadCells(Row& row) {
 absl::StatusOr<bool> RowReader::Next(Row& row) {
   row.blank_line = 0;
   row.blank_had_cells = false;
+  row.row_like_comment = 0;
+  std::string_view comment;
+  int64_t comment_line = 0;
+  const auto check_comment = [&] {
+    if (row.row_like_comment == 0 && IsRowLike(comment)) row.row_like_comment = comment_line;
+  };
   while (!rest_.empty()) {
-    const bool comment = AtComment();
-    if (!comment) TR_RETURN_IF_ERROR(ReadCells(row));
+    if (AtComment()) {
+      comment = TakeLine(rest_);
+      comment_line = line_++;
+      check_comment();
+      continue;
+    }
+    TR_RETURN_IF_ERROR(ReadCells(row));
     TakeLine(rest_);
     ++line_;
-    if (comment) continue;
     // This is how a single column shows an empty cell.
     if (row.text == "\"\"") row.filled = 1;
-    if (row.filled > 0) return true;
+    if (row.filled > 0) {
+      last_cells_ = row.cells.size();
+      last_filled_ = row.filled;
+      // Above the first row, there was none to compare it with.
+      if (comment_line != 0) check_comment();
+      return true;
+    }
     row.blank_line = row.line;
     row.blank_had_cells |= row.cells.size() > 1;
   }

@@ -31,6 +31,8 @@ struct Row {
   // The line of a blank row just above, or 0; and whether that had delimiters, as in ",,".
   int64_t blank_line = 0;
   bool blank_had_cells = false;
+  // The line of a comment just above that has a number and as many cells as a row, or 0.
+  int64_t row_like_comment = 0;
 };
 
 // Follows RFC 4180, with lines ended by LF, CRLF or CR. Passes over blank rows and comments. A copy
@@ -42,10 +44,18 @@ class RowReader {
       : rest_(text), line_(first_line), delimiter_(delimiter) {}
 
   char delimiter() const { return delimiter_; }
-  // Gives false at the end.
+  // Gives false at the end, where `row` still tells what was passed over.
   absl::StatusOr<bool> Next(Row& row);
 
  private:
+  // Whether a line has as many cells as the last row, and a number among them.
+  struct Likeness {
+    bool fits = false;
+    bool has_number = false;
+  };
+
+  Likeness CompareWithLastRow(std::string_view line) const;
+  bool IsRowLike(std::string_view comment) const;
   bool AtComment() const;
   void SkipPadding();
   absl::Status ReadCells(Row& row);
@@ -54,6 +64,9 @@ class RowReader {
   std::string_view rest_;
   int64_t line_;
   char delimiter_;
+  // Of the last row, or 0 before the first.
+  size_t last_cells_ = 0;
+  size_t last_filled_ = 0;
 };
 
 // Takes a line and its end from `text`, and gives the line.

@@ -81,10 +81,12 @@ absl::StatusOr<TableSurvey> SurveyTable(const TableLayout& layout,
     }
   }
   int64_t gap = 0;
+  int64_t comment = 0;
   Example last_label;
   RowReader reader = layout.body;
   for (Row row;;) {
     TR_ASSIGN_OR_RETURN(const bool more, reader.Next(row));
+    if (comment == 0) comment = row.row_like_comment;
     if (!more) break;
     TR_RETURN_IF_ERROR(widths.Add(row));
     table.columns.resize(widths.width());
@@ -95,6 +97,10 @@ absl::StatusOr<TableSurvey> SurveyTable(const TableLayout& layout,
       gap = row.blank_line;
     }
     last_label = {row.line, row.cells[0]};
+  }
+  if (comment != 0) {
+    notes.push_back(absl::StrCat("passed over comments that look like rows, as on line ", comment,
+                                 "; if one is data, put its first cell in quotes"));
   }
   if (gap != 0) {
     notes.push_back(

@@ -18,7 +18,16 @@ from ._errors import Error
 from ._inputs import Input, as_input
 from ._named import Cast, NamedReductions, Options, StateOptions, require_index, split_options
 from ._named_scans import Dim, NamedScans
-from ._reduction import Axis, Op, Ops, Reduction, ReductionOptions, State, named_reductions
+from ._reduction import (
+    Axis,
+    Op,
+    Ops,
+    Reduction,
+    ReductionOptions,
+    State,
+    check_keywords,
+    named_reductions,
+)
 from ._remote import RemoteTensor
 from ._resources import Lifetime
 from ._scan import ScanOp, ScanOptions
@@ -95,6 +104,7 @@ class Client(NamedReductions[Input, Result], NamedScans):
         self, a: Input, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
     ) -> Result:
         """Runs the op with this name."""
+        check_keywords(op, options, Options)
         a = as_input(a)
         fields, keywords = split_options(options)
         plan = plan_conversion(Reduction(op, axis, **fields), a.dtype, dtype)
@@ -135,10 +145,12 @@ class Client(NamedReductions[Input, Result], NamedScans):
         **options: Unpack[ScanOptions],
     ) -> Array:
         """The running reduction along `axis`, or of the flattened array."""
+        check_keywords("a scan", options, ScanOptions)
         return _scan.scan(self._transport, a, op, axis, dtype, **options)
 
     def state(self, a: Input, op: Op, axis: Axis = None, **options: Unpack[StateOptions]) -> State:
         """The reduction left unfinished, to be merged or passed as a `prior`."""
+        check_keywords("state", options, StateOptions)
         fields, keywords = split_options(options)
         reduction = Reduction(op, axis, **fields)
         task = Task(a, reduction, return_result=False, return_state=True, **keywords)
@@ -214,6 +226,7 @@ class Client(NamedReductions[Input, Result], NamedScans):
         **options: Unpack[ReductionOptions],
     ) -> Accumulator:
         """Makes an empty accumulator. `exist_ok` accepts one that has the same reduction."""
+        check_keywords("create_accumulator", options, ReductionOptions)
         reduction = Reduction(op, axis, **options)
         return _accumulator.create(self._transport, name, reduction, ttl, exist_ok)
 

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, SupportsIndex, TypeAlias, TypedDict, get_args
+from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
@@ -164,6 +164,7 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
     """The reductions of a `reduce_many`. An op's name takes those of the options that suit it."""
     if isinstance(ops, str):
         raise TypeError(f"ops is the string {ops!r}; pass a list of ops, or a dict")
+    check_keywords("reduce_many", options, ReductionOptions)
 
     def complete(op: Op | Reduction) -> Reduction:
         if isinstance(op, Reduction):
@@ -179,6 +180,14 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
     if len(named) < len(reductions):
         raise ValueError("ops repeats an op; pass a dict, to give each result a name")
     return named
+
+
+def check_keywords(method: str, given: Mapping[str, object], options: Any) -> None:
+    """Refuses a keyword that is not in the TypedDict `options`."""
+    known = sorted(options.__optional_keys__)
+    for name in given:
+        if name not in known:
+            raise TypeError(f"{method} takes no keyword {name!r}; it has {', '.join(known)}")
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:

@@ -38,6 +38,7 @@ from ._reduction import (
     Reduction,
     ReductionOptions,
     State,
+    check_keywords,
     named_reductions,
 )
 from ._tasks import Result, Task
@@ -75,6 +76,7 @@ class Client(NamedReductions[da.Array, da.Array]):
         self, a: da.Array, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
     ) -> da.Array:
         """Runs the op with this name."""
+        check_keywords(op, options, Options)
         fields, keywords = split_options(options)
         weight = keywords.pop("weight", None)
         if keywords:
