@@ -58,14 +58,15 @@ class Tool:
     reads: Callable[[Path], bool]
     check: str
     fix: str | None = None
-    # Put before each file's name.
-    file_flag: str = ""
+    # Put before each file's name. None is for a tool that finds its files itself.
+    file_flag: str | None = ""
     # Flags that are costly to find, and so are found only if the tool runs.
     more_flags: Callable[[], list[str]] = list
 
     def run(self, command: str, files: Sequence[Path]) -> bool:
         program, *flags = command.split()
-        arguments = self.more_flags() + [f"{self.file_flag}{file}" for file in files]
+        names = [] if self.file_flag is None else [f"{self.file_flag}{file}" for file in files]
+        arguments = self.more_flags() + names
         result = subprocess.run([BIN / program, *flags, *arguments], cwd=ROOT, check=False)
         return result.returncode == 0
 
@@ -93,6 +94,7 @@ TOOLS = {
         "buildifier -lint=off",
     ),
     "buf lint": Tool(is_proto, "buf lint", file_flag="--path="),
+    "buf breaking": Tool(is_proto, "buf breaking --against=proto/released.binpb", file_flag=None),
     "ruff check": Tool(is_python, "ruff check --quiet", "ruff check --quiet --fix-only"),
     "ruff format": Tool(is_python, "ruff format --quiet --diff", "ruff format --quiet"),
     "mypy": Tool(is_script, "mypy --no-error-summary"),
