@@ -11,8 +11,6 @@
 namespace tensorreduce::client_internal {
 namespace {
 
-using OutputVisitor = absl::FunctionRef<absl::Status(int, v1::Tensor*, v1::State*)>;
-
 template <typename Visitor>
 void VisitPrior(const v1::ReduceRequest& request, Visitor& visit) {
   if (request.has_accumulator()) visit(request.accumulator());
@@ -40,22 +38,6 @@ void ForEachBuffer(const v1::StreamHeader& request, Visitor visit) {
 template <typename Visitor>
 void ForEachMutableBuffer(v1::StreamHeader& request, Visitor visit) {
   ForEachBuffer(request, [&]<typename T>(const T& buffer) { visit(const_cast<T&>(buffer)); });
-}
-
-template <typename Response>
-absl::Status VisitOutput(int index, Response& response, OutputVisitor visit) {
-  v1::State* state = nullptr;
-  if constexpr (requires { response.state(); }) {
-    if (response.has_state()) state = response.mutable_state();
-  }
-  return visit(index, response.has_output() ? response.mutable_output() : nullptr, state);
-}
-
-absl::Status VisitMembers(v1::Accumulator& accumulator, OutputVisitor visit) {
-  for (int i = 0; i < accumulator.tensors_size(); ++i) {
-    TR_RETURN_IF_ERROR(VisitOutput(i, *accumulator.mutable_tensors(i), visit));
-  }
-  return absl::OkStatus();
 }
 
 template <typename Response>
@@ -125,25 +107,6 @@ absl::Status DecodeValues(const v1::StreamHeader& request, v1::StreamReply& repl
   if (reply.has_reduce()) return DecodeOutput(request.reduce().input(), *reply.mutable_reduce());
   if (reply.has_scan()) return DecodeOutput(request.scan().input(), *reply.mutable_scan());
   if (reply.has_batch_reduce()) DecodeBatch(request.batch_reduce(), *reply.mutable_batch_reduce());
-  return absl::OkStatus();
-}
-
-absl::Status ForEachOutput(v1::StreamReply& reply, OutputVisitor visit) {
-  if (reply.has_reduce()) return VisitOutput(0, *reply.mutable_reduce(), visit);
-  if (reply.has_scan()) return VisitOutput(0, *reply.mutable_scan(), visit);
-  if (reply.has_merge()) return VisitOutput(0, *reply.mutable_merge(), visit);
-  if (reply.has_get_accumulator()) return VisitMembers(*reply.mutable_get_accumulator(), visit);
-  if (reply.reset_accumulator().has_closed()) {
-    return VisitMembers(*reply.mutable_reset_accumulator()->mutable_closed(), visit);
-  }
-  if (reply.get_stored_tensor().has_tensor()) {
-    return visit(0, reply.mutable_get_stored_tensor()->mutable_tensor(), nullptr);
-  }
-  for (int i = 0; i < reply.batch_reduce().results_size(); ++i) {
-    v1::BatchReduceResponse::Result& result = *reply.mutable_batch_reduce()->mutable_results(i);
-    if (!result.has_response()) continue;
-    TR_RETURN_IF_ERROR(VisitOutput(i, *result.mutable_response(), visit));
-  }
   return absl::OkStatus();
 }
 

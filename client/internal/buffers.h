@@ -6,7 +6,6 @@
 
 #include <cstdint>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -29,12 +28,6 @@ absl::StatusOr<absl::Cord> DetachBuffers(v1::StreamHeader& request);
 
 // Gives `values` to each output whose input in `request` has them, as a unary call does.
 absl::Status DecodeValues(const v1::StreamHeader& request, v1::StreamReply& reply);
-
-// Calls `visit` with each position that a ReplyChunk can name, until it fails. A pointer is null if
-// the reply has no such field.
-absl::Status ForEachOutput(
-    v1::StreamReply& reply,
-    absl::FunctionRef<absl::Status(int index, v1::Tensor* tensor, v1::State* state)> visit);
 
 }  // namespace tensorreduce::client_internal
 

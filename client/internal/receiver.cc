@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "absl/strings/str_format.h"
-#include "client/internal/buffers.h"
+#include "proto/reply_buffers.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {

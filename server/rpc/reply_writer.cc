@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "proto/reply_buffers.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -47,24 +48,10 @@ absl::Status ReplyWriter::WriteBuffer(int index, v1::State& state) {
   return WriteChunks(std::move(first), bytes);
 }
 
-template <typename Result>
-absl::Status ReplyWriter::WriteBuffers(int index, Result& result) {
-  if constexpr (requires { result.response(); }) {
-    if (result.has_response()) return WriteBuffers(index, *result.mutable_response());
-  } else if (result.has_output()) {
-    TR_RETURN_IF_ERROR(WriteBuffer(index, *result.mutable_output()));
-  }
-  if constexpr (requires { result.state(); }) {
-    if (result.has_state()) return WriteBuffer(index, *result.mutable_state());
-  }
-  return absl::OkStatus();
-}
-
 template <typename ListOf>
 absl::Status ReplyWriter::WriteList(v1::StreamReply& reply, ListOf list_of) {
   auto results = std::move(*list_of(reply));
   list_of(reply)->Clear();
-  for (int i = 0; i < results.size(); ++i) TR_RETURN_IF_ERROR(WriteBuffers(i, results[i]));
   size_t bytes = 0;
   for (auto& result : results) {
     if (bytes >= kMessageBytes) {
@@ -85,6 +72,10 @@ absl::Status ReplyWriter::WriteRest(v1::StreamReply& reply) {
 }
 
 absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
+  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, v1::Tensor* tensor, v1::State* state) {
+    if (tensor != nullptr) TR_RETURN_IF_ERROR(WriteBuffer(index, *tensor));
+    return state != nullptr ? WriteBuffer(index, *state) : absl::OkStatus();
+  }));
   using Reply = v1::StreamReply;
   if (reply.has_batch_reduce())
     return WriteList(reply, [](Reply& r) { return r.mutable_batch_reduce()->mutable_results(); });
@@ -96,11 +87,6 @@ absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
       return r.mutable_reset_accumulator()->mutable_closed()->mutable_tensors();
     });
   }
-  if (reply.has_reduce()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_reduce()));
-  if (reply.has_scan()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_scan()));
-  if (reply.has_merge()) TR_RETURN_IF_ERROR(WriteBuffers(0, *reply.mutable_merge()));
-  if (reply.has_get_stored_tensor())
-    TR_RETURN_IF_ERROR(WriteBuffer(0, *reply.mutable_get_stored_tensor()->mutable_tensor()));
   return WriteRest(reply);
 }
 
