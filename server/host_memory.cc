@@ -38,4 +38,11 @@ int64_t HostMemoryBytes() {
   return bytes;
 }
 
+int64_t ResidentBytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGE_SIZE);
+}
+
 }  // namespace tensorreduce

@@ -1,10 +1,7 @@
 #include "server/monitoring/metrics.h"
 
-#include <unistd.h>
-
 #include <ctime>
 #include <exception>
-#include <fstream>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -19,6 +16,7 @@
 #include "prometheus/metric_family.h"
 #include "prometheus/registry.h"
 #include "proto/version.h"
+#include "server/host_memory.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -33,12 +31,6 @@ using prometheus::MetricType;
 // A small kernel takes microseconds, and a huge stream minutes.
 Histogram::BucketBoundaries SecondsBuckets() {
   return {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300};
-}
-
-double ResidentBytes() {
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
 // The metrics that are read when they are asked for.
@@ -65,7 +57,8 @@ class Sampled final : public prometheus::Collectable {
         Gauge("tensorreduce_credentials_stale",
               "1 while a bad file keeps older certificates or tokens in use.",
               now.stale_credentials),
-        Gauge("process_resident_memory_bytes", "Resident memory.", ResidentBytes()),
+        Gauge("process_resident_memory_bytes", "Resident memory.",
+              static_cast<double>(ResidentBytes())),
         Total("process_cpu_seconds_total", "User and system CPU time.",
               static_cast<double>(std::clock()) / CLOCKS_PER_SEC),
         Gauge("process_start_time_seconds", "When the server started.", UnixSeconds(start_)),
