@@ -1,12 +1,14 @@
 // The least that a gRPC server can do with a call: it takes every message without parsing it, and
 // answers with an empty one from the thread that received the last. It serves any method, on a free
-// port of loopback, until it is killed. With --tuned, gRPC and malloc are set up as in `reduced`.
+// port of loopback, until it is killed.
 
 #include <cstdlib>
 #include <iostream>
 #include <memory>
-#include <string_view>
+#include <string>
 
+#include "absl/flags/flag.h"
+#include "absl/flags/parse.h"
 #include "grpcpp/generic/callback_generic_service.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
@@ -14,8 +16,17 @@
 #include "server/limits.h"
 #include "server/rpc/process_tuning.h"
 #include "server/rpc/transport.h"
+#include "server/stopwatch.h"
+
+ABSL_FLAG(std::string, listen, "127.0.0.1:0", "Where to listen");
+ABSL_FLAG(bool, tuned, false, "Set gRPC and malloc up as `reduced` does");
+ABSL_FLAG(double, busy_seconds, 0, "Spin for so long before each answer");
 
 namespace {
+
+void Spin(double seconds) {
+  for (tensorreduce::Stopwatch stopwatch; seconds > 0;) seconds -= stopwatch.Lap();
+}
 
 class Discarder final : public grpc::ServerGenericBidiReactor {
  public:
@@ -24,6 +35,7 @@ class Discarder final : public grpc::ServerGenericBidiReactor {
  private:
   void OnReadDone(bool ok) override {
     if (ok && !unary_) return StartRead(&message_);
+    Spin(absl::GetFlag(FLAGS_busy_seconds));
     const grpc::Slice nothing;
     message_ = grpc::ByteBuffer(&nothing, 1);
     StartWriteAndFinish(&message_, {}, grpc::Status::OK);
@@ -44,12 +56,13 @@ class IdleService final : public grpc::CallbackGenericService {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const bool tuned = std::string_view(argv[argc - 1]) == "--tuned";
+  absl::ParseCommandLine(argc, argv);
+  const bool tuned = absl::GetFlag(FLAGS_tuned);
   if (tuned) tensorreduce::TuneProcessForStreams();
   IdleService service;
   int port = 0;
   grpc::ServerBuilder builder;
-  builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
+  builder.AddListeningPort(absl::GetFlag(FLAGS_listen), grpc::InsecureServerCredentials(), &port);
   builder.RegisterCallbackGenericService(&service);
   if (tuned) tensorreduce::BoundTransport(tensorreduce::WithDefaults({}, 0), builder);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();

@@ -180,6 +180,15 @@ absl::Status MeasureFile(const std::string& ours) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<double> ReadRoofGbs(int64_t bytes) {
+  TR_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, absl::GetFlag(FLAGS_backend) == "cpu"
+                                                                  ? CreateCpuBackend()
+                                                                  : CreateCudaBackend());
+  TR_ASSIGN_OR_RETURN(const Roof roof,
+                      MeasureRoof(*backend, *backend->Acquire(), bytes >> 20, 0.02));
+  return roof.read_gbs;
+}
+
 absl::Status MeasureStored(const std::string& ours) {
   const int64_t bytes = Shrunk(int64_t{4} << 30);
   v1::ReduceRequest request = SumRequest(bytes);
@@ -190,15 +199,21 @@ absl::Status MeasureStored(const std::string& ours) {
   create.mutable_stored_tensor()->mutable_tensor()->set_streamed_bytes(bytes);
   TR_RETURN_IF_ERROR(StreamOnes(*Connect(ours), header, bytes).status());
   request.mutable_input()->set_stored_tensor("storedTensors/ones");
-  TR_ASSIGN_OR_RETURN(const auto seconds, Time({OnEach(ours, 1, Sums(request))}, 10, 10));
 
-  TR_ASSIGN_OR_RETURN(const std::unique_ptr<Backend> backend, absl::GetFlag(FLAGS_backend) == "cpu"
-                                                                  ? CreateCpuBackend()
-                                                                  : CreateCudaBackend());
-  TR_ASSIGN_OR_RETURN(const Roof roof,
-                      MeasureRoof(*backend, *backend->Acquire(), bytes >> 20, 0.02));
-  Report("stored", "GB/s", static_cast<double>(bytes) / 1e9 / Quantile(seconds[0], 0.5),
-         "read roof", roof.read_gbs);
+  // The ideal server takes just as long as the roof allows, so all that it loses is gRPC's.
+  const double gigabytes = static_cast<double>(bytes) / 1e9;
+  TR_ASSIGN_OR_RETURN(const double roof, ReadRoofGbs(bytes));
+  TR_ASSIGN_OR_RETURN(
+      const auto ideal,
+      ServerProcess::Start(absl::GetFlag(FLAGS_idle),
+                           {absl::StrFormat("--busy_seconds=%g", gigabytes / roof)}));
+  TR_ASSIGN_OR_RETURN(const auto seconds, Time({OnEach(ours, 1, Sums(request)),
+                                                OnEach(ideal->address(), 1, Sums(request, false))},
+                                               20, 20));
+  const double rate = gigabytes / Quantile(seconds[0], 0.5);
+  Report("stored", "GB/s", rate, "read roof", roof);
+  Report("stored_ideal", "GB/s", rate, "waiting as the roof allows",
+         gigabytes / Quantile(seconds[1], 0.5));
   return absl::OkStatus();
 }
 
