@@ -251,6 +251,27 @@ TEST(SpreadTest, OnlyASelfContainedRequestOnItsOwnChannelsIsCut) {
   EXPECT_THAT(server.requests(), SizeIs(2));
 }
 
+TEST(SpreadTest, AResultThatOverflowsInTheMergeIsNotAskedForAgain) {
+  FakeServer server([](auto&, const v1::StreamHeader& request, v1::StreamReply& reply) {
+    if (request.has_merge()) return grpc::Status(grpc::StatusCode::OUT_OF_RANGE, "too large");
+    if (request.has_batch_reduce()) reply.mutable_batch_reduce()->add_results()->mutable_response();
+    return grpc::Status::OK;
+  });
+  const Client client = server.Connect({.min_part_bytes = 1});
+  const auto request = Parse<v1::ReduceRequest>(R"(
+      input { dtype: DATA_TYPE_UINT8 shape: 4 data: "abcd" } reduction { op: OP_SUM })");
+  EXPECT_EQ(client.Reduce(request).status(), absl::OutOfRangeError("too large"));
+  EXPECT_THAT(server.requests(), SizeIs(4 + 1));
+
+  v1::BatchReduceRequest batch;
+  *batch.add_inputs() = request.input();
+  *batch.add_tasks()->mutable_request()->mutable_reduction() = request.reduction();
+  const v1::BatchReduceResponse response = client.BatchReduce(batch).value();
+  EXPECT_EQ(response.results(0).error().code(), grpc::StatusCode::OUT_OF_RANGE);
+  EXPECT_EQ(response.results(0).error().message(), "too large");
+  EXPECT_THAT(server.requests(), SizeIs(2 * (4 + 1)));
+}
+
 TEST(ConnectTest, ARefusedConnectionNamesTheAddressAndTheCause) {
   const DeadPort port(/*listening=*/false);
   const absl::Status status = Client::Connect(port.address()).value().Reduce({}).status();

@@ -82,6 +82,7 @@ class FakeServer final : private v1::ReduceService::Service {
   }
   // NOLINTEND(bugprone-macro-parentheses)
   TR_SERVE(Reduce, ReduceResponse, reduce)
+  TR_SERVE(BatchReduce, BatchReduceResponse, batch_reduce)
   TR_SERVE(Scan, ScanResponse, scan)
   TR_SERVE(Merge, MergeResponse, merge)
   TR_SERVE(CreateStoredTensor, StoredTensor, create_stored_tensor)

@@ -72,6 +72,12 @@ bool IsFinal(const absl::Status& status) {
   return IsTransient(status) || absl::IsDeadlineExceeded(status);
 }
 
+// The error, or else nothing, so that the request goes whole.
+Answer IfFinal(const absl::Status& error) { return IsFinal(error) ? Answer(error) : std::nullopt; }
+
+// Merge refuses a result that doesn't fit its dtype in the words that one whole call would use.
+bool IsOverflow(const absl::Status& from_join) { return absl::IsOutOfRange(from_join); }
+
 // Two connections may reach two replicas, with different stored tensors and files.
 bool IsOnServer(const v1::Tensor& tensor) { return !tensor.has_data() && !HasValues(tensor); }
 
@@ -86,13 +92,17 @@ Answer SpreadReduce(Call& call, const v1::ReduceRequest& request, const CallOpti
     v1::ReduceRequest& part = *requests[i].mutable_reduce() = plan->PartRequest(i);
     *part.mutable_input() = cut->Part(i);
   }
-  TR_ASSIGN_OR_RETURN(const std::vector<v1::StreamReply> replies, SendAll(call, requests, options));
+  const auto replies = SendAll(call, requests, options);
+  if (!replies.ok()) return IfFinal(replies.status());
   std::vector<v1::ReduceResponse> responses;
-  responses.reserve(replies.size());
-  for (const v1::StreamReply& reply : replies) responses.push_back(reply.reduce());
-  v1::StreamReply joined;
-  TR_ASSIGN_OR_RETURN(*joined.mutable_reduce(), Join(call, *plan, responses));
-  return joined;
+  responses.reserve(replies->size());
+  for (const v1::StreamReply& reply : *replies) responses.push_back(reply.reduce());
+  absl::StatusOr<v1::ReduceResponse> joined = Join(call, *plan, responses);
+  if (IsOverflow(joined.status())) return joined.status();
+  if (!joined.ok()) return IfFinal(joined.status());
+  v1::StreamReply reply;
+  *reply.mutable_reduce() = *std::move(joined);
+  return reply;
 }
 
 bool MaySpread(const v1::BatchReduceRequest& batch) {
@@ -104,20 +114,28 @@ bool MaySpread(const v1::BatchReduceRequest& batch) {
          std::ranges::none_of(batch.inputs(), IsOnServer);
 }
 
-// Nullopt if the task failed.
-absl::StatusOr<std::optional<v1::ReduceResponse>> Collect(
-    Call& call, const BatchPlan::Task& task, const std::vector<v1::StreamReply>& replies) {
+// Nullopt if the task must be asked again.
+absl::StatusOr<std::optional<Result>> Collect(Call& call, const BatchPlan::Task& task,
+                                              const std::vector<v1::StreamReply>& replies) {
   std::vector<v1::ReduceResponse> responses;
   for (const auto [lane, position] : task.seats) {
     const auto& results = replies[lane].batch_reduce().results();
     if (position >= results.size() || !results[position].has_response()) return std::nullopt;
     responses.push_back(results[position].response());
   }
-  if (!task.cut) return std::move(responses.front());
-  absl::StatusOr<v1::ReduceResponse> joined = Join(call, *task.cut, responses);
-  if (joined.ok()) return *std::move(joined);
+  absl::StatusOr<v1::ReduceResponse> joined =
+      task.cut ? Join(call, *task.cut, responses) : std::move(responses.front());
   if (IsFinal(joined.status())) return joined.status();
-  return std::nullopt;
+  Result result;
+  if (joined.ok()) {
+    *result.mutable_response() = *std::move(joined);
+  } else if (IsOverflow(joined.status())) {
+    result.mutable_error()->set_code(joined.status().raw_code());
+    result.mutable_error()->set_message(joined.status().message());
+  } else {
+    return std::nullopt;
+  }
+  return result;
 }
 
 // Runs the `failed` tasks again in their own positions, so that their errors name those. Every
@@ -156,10 +174,9 @@ Answer SpreadBatch(Call& call, const v1::BatchReduceRequest& batch, const CallOp
   v1::BatchReduceResponse& response = *joined.mutable_batch_reduce();
   std::vector<int> failed;
   for (const BatchPlan::Task& task : plan.tasks()) {
-    TR_ASSIGN_OR_RETURN(std::optional<v1::ReduceResponse> collected, Collect(call, task, replies));
+    TR_ASSIGN_OR_RETURN(std::optional<Result> collected, Collect(call, task, replies));
     if (!collected) failed.push_back(response.results_size());
-    Result& result = *response.add_results();
-    if (collected) *result.mutable_response() = *std::move(collected);
+    *response.add_results() = std::move(collected).value_or(Result());
   }
   if (!failed.empty()) TR_RETURN_IF_ERROR(AskAgain(call, batch, failed, response));
   return joined;
@@ -173,9 +190,11 @@ Answer Spread(Call& call, const v1::StreamHeader& request, const CallOptions& op
   }
   Answer answer;
   if (request.has_reduce()) answer = SpreadReduce(call, request.reduce(), options);
-  if (request.has_batch_reduce()) answer = SpreadBatch(call, request.batch_reduce(), options);
-  if (!answer) return std::nullopt;
-  if (!answer->ok()) return IsFinal(answer->status()) ? answer : std::nullopt;
+  if (request.has_batch_reduce()) {
+    answer = SpreadBatch(call, request.batch_reduce(), options);
+    if (answer && !answer->ok()) return IfFinal(answer->status());
+  }
+  if (!answer || !answer->ok()) return answer;
   Meter::Share unmetered(nullptr);
   TR_RETURN_IF_ERROR(Receiver(options.sink, unmetered).Complete(**answer));
   return answer;
