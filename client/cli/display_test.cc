@@ -58,6 +58,13 @@ TEST(ProgressLineTest, AShortCallShowsNothing) {
   EXPECT_EQ(terminal.str(), "");
 }
 
+TEST(ProgressLineTest, ALongCallThatMovesLittleShowsNothing) {
+  std::ostringstream terminal;
+  ProgressLine(&terminal, kStart)
+      .Update({.received_bytes = 34, .total_receive_bytes = 34}, kStart + absl::Seconds(5));
+  EXPECT_EQ(terminal.str(), "");
+}
+
 TEST(ProgressLineTest, ALongCallIsDrawnSeldomAndErased) {
   std::ostringstream terminal;
   {

@@ -11,12 +11,14 @@ namespace tensorreduce::cli {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
+// With less to move, the time goes into the server's work, of which the bytes say nothing.
+constexpr int64_t kLeastBytes = 1 << 20;
 
 }  // namespace
 
 void ProgressLine::Update(const Progress& progress, absl::Time now) {
   const int64_t total = progress.total_send_bytes + progress.total_receive_bytes;
-  if (terminal_ == nullptr || now < next_ || total == 0) return;
+  if (terminal_ == nullptr || now < next_ || total < kLeastBytes) return;
   next_ = now + absl::Milliseconds(100);
   shown_ = true;
 
