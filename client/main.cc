@@ -12,6 +12,7 @@
 #include "absl/log/globals.h"
 #include "absl/time/time.h"
 #include "client/cli/run.h"
+#include "client/cli/truncation.h"
 #include "server/server.h"
 #include "tensor/status_macros.h"
 
@@ -39,6 +40,7 @@ bool StderrIsTerminal() {
 int Main(int argc, char** argv) {
   // gRPC would log a lost connection or a failed handshake, which the call's error reports.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  cli::ExitOnLostPages();
   std::unique_ptr<Server> server;
   return cli::Run(
       {argv + 1, argv + argc}, {std::cout, std::cerr, StderrIsTerminal()},

@@ -13,6 +13,7 @@
 #include "client/cli/security.h"
 #include "client/cli/subcommand.h"
 #include "client/cli/text.h"
+#include "client/cli/truncation.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -27,8 +28,11 @@ absl::Status EnterCallersDirectory() {
 
 absl::Status Dispatch(const Command& command, Session& session) {
   TR_RETURN_IF_ERROR(EnterCallersDirectory());
-  TR_RETURN_IF_ERROR(command.subcommand->run(command, session));
-  return session.Flush();
+  const TruncationWatch files(command.files);
+  const absl::Status status = command.subcommand->run(command, session);
+  if (status.ok()) return session.Flush();
+  TR_RETURN_IF_ERROR(files.Check());
+  return status;
 }
 
 // Adds what the command line could do about an error from the client or the server.

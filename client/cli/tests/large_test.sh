@@ -47,7 +47,20 @@ check_output() {
   wait "$client"
 }
 
+# The file is cut as soon as it is mapped, long before all of it can have been read.
+check_truncation() {
+  truncate -s 200G cut.bin
+  "$reducectl" sum cut.bin --dtype float64 --shape -1 "${via[@]}" >stdout 2>stderr &
+  local client=$! status=0
+  until grep -q cut.bin "/proc/$client/maps"; do kill -0 "$client" && sleep 0.01 || return; done
+  truncate -s 1M cut.bin
+  wait "$client" || status=$?
+  record 'a file that is cut short' '1: became shorter while it was read' \
+    "$status: $(grep -o 'became shorter while it was read' stderr || cat stderr)"
+}
+
 check() {
+  check_truncation
   check_input
   check_output npy pipe
   prints '0' sum 2GiB.npy --view '[-16:-1]'
