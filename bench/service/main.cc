@@ -17,6 +17,7 @@
 #include "absl/flags/parse.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "absl/time/clock.h"
 #include "bench/roof.h"
 #include "bench/service/calls.h"
 #include "kernels/cpu/backend.h"
@@ -55,11 +56,13 @@ void Report(std::string_view name, std::string_view unit, double ours, std::stri
 }
 
 // The tasks take turns, `run` calls at a time, so that a change in the machine's speed meets all
-// alike. Each one's first turn is not counted.
-absl::StatusOr<std::vector<Samples>> Time(const std::vector<Task>& tasks, int turns, int run = 1) {
+// alike. Each one's first turn is not counted, nor is the `pause` before each call.
+absl::StatusOr<std::vector<Samples>> Time(const std::vector<Task>& tasks, int turns, int run = 1,
+                                          absl::Duration pause = absl::ZeroDuration()) {
   std::vector<Samples> seconds(tasks.size());
   for (int turn = 0; turn <= turns; ++turn) {
     for (size_t i = 0; i < tasks.size() * run; ++i) {
+      absl::SleepFor(pause);
       Stopwatch stopwatch;
       TR_RETURN_IF_ERROR(tasks[i / run]());
       if (turn > 0) seconds[i / run].push_back(stopwatch.Lap());
@@ -126,13 +129,19 @@ absl::Status MeasureStreams(const std::string& ours, const std::string& idle) {
 absl::Status MeasureSmallCalls(const std::string& ours, const std::string& idle) {
   v1::ReduceRequest request = SumRequest(4096);
   request.mutable_input()->set_data(Ones(4096));
-  TR_ASSIGN_OR_RETURN(auto seconds,
-                      Time({OnEach(ours, 1, Sums(request)), OnEach(idle, 1, Sums(request, false))},
-                           static_cast<int>(Shrunk(40)) + 1, 100));
+  const std::vector<Task> single = {OnEach(ours, 1, Sums(request)),
+                                    OnEach(idle, 1, Sums(request, false))};
+  const int turns = static_cast<int>(Shrunk(40)) + 1;
+  TR_ASSIGN_OR_RETURN(auto seconds, Time(single, turns, 100));
   for (const auto& [name, fraction] : {std::pair("call_median", 0.5), {"call_p99", 0.99}}) {
     Report(name, "us", Quantile(seconds[0], fraction) * 1e6, "nothing",
            Quantile(seconds[1], fraction) * 1e6);
   }
+  // Too far apart for the server to keep a thread awake.
+  TR_ASSIGN_OR_RETURN(seconds, Time(single, turns, 5, absl::Milliseconds(5)));
+  Report("call_paced", "us", Quantile(seconds[0], 0.5) * 1e6, "nothing",
+         Quantile(seconds[1], 0.5) * 1e6);
+
   constexpr int kCallers = 16;
   const int64_t calls = Shrunk(400);
   TR_ASSIGN_OR_RETURN(seconds, Time({OnEach(ours, kCallers, Sums(request, true, calls)),
