@@ -29,7 +29,7 @@ absl::Status EnterCallersDirectory() {
 absl::Status Dispatch(const Command& command, Session& session) {
   TR_RETURN_IF_ERROR(EnterCallersDirectory());
   const TruncationWatch files(command.files);
-  const absl::Status status = command.subcommand->run(command, session);
+  absl::Status status = command.subcommand->run(command, session);
   if (status.ok()) return session.Flush();
   TR_RETURN_IF_ERROR(files.Check());
   return status;
