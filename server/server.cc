@@ -37,6 +37,9 @@ constexpr std::chrono::milliseconds kReloadInterval(500);
 constexpr std::chrono::milliseconds kDeviceCheckInterval(100);
 // For connections to close. Health watches and reflection streams never end by themselves.
 constexpr std::chrono::seconds kCloseTimeout(1);
+// gRPC gives CANCELLED to a call that arrives as the port closes. A fault has no drain, so this is
+// the time that callers have to see NOT_SERVING and stop sending.
+constexpr std::chrono::milliseconds kFaultNotice(500);
 
 // None for an empty `text`.
 absl::StatusOr<std::optional<ListenAddress>> Resolve(const std::string& text) {
@@ -206,6 +209,7 @@ void Server::Parts::Stop() {
                absl::FormatDuration(options_.drain_timeout));
     break;
   }
+  if (failed_.HasBeenNotified()) std::this_thread::sleep_for(kFaultNotice);
   server_->Shutdown(std::chrono::system_clock::now() + kCloseTimeout);
   log_->info("stopped");
 }
