@@ -7,8 +7,8 @@ RUN apt-get update \
 WORKDIR /src
 # The compilers and libraries get a layer of their own, which a change of source leaves alone.
 COPY tools/environment tools/
-COPY tools/build/packages.txt tools/build/
-RUN tools/environment tools/build/packages.txt
+COPY tools/build/packages.txt tools/build/bazel_packages.txt tools/build/
+RUN tools/environment tools/build/packages.txt && tools/environment tools/build/bazel_packages.txt
 COPY . .
 ARG BAZEL_FLAGS=--config=release
 RUN tools/bazel --batch build $BAZEL_FLAGS //tools:release_archive \

@@ -31,6 +31,13 @@ cc_library(name = "cli11")
 
 cc_library(name = "json")
 
+# The part of wxWidgets that has no GUI, for its text decoder.
+cc_library(
+    name = "wx_base",
+    defines = ["WXUSINGDLL", "wxUSE_GUI=0", "_FILE_OFFSET_BITS=64"],
+    linkopts = ["-lwx_baseu-3.3"],
+)
+
 cc_library(
     name = "cudart",
     linkopts = ["-lcudart_static", "-ldl", "-lrt"],

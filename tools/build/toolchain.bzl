@@ -31,6 +31,9 @@ def _config_impl(ctx):
     prefix = ctx.attr.prefix
     binutils = prefix + "/x86_64-conda-linux-gnu/bin/"
     cuda = prefix + "/targets/x86_64-linux"
+
+    # wxWidgets keeps its headers apart, and one of them in a folder for each port.
+    headers = [cuda + "/include", prefix + "/include/wx-3.3", prefix + "/lib/wx/include/gtk3-unicode-3.3"]
     return cc_common.create_cc_toolchain_config_info(
         ctx = ctx,
         toolchain_identifier = "conda-gcc",
@@ -38,12 +41,11 @@ def _config_impl(ctx):
         target_cpu = "k8",
         target_libc = "glibc",
         target_system_name = "local",
-        # Not the whole prefix: Bazel works under it, and would stop tracking the project's headers.
-        cxx_builtin_include_directories = [prefix + d for d in ["/include", "/lib", "/targets", "/x86_64-conda-linux-gnu"]],
+        cxx_builtin_include_directories = [prefix],
         tool_paths = [tool_path(name = name, path = prefix + "/bin/g++") for name in ["cpp", "gcc"]] +
                      [tool_path(name = name, path = binutils + name) for name in ["ar", "ld", "nm", "objdump", "strip"]],
         features = [
-            _flags("compile", _COMPILE, _COMPILE_FLAGS + ["-isystem", cuda + "/include"], True),
+            _flags("compile", _COMPILE, _COMPILE_FLAGS + [word for folder in headers for word in ["-isystem", folder]], True),
             _flags("link", _LINK, ["-pie", "-pthread", "-Wl,--as-needed", "-Wl,-z,relro,-z,now"], True),
             _flags("opt", _COMPILE, ["-O2", "-DNDEBUG"]),
             # The environment's Abseil and gRPC are built with NDEBUG, which is part of their ABI.
