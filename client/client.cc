@@ -165,6 +165,10 @@ absl::StatusOr<v1::ServerInfo> Client::GetServerInfo(
   return SendPlain({*connections_, options_, Repeat::kFewTimes}, &Stub::GetServerInfo, request);
 }
 
+absl::StatusOr<v1::FileInfo> Client::GetFileInfo(const v1::GetFileInfoRequest& request) const {
+  return SendPlain({*connections_, options_, Repeat::kFewTimes}, &Stub::GetFileInfo, request);
+}
+
 absl::StatusOr<v1::StoredTensor> Client::GetStoredTensor(const v1::GetStoredTensorRequest& request,
                                                          const CallOptions& options) const {
   Call call(*connections_, options_, Repeat::kFewTimes);

@@ -66,6 +66,7 @@ class Client {
   absl::StatusOr<v1::BatchReduceResponse> BatchReduce(const v1::BatchReduceRequest& request,
                                                       const CallOptions& options = {}) const;
   absl::StatusOr<v1::ServerInfo> GetServerInfo(const v1::GetServerInfoRequest& request = {}) const;
+  absl::StatusOr<v1::FileInfo> GetFileInfo(const v1::GetFileInfoRequest& request) const;
   absl::StatusOr<v1::StoredTensor> GetStoredTensor(const v1::GetStoredTensorRequest& request,
                                                    const CallOptions& options = {}) const;
   absl::StatusOr<v1::Accumulator> GetAccumulator(const v1::GetAccumulatorRequest& request,

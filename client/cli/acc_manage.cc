@@ -14,6 +14,7 @@ absl::Status Create(const Command& command, Session& session) {
   v1::CreateAccumulatorRequest request;
   request.set_accumulator_id(ResourceId(command.names.front()));
   *request.mutable_accumulator()->mutable_reduction() = command.reduction;
+  request.mutable_accumulator()->set_allow_non_finite(command.allow_non_finite);
   if (command.ttl) *request.mutable_accumulator()->mutable_ttl() = ToTtl(*command.ttl);
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   TR_ASSIGN_OR_RETURN(const v1::Accumulator created, client.CreateAccumulator(request));
@@ -54,7 +55,7 @@ Subcommand AccCreateSubcommand() {
           "--dim names the dimensions of each contribution to reduce, by default all. `--dim "
           "none` keeps them, as when averaging models.",
       .required = "--op --server",
-      .options = kFinishingOptions + "--dim --ttl --json",
+      .options = kFinishingOptions + "--dim --ttl --allow-non-finite --json",
       .examples = {"acc create avg --op mean --dim none --server 127.0.0.1:50051",
                    "acc create range --op absmax --dim 0 --ttl 1d --server 127.0.0.1:50051"},
       .run = Create,

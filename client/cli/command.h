@@ -48,6 +48,7 @@ struct Command {
 
   std::optional<absl::Duration> ttl;
   bool replace = false;
+  bool allow_non_finite = false;
   std::string id;
   std::string generation;
 

@@ -26,6 +26,8 @@ struct TextOptions {
   int64_t skip_lines = 0;
   // --columns: the columns to read, in this order, by name or by number from 1. Empty means all.
   std::vector<std::string> columns;
+  // --na-values: further spellings of a missing number.
+  std::vector<std::string> na_values;
 };
 
 struct ReadOptions {

@@ -140,14 +140,30 @@ class Tensor(_message.Message):
     def __init__(self, dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ..., strides: _Optional[_Iterable[int]] = ..., offset: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., data: _Optional[bytes] = ..., streamed_bytes: _Optional[int] = ..., stored_tensor: _Optional[str] = ..., file: _Optional[_Union[FileRange, _Mapping]] = ...) -> None: ...
 
 class FileRange(_message.Message):
-    __slots__ = ("path", "offset_bytes", "size_bytes")
+    __slots__ = ("path", "offset_bytes", "size_bytes", "version")
     PATH_FIELD_NUMBER: _ClassVar[int]
     OFFSET_BYTES_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     path: str
     offset_bytes: int
     size_bytes: int
-    def __init__(self, path: _Optional[str] = ..., offset_bytes: _Optional[int] = ..., size_bytes: _Optional[int] = ...) -> None: ...
+    version: str
+    def __init__(self, path: _Optional[str] = ..., offset_bytes: _Optional[int] = ..., size_bytes: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+
+class GetFileInfoRequest(_message.Message):
+    __slots__ = ("path",)
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    path: str
+    def __init__(self, path: _Optional[str] = ...) -> None: ...
+
+class FileInfo(_message.Message):
+    __slots__ = ("size_bytes", "version")
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    size_bytes: int
+    version: str
+    def __init__(self, size_bytes: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
 
 class Reduction(_message.Message):
     __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise")
@@ -484,7 +500,7 @@ class DeleteStoredTensorRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class Accumulator(_message.Message):
-    __slots__ = ("name", "reduction", "ttl", "create_time", "expire_time", "generation", "contribution_count", "tensors", "size_bytes")
+    __slots__ = ("name", "reduction", "ttl", "create_time", "expire_time", "generation", "contribution_count", "tensors", "size_bytes", "allow_non_finite", "held_generation", "error")
     class Member(_message.Message):
         __slots__ = ("key", "input_dtype", "output", "state")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -505,6 +521,9 @@ class Accumulator(_message.Message):
     CONTRIBUTION_COUNT_FIELD_NUMBER: _ClassVar[int]
     TENSORS_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_NON_FINITE_FIELD_NUMBER: _ClassVar[int]
+    HELD_GENERATION_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
     name: str
     reduction: Reduction
     ttl: _duration_pb2.Duration
@@ -514,7 +533,10 @@ class Accumulator(_message.Message):
     contribution_count: int
     tensors: _containers.RepeatedCompositeFieldContainer[Accumulator.Member]
     size_bytes: int
-    def __init__(self, name: _Optional[str] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., generation: _Optional[str] = ..., contribution_count: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Accumulator.Member, _Mapping]]] = ..., size_bytes: _Optional[int] = ...) -> None: ...
+    allow_non_finite: bool
+    held_generation: str
+    error: Status
+    def __init__(self, name: _Optional[str] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., generation: _Optional[str] = ..., contribution_count: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Accumulator.Member, _Mapping]]] = ..., size_bytes: _Optional[int] = ..., allow_non_finite: _Optional[bool] = ..., held_generation: _Optional[str] = ..., error: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
 
 class CreateAccumulatorRequest(_message.Message):
     __slots__ = ("accumulator_id", "accumulator")
@@ -559,7 +581,15 @@ class DeleteAccumulatorRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ContributeRequest(_message.Message):
-    __slots__ = ("name", "generation", "contribution_id", "parts", "weight")
+    __slots__ = ("name", "generation", "contribution_id", "parts", "weight", "replay")
+    class Replay(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = ()
+        REPLAY_UNSPECIFIED: _ClassVar[ContributeRequest.Replay]
+        REPLAY_REFUSE: _ClassVar[ContributeRequest.Replay]
+        REPLAY_DUPLICATE: _ClassVar[ContributeRequest.Replay]
+    REPLAY_UNSPECIFIED: ContributeRequest.Replay
+    REPLAY_REFUSE: ContributeRequest.Replay
+    REPLAY_DUPLICATE: ContributeRequest.Replay
     class Part(_message.Message):
         __slots__ = ("key", "input", "placement")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -574,32 +604,38 @@ class ContributeRequest(_message.Message):
     CONTRIBUTION_ID_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    REPLAY_FIELD_NUMBER: _ClassVar[int]
     name: str
     generation: str
     contribution_id: str
     parts: _containers.RepeatedCompositeFieldContainer[ContributeRequest.Part]
     weight: float
-    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., contribution_id: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[ContributeRequest.Part, _Mapping]]] = ..., weight: _Optional[float] = ...) -> None: ...
+    replay: ContributeRequest.Replay
+    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., contribution_id: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[ContributeRequest.Part, _Mapping]]] = ..., weight: _Optional[float] = ..., replay: _Optional[_Union[ContributeRequest.Replay, str]] = ...) -> None: ...
 
 class ContributeResponse(_message.Message):
-    __slots__ = ("duplicate", "contribution_count")
+    __slots__ = ("duplicate", "contribution_count", "generation")
     DUPLICATE_FIELD_NUMBER: _ClassVar[int]
     CONTRIBUTION_COUNT_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
     duplicate: bool
     contribution_count: int
-    def __init__(self, duplicate: _Optional[bool] = ..., contribution_count: _Optional[int] = ...) -> None: ...
+    generation: str
+    def __init__(self, duplicate: _Optional[bool] = ..., contribution_count: _Optional[int] = ..., generation: _Optional[str] = ...) -> None: ...
 
 class ResetAccumulatorRequest(_message.Message):
-    __slots__ = ("name", "generation", "return_output", "return_state")
+    __slots__ = ("name", "generation", "return_output", "return_state", "hold")
     NAME_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     RETURN_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     RETURN_STATE_FIELD_NUMBER: _ClassVar[int]
+    HOLD_FIELD_NUMBER: _ClassVar[int]
     name: str
     generation: str
     return_output: bool
     return_state: bool
-    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ...) -> None: ...
+    hold: bool
+    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ..., hold: _Optional[bool] = ...) -> None: ...
 
 class ResetAccumulatorResponse(_message.Message):
     __slots__ = ("closed", "next_generation")
