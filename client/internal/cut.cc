@@ -96,7 +96,7 @@ bool AskForStates(const Cut& cut, const std::vector<bool>& reduced,
     }
     if (!place) continue;
     v1::Placement& placement = *part.mutable_placement();
-    placement.mutable_origin()->Resize(view.rank(), 0);
+    placement.mutable_origin()->resize(view.rank(), 0);
     placement.mutable_full_shape()->Assign(view.shape().begin(), view.shape().end());
   }
   return true;
