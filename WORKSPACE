@@ -1,7 +1,7 @@
 workspace(name = "tensorreduce")
 
 load("//tools/build:environment.bzl", "conda_environment")
-load("//tools/build:extras.bzl", "conda_programs", "debian_packages")
+load("//tools/build:extras.bzl", "conda_programs", "debian_packages", "python_with_wheels")
 
 # The compilers and libraries that tools/bazel installs.
 conda_environment(name = "env")
@@ -13,6 +13,12 @@ conda_programs(
     name = "python",
     packages = "//client/python:packages.txt",
     programs = ["python"],
+)
+
+python_with_wheels(
+    name = "pip_python",
+    packages = "//client/python:packages.txt",
+    wheels = "//client/python:pip_packages.txt",
 )
 
 conda_programs(

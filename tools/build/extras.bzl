@@ -1,13 +1,14 @@
 """Repositories that only some tests need. Bazel installs each when a target first asks for it."""
 
-def _install(ctx, script, package_list):
+def _install(ctx, script, *package_lists):
     """Runs one of the installers in tools/, which print where they put the packages."""
-    ctx.watch(script)
-    ctx.watch(package_list)
-    return ctx.execute([script, package_list], timeout = 3600)
+    command = [ctx.path(label) for label in (script,) + package_lists]
+    for path in command:
+        ctx.watch(path)
+    return ctx.execute(command, timeout = 3600)
 
 def _conda_programs_impl(ctx):
-    result = _install(ctx, ctx.path(ctx.attr._installer), ctx.path(ctx.attr.packages))
+    result = _install(ctx, ctx.attr._installer, ctx.attr.packages)
     if result.return_code:
         fail("tools/environment: " + result.stderr)
     prefix = result.stdout.strip()
@@ -28,8 +29,32 @@ conda_programs = repository_rule(
     environ = ["TENSORREDUCE_PREFIX"],
 )
 
+def _python_with_wheels_impl(ctx):
+    result = _install(ctx, ctx.attr._installer, ctx.attr.wheels, ctx.attr.packages)
+    if result.return_code:
+        fail("tools/pip_packages: " + result.stderr)
+    prefix = _install(ctx, ctx.attr._environment, ctx.attr.packages).stdout.strip()
+    ctx.file("python", "\n".join([
+        "#!/bin/sh",
+        "export PYTHONPATH='{}'${{PYTHONPATH:+:$PYTHONPATH}}".format(result.stdout.strip()),
+        "exec '{}/bin/python' \"$@\"\n".format(prefix),
+    ]))
+    ctx.file("BUILD.bazel", 'exports_files(["python"])\n')
+
+python_with_wheels = repository_rule(
+    doc = "The python of a conda environment, in which wheels from pip hide its own builds.",
+    implementation = _python_with_wheels_impl,
+    attrs = {
+        "packages": attr.label(mandatory = True),
+        "wheels": attr.label(mandatory = True),
+        "_environment": attr.label(default = "//tools:environment"),
+        "_installer": attr.label(default = "//tools:pip_packages"),
+    },
+    environ = ["TENSORREDUCE_PREFIX"],
+)
+
 def _debian_packages_impl(ctx):
-    result = _install(ctx, ctx.path(ctx.attr._installer), ctx.path(ctx.attr.packages))
+    result = _install(ctx, ctx.attr._installer, ctx.attr.packages)
     if result.return_code and ctx.getenv(ctx.attr.required_by) == "1":
         fail("tools/debian_packages: " + result.stderr)
     ctx.file("root.txt", "" if result.return_code else result.stdout)

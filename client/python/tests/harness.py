@@ -22,10 +22,13 @@ DOCUMENTED_ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(5005\d)")
 
 class Server:
     def __init__(self, folder, *flags, listen="127.0.0.1:0"):
-        self._log = log = folder / f"reduced-{uuid.uuid4().hex}.log"
+        own = folder / f"reduced-{uuid.uuid4().hex}"
+        self._log = log = own.with_suffix(".log")
+        # Accumulators go there unless the flags say otherwise, and never to the user's folder.
+        environment = os.environ | {"XDG_STATE_HOME": str(own)}
         command = [REDUCED, "--listen", listen, "--threads", "2", *map(str, flags)]
         with log.open("w") as file:
-            self.process = subprocess.Popen(command, stderr=file)
+            self.process = subprocess.Popen(command, stderr=file, env=environment)
         self._holder = socket.socket()
         deadline = time.monotonic() + 120
         while not (found := re.search(r"listening on ([\d.]+):(\d+)\D", log.read_text())):

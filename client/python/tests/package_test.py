@@ -1,5 +1,6 @@
 """The package holds today's contract, and installs in each documented way."""
 
+import importlib.metadata
 import os
 import re
 import shutil
@@ -28,6 +29,10 @@ def test_the_version_is_that_of_the_server():
 @pytest.mark.parametrize(("names", "enum"), [(tr.Op, pb.Op), (tr.Function, pb.Function)])
 def test_the_names_are_those_of_the_contract(names, enum):
     assert list(typing.get_args(names)) == [key.split("_", 1)[1].lower() for key in enum.keys()[1:]]
+
+
+def test_these_tests_run_on_the_grpcio_that_pip_installs():
+    assert importlib.metadata.distribution("grpcio").read_text("INSTALLER") == "pip\n"
 
 
 def pip(verb, *arguments):
