@@ -18,6 +18,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
 
 	pb "example/reducepb"
 )
@@ -136,7 +137,9 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	options := []grpc.DialOption{security, grpc.WithNoProxy()}
+	// Without pings, a call to a server that has frozen or vanished waits until its deadline.
+	pings := keepalive.ClientParameters{Time: 20 * time.Second, Timeout: 20 * time.Second}
+	options := []grpc.DialOption{security, grpc.WithNoProxy(), grpc.WithKeepaliveParams(pings)}
 	if *token != "" {
 		options = append(options, grpc.WithPerRPCCredentials(tokenFile(*token)))
 	}

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import sys
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
@@ -13,6 +14,7 @@ import tensorreduce as tr
 import tensorreduce.dask
 from harness import ROOT, Server, eventually, own_host, run, tls_flags
 
+OPENSSL = ROOT.parent / "env/bin/openssl"
 RIGHT, WRONG = "right" + "-secret", "wrong" + "-secret"
 TRUST = {"tls_ca": "ours/ca.pem"}
 IDENTITY = {"tls_cert": "ours/client.pem", "tls_key": "ours/client.key"}
@@ -100,11 +102,56 @@ def test_a_refusal_names_its_cause(addresses, kind, security, error, words, copi
     assert not caught.value.in_doubt
 
 
+KEYS = {
+    "Ed25519": ["ed25519"],
+    "Ed448": ["ed448"],
+    "P-521": ["ec", "-pkeyopt", "ec_paramgen_curve:P-521"],
+    "RSA-PSS": ["rsa-pss"],
+    "P-384": ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"],
+    "RSA": ["rsa:2048"],
+}
+# pip's grpcio comes first on the path, and conda-forge's, on OpenSSL, lies in the environment.
+UNUSABLE = [] if grpc.__file__.startswith(sys.prefix) else ["Ed25519", "Ed448", "P-521", "RSA-PSS"]
+
+
+def self_signed(kind, folder):
+    request = ["req", "-config", "/dev/null", "-x509", "-noenc", "-subj", "/CN=a"]
+    name = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"]
+    cert, key = folder / "own.pem", folder / "own.key"
+    run(OPENSSL, *request, *name, "-newkey", *KEYS[kind], "-keyout", key, "-out", cert)
+    return cert, key
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_servers_key_works_or_is_named(start_server, tmp_path, kind):
+    cert, key = self_signed(kind, tmp_path)
+    server = start_server("--tls-cert", cert, "--tls-key", key)
+    for address in server.address, f"{server.address},localhost:{server.port}":
+        client = tr.Client(address, tls_ca=cert, retries=0)
+        if kind in UNUSABLE:
+            with pytest.raises(tr.UnavailableError, match=f"key is {kind}, .*RSA, P-256 or P-384"):
+                client.sum([1])
+        else:
+            assert client.sum([1]) == 1
+
+
+@pytest.mark.parametrize("kind", KEYS)
+def test_a_clients_key_works_or_is_named(start_server, files, tmp_path, kind):
+    cert, key = self_signed(kind, tmp_path)
+    server = start_server(*tls_flags(files / "ours"), "--tls-client-ca", cert)
+    client = tr.Client(server.address, **TRUST, tls_cert=cert, tls_key=key, retries=0)
+    if kind in UNUSABLE:
+        with pytest.raises(tr.Error, match=r"grpcio can't .* tls_key.*RSA, P-256 or P-384"):
+            client.sum([1])
+    else:
+        assert client.sum([1]) == 1
+
+
 def test_an_expired_certificate_is_named(files):
     """`reduced` won't start with one, but may outlive its own."""
     request = ["req", "-config", "/dev/null", "-x509", "-key", "ours/server.key", "-subj", "/CN=a"]
     dates = ["-not_before", "20200101000000Z", "-not_after", "20200102000000Z"]
-    run(ROOT.parent / "env/bin/openssl", *request, *dates, "-out", "expired.pem")
+    run(OPENSSL, *request, *dates, "-out", "expired.pem")
     pair = [(files / name).read_bytes() for name in ("ours/server.key", "expired.pem")]
     server = grpc.server(ThreadPoolExecutor(1))
     port = server.add_secure_port("127.0.0.1:0", grpc.ssl_server_credentials([pair]))

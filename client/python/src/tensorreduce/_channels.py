@@ -16,6 +16,11 @@ from ._replicas import Replica
 
 # How long to wait for a server that neither accepts nor refuses.
 CONNECT_SECONDS = 10
+# A server that is silent for this long during a call is pinged, and has as long again to answer.
+PING_SECONDS = 20
+# A ping may also be late because it waits behind an upload, in the buffers of a slow tunnel. So
+# the next channel to that server, if it connects at all, allows this many times as long.
+_LENIENCY = 30
 
 _OPTIONS = {
     "grpc.enable_http_proxy": 0,
@@ -26,8 +31,8 @@ _OPTIONS = {
     "grpc.max_reconnect_backoff_ms": 1_000,
     # Otherwise a new channel would inherit the back-off of one that failed.
     "grpc.use_local_subchannel_pool": 1,
-    # Ends a call to a host that vanished. Servers refuse pings more often than every five minutes.
-    "grpc.keepalive_time_ms": 330_000,
+    # Otherwise pings stop after the second, in a long call that sends nothing.
+    "grpc.http2.max_pings_without_data": 0,
 }
 
 
@@ -36,6 +41,8 @@ class Link:
     replica: Replica
     channel: grpc.Channel
     tls: TlsFiles | None
+    # It waits longer for the answer to a ping.
+    lenient: bool
     calls: int = 0
 
     def is_connected(self) -> bool:
@@ -63,6 +70,8 @@ class Channels:
         self._current: dict[tuple[Replica, bool], Link] = {}
         # Also those that were dropped, until their calls end.
         self._open: set[Link] = set()
+        # Those whose last channel ended for want of an answer to a ping.
+        self._silent: set[Replica] = set()
 
     @contextlib.contextmanager
     def use(self, replica: Replica, named: bool, tls: TlsFiles | None) -> Iterator[Link]:
@@ -72,7 +81,9 @@ class Channels:
         with self._lock:
             link = self._current.get(key)
             if link is None or link.tls is not tls:
-                link = self._current[key] = Link(replica, self._dial(replica, tls), tls)
+                lenient = replica in self._silent
+                channel = self._dial(replica, tls, lenient)
+                link = self._current[key] = Link(replica, channel, tls, lenient)
                 self._open.add(link)
                 Channels.any_opened = True
             link.calls += 1
@@ -90,6 +101,15 @@ class Channels:
             self._close_unused()
             return not self._open
 
+    def retire(self, link: Link, silent: bool = False) -> None:
+        """Drops it. If its server was `silent`, the one that takes its place is lenient."""
+        with self._lock:
+            if silent:
+                self._silent.add(link.replica)
+            elif link.lenient:
+                self._silent.discard(link.replica)
+        self.drop(lambda other: other is link)
+
     def disown(self) -> None:
         """In a forked child: lets go of the channels, as closing them would cut the parent off."""
         _inherited.append(self._open)
@@ -101,12 +121,20 @@ class Channels:
                 link.channel.close()
                 self._open.remove(link)
 
-    def _dial(self, replica: Replica, tls: TlsFiles | None) -> grpc.Channel:
+    def _dial(self, replica: Replica, tls: TlsFiles | None, lenient: bool) -> grpc.Channel:
         # With the scheme spelled out, gRPC can't take a host's name for one.
         target = f"dns:///{replica.address}"
         # The authority is also the name that TLS asks for, and checks.
         authority = self._server_name or str(replica.name)
-        options = [*_OPTIONS.items(), ("grpc.default_authority", authority)]
+        answer_ms = PING_SECONDS * 1000 * (_LENIENCY if lenient else 1)
+        options = [
+            *_OPTIONS.items(),
+            ("grpc.default_authority", authority),
+            ("grpc.keepalive_time_ms", PING_SECONDS * 1000),
+            # Older releases of gRPC heed the first, and newer ones the second.
+            ("grpc.keepalive_timeout_ms", answer_ms),
+            ("grpc.http2.ping_timeout_ms", answer_ms),
+        ]
         if tls is None:
             return grpc.insecure_channel(target, options)
         return grpc.secure_channel(target, grpc.ssl_channel_credentials(*tls), options)

@@ -16,6 +16,7 @@ from ._diagnosis import connection_error, translate
 from ._errors import (
     BusyError,
     DeadlineExceededError,
+    SilenceError,
     UnauthenticatedError,
     UnavailableError,
 )
@@ -81,6 +82,11 @@ class Connection:
                 raise
         self._send(self._choose(named, timeout), named, send, timeout)
 
+    def has_several_replicas(self) -> bool:
+        """Whether a name has stood for more than one server."""
+        self._replicas.all(CONNECT_SECONDS)
+        return self._replicas.several
+
     def has_willing_replica(self) -> bool:
         """Whether there are several, and one that is not shunned is connected or can be at once."""
         replicas = self._replicas.all(_HEAD_START_SECONDS)
@@ -108,7 +114,7 @@ class Connection:
             try:
                 send(link.channel, {"timeout": timeout, "metadata": secrets.metadata})
             except grpc.RpcError as failure:
-                error = translate(failure, self.address, timeout, self._credentials)
+                error = translate(failure, self.address, replica, timeout, self._credentials)
                 if isinstance(error, BusyError):
                     self._replicas.shun(
                         replica, max(error.retry_after or 0, _SHORTEST_SHUN_SECONDS)
@@ -118,15 +124,17 @@ class Connection:
                 elif isinstance(
                     error, UnavailableError | UnauthenticatedError | DeadlineExceededError
                 ):
-                    self._give_up_on(link)
+                    self._give_up_on(link, isinstance(error, SilenceError))
             else:
+                if link.lenient:
+                    self._channels.retire(link)
                 return self._replicas.forgive(replica)
         # Raised out here so as not to hold on to the gRPC call.
         raise error
 
-    def _give_up_on(self, failed: Link) -> None:
+    def _give_up_on(self, failed: Link, silent: bool = False) -> None:
         # A new channel connects at once, where this one would back off.
-        self._channels.drop(lambda link: link is failed)
+        self._channels.retire(failed, silent)
         self._replicas.shun(failed.replica)
         self._replicas.doubt()
         self.secrets().reload()
@@ -148,7 +156,7 @@ class Connection:
             return None
 
     def _race(
-        self, replicas: list[Replica], named: bool, patience: float, causes: list[str]
+        self, replicas: list[Replica], named: bool, patience: float, causes: dict[Replica, str]
     ) -> Replica | None:
         """The first to answer. If that is none, `causes` has grown."""
         deadline = time.monotonic() + patience
@@ -159,17 +167,17 @@ class Connection:
                 if cause is None:
                     return replica
                 if cause:
-                    causes.append(cause)
+                    causes[replica] = cause
                     pending.remove(replica)
             wait = min(2 * wait, deadline - time.monotonic())
-        causes += [f"no answer in {patience:g} s"] * len(pending)
+        causes |= dict.fromkeys(pending, f"no answer in {patience:g} s")
         return None
 
     def _any(self, replicas: list[Replica], patience: float) -> Replica:
         if len(replicas) == 1:
             return replicas[0]
         willing, shunned = self._replicas.in_turn(replicas)
-        causes: list[str] = []
+        causes: dict[Replica, str] = {}
         if replica := self._race(willing + shunned, False, patience, causes):
             return replica
         raise connection_error(self.address, causes, self._credentials)
@@ -182,7 +190,7 @@ class Connection:
                 if link.is_connected():
                     return home
         choices = self._replicas.for_named_things(patience)
-        causes: list[str] = []
+        causes: dict[Replica, str] = {}
         # One at a time, so that clients choose alike whichever is quickest.
         for replica in choices:
             if len(choices) == 1 or self._race([replica], True, patience, causes):

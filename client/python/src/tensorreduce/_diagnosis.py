@@ -1,25 +1,30 @@
 """Turns gRPC's account of a failure into an exception that names the cause."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import grpc
 
+from ._certificate import unusable_key
 from ._credentials import Credentials
 from ._errors import (
     BusyError,
     DeadlineExceededError,
     Error,
+    SilenceError,
     UnauthenticatedError,
     UnavailableError,
     error_for,
 )
+from ._replicas import Replica
 
 # A server that asks for a longer wait gets none: the caller had better hear of it.
 _MAX_PUSHBACK_MS = 60_000
 
 # gRPC tells these apart only in words, which are its own, OpenSSL's, BoringSSL's or the system's.
 _NEVER_CONNECTED = "^(failed to connect to all addresses|errors resolving|DNS resolution failed)"
+_SILENT = "ping timeout|keepalive (watchdog )?timeout|connection timed out"
+_USABLE_KEYS = "an RSA, P-256 or P-384 key"
 _TLS_FAILURES = {
     "wrong.version.number|packet.length.too.long": (
         "the server doesn't speak TLS; leave out the tls keywords, or check the port"
@@ -35,6 +40,10 @@ _TLS_FAILURES = {
         "the server's certificate is for another name; give one that it has in the address or as "
         "tls_server_name"
     ),
+    "no.common.signature.algorithms": (
+        "pip's grpcio can't sign with tls_key, as with any Ed25519 or P-521 key; give the client "
+        f"a certificate with {_USABLE_KEYS}"
+    ),
 }
 _CLOSED = (
     "socket closed|connection reset|broken pipe|end of tcp stream|failed parsing http/2"
@@ -42,12 +51,26 @@ _CLOSED = (
 )
 
 
-def _guess(cause: str, credentials: Credentials) -> str | None:
+def _guess(replica: Replica, cause: str, credentials: Credentials) -> str | None:
     """For a server that only closes the connection, as one that is stopping might too."""
-    if "handshake read failed" in cause.lower():
-        return "it closed the connection during the handshake, as a server without TLS does"
-    if not re.search(_CLOSED, cause, re.IGNORECASE):
+    if credentials.tls_cert and "create security handshaker" in cause:
+        return f"grpcio can't load tls_key; give the client a certificate with {_USABLE_KEYS}"
+    in_handshake = "handshake read failed" in cause.lower()
+    if not (in_handshake or re.search(_CLOSED, cause, re.IGNORECASE)):
         return None
+    if credentials.tls and (key := unusable_key(replica, credentials.tls_server_name)):
+        why = (
+            f"its certificate's key is {key}, which pip's grpcio can't use; give the server a "
+            f"certificate with {_USABLE_KEYS}"
+        )
+        # Older releases don't say when it closed, and a build on OpenSSL can use any key.
+        return why if in_handshake else f"{why}. With another build, {_why_closed(credentials)}"
+    if in_handshake:
+        return "it closed the connection during the handshake, as a server without TLS does"
+    return _why_closed(credentials)
+
+
+def _why_closed(credentials: Credentials) -> str:
     if not credentials.tls:
         return (
             "it closed the connection at once, as a server that requires TLS does; if it does, "
@@ -69,19 +92,25 @@ def _unavailable(address: str, cause: str, why: str | None = None) -> Error:
     return UnavailableError(f"no server is answering at {address}; {why} ({cause})")
 
 
-def connection_error(address: str, causes: Sequence[str], credentials: Credentials) -> Error:
+def connection_error(
+    address: str, causes: Mapping[Replica, str], credentials: Credentials
+) -> Error:
     """For a client that could connect to no replica, from the most telling of their `causes`."""
-    for cause in causes:
+    for replica, cause in causes.items():
         for pattern, why in _TLS_FAILURES.items():
             if re.search(pattern, cause, re.IGNORECASE):
                 return UnauthenticatedError(f"TLS with {address} failed: {why} ({cause})")
-        if guess := _guess(cause, credentials):
+        if guess := _guess(replica, cause, credentials):
             return _unavailable(address, cause, guess)
-    return _unavailable(address, causes[0])
+    return _unavailable(address, next(iter(causes.values())))
 
 
 def translate(
-    failure: grpc.RpcError, address: str, timeout: float | None, credentials: Credentials
+    failure: grpc.RpcError,
+    address: str,
+    replica: Replica,
+    timeout: float | None,
+    credentials: Credentials,
 ) -> Error:
     """The exception for one failed attempt at a call."""
     code, details = failure.code(), failure.details() or ""
@@ -92,7 +121,7 @@ def translate(
             busy.retry_after = int(pushback) / 1000
         return busy
     if code.name == "UNAVAILABLE" and re.match(_NEVER_CONNECTED, details):
-        return connection_error(address, [details], credentials)
+        return connection_error(address, {replica: details}, credentials)
     if code.name == "UNAUTHENTICATED" and not (credentials.token or credentials.token_file):
         return UnauthenticatedError(f"{details}; pass token or token_file")
     # A server that dies or stops during a call shows in several ways.
@@ -101,6 +130,8 @@ def translate(
     error: Error
     if cut or code.name in ("UNAVAILABLE", "CANCELLED"):
         error = _unavailable(address, details)
+        if re.search(_SILENT, details, re.IGNORECASE):
+            error = SilenceError(f"the server at {address} has stopped answering ({details})")
         error.in_doubt = True
     elif code.name == "DEADLINE_EXCEEDED" and timeout is not None:
         error = DeadlineExceededError(f"no reply from {address} in {timeout:g} s ({details})")

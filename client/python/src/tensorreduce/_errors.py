@@ -78,6 +78,10 @@ class BusyError(UnavailableError):
     retry_after: float | None = None
 
 
+class SilenceError(UnavailableError):
+    """The connection stayed open, but a ping got no answer."""
+
+
 class DeadlineExceededError(Error, TimeoutError):
     """The client's `timeout` passed."""
 

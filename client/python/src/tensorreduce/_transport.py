@@ -15,7 +15,7 @@ from google.protobuf.message import Message
 from . import _contract as pb
 from ._connection import Connection
 from ._dtypes import Array
-from ._errors import BusyError, Error, UnavailableError
+from ._errors import BusyError, Error, SilenceError, UnavailableError
 from ._layout import CHUNK_BYTES, Buffer
 from ._stream import Reply, Requests, Response
 
@@ -34,6 +34,9 @@ _jitter = random.SystemRandom()
 _log = logging.getLogger("tensorreduce")
 # Attempts that go at once to another replica, and are not counted. More would multiply an overload.
 _MAX_MOVES = 3
+# The retries that a server's silence uses up. It takes long to notice, and so does each attempt to
+# connect after it, yet by default the caller should hear within a minute.
+_SILENCE_COST = 3
 
 
 def check_retries(timeout: float | None, retries: int, patience: float) -> None:
@@ -94,7 +97,7 @@ class Transport:
         named = _names_something(call.request)
         failures = moves = 0
         give_up_at = None
-        in_doubt = False
+        in_doubt = warned = False
         while True:
             try:
                 return self._attempt(call, response, named)
@@ -111,9 +114,10 @@ class Transport:
                 waiting = patient and time.monotonic() + asked < give_up_at
                 if failures >= self.retries and not waiting:
                     raise
-                if failures == self.retries:
+                if failures >= self.retries and not warned:
                     _log.warning("Retrying for up to %g s: %s", self.patience, error)
-            failures += 1
+                    warned = True
+                failures += _SILENCE_COST if isinstance(error, SilenceError) else 1
             pause(failures, asked)
 
     def pages(self, request: Any, response: type[Response]) -> Iterator[Response]:
