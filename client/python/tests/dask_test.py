@@ -1,4 +1,5 @@
 import itertools
+import os
 
 import dask
 import dask.array as da
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import tensorreduce as tr
 import tensorreduce.dask
-from harness import Relay, assert_same, numbers
+from harness import Relay, assert_same, numbers, python
 
 CHUNKINGS = [(2, 3, 4), (-1, 2, -1), -1, ((1, 0, 4), (6,), (3, 1, 3))]
 
@@ -96,6 +97,13 @@ def test_different_reductions_have_different_keys(servers):
     assert servers.sum(x).name == results[0].name
 
 
+def test_all_of_this_holds_with_query_planning(tmp_path):
+    """Dask reads the setting once. Its planner can't yet make chunks of unknown size."""
+    chosen = ["-k", "not query_planning and not unknown_chunk_sizes", f"--basetemp={tmp_path}/t"]
+    environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
+    python("-m", "pytest", "-p", "no:cacheprovider", __file__, *chosen, env=environment)
+
+
 def test_a_job_fails_when_no_server_answers_or_the_request_is_wrong(servers, refusing_address):
     x = da.ones(4, chunks=2)
     with pytest.raises(tr.UnavailableError, match=refusing_address):
@@ -113,7 +121,7 @@ def test_a_cluster_finishes_though_a_server_is_killed_during_a_call(start_server
 
     # Its share is half of the 24 blocks. It dies with a third of that received and more arriving.
     def kill_midway(data):
-        if victim.sent > x.nbytes / 6:
+        if victim.sent > expected.nbytes / 6:
             victim.server.kill()
 
     victim.on_send = kill_midway
@@ -129,7 +137,7 @@ def test_a_cluster_finishes_though_a_server_is_killed_during_a_call(start_server
 
     assert victim.server.process.returncode == -9
     assert victim.received > 512 * 8, "it had answered for a block"
-    assert survivor.sent > 0.75 * x.nbytes
+    assert survivor.sent > 0.75 * expected.nbytes
     assert_same(results["sum"], expected.sum(0))
     assert_same(results["var"], expected.var(0), 1e-9)
     assert_same(results["where"], expected.argmax())

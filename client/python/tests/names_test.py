@@ -89,6 +89,14 @@ def test_named_things_keep_to_their_replica(dns):
     assert dns.holders() == []
 
 
+def test_callers_cannot_each_make_their_own_accumulator_on_another_replica(dns):
+    dns.published = [1, 2]
+    with pytest.raises(tr.InvalidArgumentError, match=r"several replicas.*address of one"):
+        tr.Client(dns.address).create_accumulator("total", "sum", exist_ok=True)
+    dns.published = [1]
+    assert tr.Client(dns.address).create_accumulator("total", "sum", exist_ok=True).add(1).count
+
+
 def test_named_things_follow_one_server_to_its_new_address(dns):
     dns.published = [1]
     client = tr.Client(dns.address)

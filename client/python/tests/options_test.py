@@ -118,7 +118,7 @@ def test_each_task_of_a_batch_ends_alone(client, size):
     [
         ("sum", ([1.0],), "where"),
         ("max", ([1.0],), "out"),
-        ("var", ([1.0],), "correction"),
+        ("var", ([1.0],), "unbiased"),
         ("state", ([1.0], "sum"), "initial"),
         ("scan", ([1.0], "sum"), "keepdims"),
         ("reduce_many", ([1.0], ["sum"]), "weight"),

@@ -90,6 +90,23 @@ def test_the_life_of_a_stored_tensor(client, name):
     stored.delete(missing_ok=True)
 
 
+@pytest.mark.parametrize("new", [X.astype("u2"), X.reshape(6, 5, 4), np.asfortranarray(X)])
+def test_a_view_never_misreads_a_replacement(client, name, new):
+    with client.put(name, X) as stored:
+        row = stored[1]
+        client.put(name, X + 1, replace=True)
+        assert client.sum(row) == (X[1] + 1).sum()
+        client.put(name, new, replace=True)
+        for call in (
+            row.read,
+            lambda: client.sum(stored[1]),
+            lambda: client.reduce_many(row, ["max"]),
+        ):
+            with pytest.raises(tr.FailedPreconditionError, match="has been replaced"):
+                call()
+        assert client.sum(client.stored_tensor(name)[1]) == new[1].sum()
+
+
 def test_odd_tensors_are_stored(client, name):
     for x in np.zeros((0, 3)), np.array(2), np.broadcast_to([1, 2], (3, 2)):
         assert_same(client.put(name, x, replace=True).read(), x)

@@ -15,7 +15,7 @@ from ._connection import Connection
 from ._conversion import Conversion, plan_conversion
 from ._credentials import Credentials, Security
 from ._dtypes import Array, DTypeLike
-from ._errors import Error
+from ._errors import Error, InvalidArgumentError
 from ._inputs import Input, as_input
 from ._named import Cast, NamedReductions, Options, StateOptions, require_index, split_options
 from ._named_scans import Dim, NamedScans
@@ -234,6 +234,11 @@ class Client(NamedReductions[Input, Result], NamedScans):
         """Makes an empty accumulator. `exist_ok` accepts one that has the same reduction."""
         check_keywords("create_accumulator", options, ReductionOptions)
         reduction = Reduction(op, axis, **options)
+        if exist_ok and self._transport.connection.has_several_replicas():
+            raise InvalidArgumentError(
+                f"{self.address} stands for several replicas, so with exist_ok each caller might "
+                f"make its own {name!r} on another; give the address of one replica"
+            )
         return _accumulator.create(self._transport, name, reduction, ttl, exist_ok)
 
     def accumulator(self, name: str) -> Accumulator:

@@ -25,8 +25,12 @@ def attach(
     cast: DType | None = None,
     *,
     in_order: bool = False,
+    checked: set[object] | None = None,
 ) -> list[Attachment]:
-    """Describes `value` in `tensor`, and returns its buffer if that must travel."""
+    """Describes `value` in `tensor`, and returns its buffer if that must travel.
+
+    The inputs of one call may share `checked`, so that views of one tensor are checked once.
+    """
     value = as_input(value)
     if not isinstance(value, RemoteTensor):
         dtype = supported(value.dtype) if cast is None else cast
@@ -36,5 +40,5 @@ def attach(
             f"the elements of {value!r} can't be converted to {cast.name} before they are reduced; "
             "out_dtype converts the result"
         )
-    value.describe(tensor, transport)
+    value.describe(tensor, transport, checked)
     return []

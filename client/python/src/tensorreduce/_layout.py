@@ -1,7 +1,7 @@
 """Chooses the bytes that stand for a local array, and yields them a piece at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,8 @@ def as_array(value: Any) -> Array:
         return _torch.from_torch(value)
     if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
         raise TypeError("a mask would be ignored; pass array.filled(np.nan), and skip NaNs")
+    if isinstance(value, Mapping):
+        raise TypeError("the input is a dict; pass one of its arrays, or give run_all a Task each")
     array = np.asarray(value)
     supported(array.dtype)
     return array

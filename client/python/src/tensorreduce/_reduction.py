@@ -1,5 +1,6 @@
 """What to compute, apart from the data."""
 
+import contextlib
 import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -21,6 +22,15 @@ Function: TypeAlias = Literal[
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
 INDEX_OPS = ("argmin", "argmax")
+# What PyTorch, xarray and the array API call our arguments.
+_OUR_NAMES = {
+    "dim": "axis",
+    "dims": "axis",
+    "axes": "axis",
+    "keepdim": "keepdims",
+    "correction": "ddof",
+    "skipna": "skip_nan",
+}
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,8 @@ class Reduction:
                 check_choice(name, function, get_args(Function))
         # One spelling, so that equal reductions compare equal.
         if self.axis is not None:
-            axes = self.axis if isinstance(self.axis, Sequence) else [self.axis]
+            several = isinstance(self.axis, Sequence) and not isinstance(self.axis, str | bytes)
+            axes: Any = self.axis if several else [self.axis]
             object.__setattr__(self, "axis", tuple(map(axis_number, axes)))
         if self.out_dtype is not None:
             object.__setattr__(self, "out_dtype", supported(self.out_dtype))
@@ -186,8 +197,13 @@ def check_keywords(method: str, given: Mapping[str, object], options: Any) -> No
     """Refuses a keyword that is not in the TypedDict `options`."""
     known = sorted(options.__optional_keys__)
     for name in given:
-        if name not in known:
-            raise TypeError(f"{method} takes no keyword {name!r}; it has {', '.join(known)}")
+        if name in known:
+            continue
+        ours = _OUR_NAMES.get(name)
+        # Every method that skips NaNs has the argument `axis` too.
+        if ours in known or (ours == "axis" and "skip_nan" in known):
+            raise TypeError(f"{method} takes no keyword {name!r}; pass {ours} in its place")
+        raise TypeError(f"{method} takes no keyword {name!r}; it has {', '.join(known)}")
 
 
 def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
@@ -195,10 +211,29 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
         raise ValueError(f"{name} is {value!r}; it must be one of {', '.join(choices)}")
 
 
+def weight_number(weight: Any) -> float | None:
+    if weight is None:
+        return None
+    with contextlib.suppress(TypeError, ValueError, RuntimeError):
+        return float(weight)
+    shape = getattr(weight, "shape", None)
+    given = f"an array of shape {tuple(shape)}" if shape else f"a {type(weight).__name__}"
+    raise TypeError(
+        f"weight is {given}, but it must be one number, which counts every element that many "
+        "times; to weight elements differently, take sum(a * w), and for a mean divide by sum(w)"
+    )
+
+
 def axis_number(axis: SupportsIndex) -> int:
-    if isinstance(axis, bool):
-        raise TypeError(f"axis is {axis}; it must be an integer")
-    return operator.index(axis)
+    if isinstance(axis, str):
+        raise TypeError(
+            f"axis is {axis!r}, but axes have no names here; pass its number, which for xarray "
+            f"is a.get_axis_num({axis!r})"
+        )
+    with contextlib.suppress(TypeError):
+        if not isinstance(axis, bool):
+            return operator.index(axis)
+    raise TypeError(f"axis is {axis!r}; it must be an integer")
 
 
 def axis_index(axis: SupportsIndex, ndim: int) -> int:

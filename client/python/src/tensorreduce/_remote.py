@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 from . import _contract as pb
 from ._dtypes import Array, DType, to_wire
+from ._errors import FailedPreconditionError
 from ._layout import row_major_strides
 from ._reduction import Reduction, axis_index
 from ._transport import Call, Transport
@@ -22,6 +23,30 @@ class FileRange:
     size_bytes: int
 
 
+@dataclass(frozen=True)
+class StoredBuffer:
+    """A stored tensor, with the layout that its views were worked out from."""
+
+    # Its resource name.
+    name: str
+    layout: tuple[object, ...]
+
+    @staticmethod
+    def of(stored: pb.StoredTensor) -> "StoredBuffer":
+        view = stored.tensor
+        strides = tuple(view.strides) or row_major_strides(view.shape)
+        return StoredBuffer(stored.name, (view.dtype, tuple(view.shape), strides, view.offset))
+
+    def check(self, transport: Transport) -> None:
+        """A view names only the buffer, so it would misread a replacement of another layout."""
+        request = pb.GetStoredTensorRequest(name=self.name)
+        if StoredBuffer.of(transport.call(Call(request), pb.StoredTensor).message) != self:
+            raise FailedPreconditionError(
+                f"{self.name!r} has been replaced by a tensor of another dtype, shape or layout; "
+                "take the view again from a new handle, which stored_tensor() gives"
+            )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RemoteTensor:
     """A view of a stored tensor or of a file on the server, which any call takes as an input.
@@ -30,8 +55,7 @@ class RemoteTensor:
     """
 
     _transport: Transport
-    # A stored tensor's resource name, or part of a file.
-    _storage: str | FileRange
+    _storage: StoredBuffer | FileRange
     dtype: DType
     shape: tuple[int, ...]
     # In elements.
@@ -56,7 +80,7 @@ class RemoteTensor:
         return self.shape[0]
 
     def __repr__(self) -> str:
-        where = self._storage if isinstance(self._storage, str) else self._storage.path
+        where = self._storage.path if isinstance(self._storage, FileRange) else self._storage.name
         return f"<{type(self).__name__} {self.dtype.name}{list(self.shape)} of {where!r}>"
 
     def __getitem__(self, key: Index | tuple[Index, ...]) -> "RemoteTensor":
@@ -112,7 +136,9 @@ class RemoteTensor:
     def __array__(self, dtype: object = None, copy: object = None) -> Array:
         raise TypeError(f"{self!r} is on the server; read() fetches it")
 
-    def describe(self, tensor: pb.Tensor, transport: Transport) -> None:
+    def describe(
+        self, tensor: pb.Tensor, transport: Transport, checked: set[object] | None = None
+    ) -> None:
         """Names this view in a request that `transport` will carry."""
         own, other = self._transport.connection, transport.connection
         if own.address != other.address:
@@ -120,6 +146,15 @@ class RemoteTensor:
         if own is not other and not other.join(own):
             raise ValueError(f"{self!r} is on another replica of {own.address} than this client's")
         tensor.MergeFrom(self._to_wire())
+        checked = set() if checked is None else checked
+        # Without a dtype, it stands for whatever is stored now.
+        if (
+            tensor.dtype
+            and isinstance(self._storage, StoredBuffer)
+            and self._storage not in checked
+        ):
+            self._storage.check(transport)
+            checked.add(self._storage)
 
     def _to_wire(self) -> pb.Tensor:
         # A scalar says with one zero stride that its buffer may hold more.
@@ -127,8 +162,8 @@ class RemoteTensor:
         tensor = pb.Tensor(
             dtype=to_wire(self.dtype), shape=self.shape, strides=strides, offset=self._offset
         )
-        if isinstance(self._storage, str):
-            tensor.stored_tensor = self._storage
+        if isinstance(self._storage, StoredBuffer):
+            tensor.stored_tensor = self._storage.name
         else:
             tensor.file.CopyFrom(pb.FileRange(**vars(self._storage)))
         return tensor

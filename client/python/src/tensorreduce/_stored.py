@@ -17,7 +17,7 @@ from ._errors import AlreadyExistsError
 from ._inputs import Input, attach
 from ._layout import row_major_strides
 from ._reduction import check_choice
-from ._remote import FileRange, RemoteTensor
+from ._remote import FileRange, RemoteTensor, StoredBuffer
 from ._transport import Call, Transport
 
 
@@ -25,8 +25,8 @@ from ._transport import Call, Transport
 class StoredTensor(RemoteTensor):
     """A handle of a stored tensor. Leaving a `with` block on it deletes the tensor.
 
-    The handle itself follows a replacement of the tensor, though its fields don't. A slice of it
-    keeps its dtype and strides, so take slices afresh.
+    The handle itself follows a replacement of the tensor, though its fields don't. A view of it
+    is refused once the tensor has another dtype, shape or layout.
     """
 
     name: str
@@ -116,7 +116,7 @@ def _handle(transport: Transport, stored: pb.StoredTensor) -> StoredTensor:
     view = stored.tensor
     return StoredTensor(
         transport,
-        stored.name,
+        StoredBuffer.of(stored),
         from_wire(view.dtype),
         tuple(view.shape),
         tuple(view.strides[: len(view.shape)]) or row_major_strides(view.shape),

@@ -9,7 +9,7 @@ from ._dtypes import Array, DType
 from ._errors import Error, error_for
 from ._inputs import Input, attach
 from ._layout import Buffer
-from ._reduction import Placement, Reduction, State
+from ._reduction import Placement, Reduction, State, weight_number
 from ._stream import Reply
 from ._transport import Attachment, Call, Transport
 
@@ -72,10 +72,11 @@ def run_all(transport: Transport, tasks: Sequence[Task]) -> list[Outcome | Error
     priors: list[Attachment] = []
     inputs: list[Attachment] = []
     positions: dict[int, int] = {}
+    checked: set[object] = set()
     for task in tasks:
         if id(task.input) not in positions:
             positions[id(task.input)] = len(positions)
-            inputs += attach(task.input, request.inputs.add(), transport)
+            inputs += attach(task.input, request.inputs.add(), transport, checked=checked)
         entry = request.tasks.add(input=positions[id(task.input)])
         priors += _describe(task, entry.request, transport)
     reply = transport.call(Call(request, priors + inputs), pb.BatchReduceResponse)
@@ -107,7 +108,7 @@ def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> li
             reduction=task.reduction.to_wire(),
             return_state=task.return_state,
             omit_output=not task.return_result,
-            weight=None if task.weight is None else float(task.weight),
+            weight=weight_number(task.weight),
             placement=task.placement.to_wire() if task.placement else None,
         )
     )

@@ -11,7 +11,7 @@ import itertools
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias, Unpack
 
@@ -19,8 +19,6 @@ import numpy as np
 
 try:
     import dask.array as da
-    from dask.base import tokenize
-    from dask.highlevelgraph import HighLevelGraph
 except ImportError as error:
     error.add_note("tensorreduce.dask needs Dask: install the extra, tensorreduce[dask].")
     raise
@@ -28,6 +26,7 @@ except ImportError as error:
 from ._address import parse_addresses
 from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
+from ._dask_layer import Layer
 from ._dtypes import Array
 from ._failover import Servers
 from ._named import Cast, NamedReductions, Options, require_index, split_options
@@ -42,6 +41,7 @@ from ._reduction import (
     State,
     check_keywords,
     named_reductions,
+    weight_number,
 )
 from ._tasks import Result, Task
 
@@ -87,7 +87,7 @@ class Client(NamedReductions[da.Array, da.Array]):
         """Runs the op with this name."""
         check_keywords(op, options, Options)
         fields, keywords = split_options(options)
-        weight = keywords.pop("weight", None)
+        weight = weight_number(keywords.pop("weight", None))
         if keywords:
             raise TypeError(f"a reduction of a Dask array takes no {' or '.join(keywords)}")
         a = da.asanyarray(a)
@@ -119,51 +119,77 @@ class Client(NamedReductions[da.Array, da.Array]):
             (reduction, all(a.numblocks[axis] == 1 for axis in reduction.reduced_axes(a.ndim)))
             for reduction in reductions
         ]
-        name = "tensorreduce-" + tokenize(a.name, repr((questions, weight, self._servers)))
-        starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in a.chunks]
-        layer = {}
-        for turn, index in enumerate(np.ndindex(a.numblocks)):
-            origin = [starts[axis][block] for axis, block in enumerate(index)]
-            placement = Placement(origin, a.shape) if placed else None
-            work = partial(_reduce_block, self._servers, turn, questions, weight, placement)
-            layer[name, *index] = (work, (a.name, *index))
-        blocks = HighLevelGraph.from_collections(name, layer, dependencies=[a])
+        # Each block of this array is a list, with an answer to each question.
+        answers = Layer(
+            "tensorreduce",
+            repr((questions, weight, self._servers)),
+            partial(_block_tasks, self._servers, questions, weight, placed, a.chunks),
+            a.chunks,
+            np.empty((0,) * a.ndim, a.dtype),
+        ).over(a)
         return [
-            self._tree(a, blocks, name, position, reduction)
+            self._tree(answers, position, reduction)
             for position, reduction in enumerate(reductions)
         ]
 
-    def _tree(
-        self, a: da.Array, blocks: HighLevelGraph, source: str, position: int, reduction: Reduction
-    ) -> da.Array:
-        """Merges the answer at `position` of each task in the layer `source`."""
-        reduced = reduction.reduced_axes(a.ndim)
-        axes = [axis for axis in range(a.ndim) if reduction.keepdims or axis not in reduced]
-        token = tokenize(source, position, self._split_every)
-        name = f"{reduction.op}-{token}"
-        groups: defaultdict[_Index, list[Any]] = defaultdict(list)
-        for index in np.ndindex(a.numblocks):
-            output = tuple(0 if axis in reduced else index[axis] for axis in axes)
-            groups[output].append((operator.getitem, (source, *index), position))
+    def _tree(self, answers: da.Array, position: int, reduction: Reduction) -> da.Array:
+        """Merges the answer at `position` of each block."""
+        reduced = reduction.reduced_axes(answers.ndim)
+        axes = [axis for axis in range(answers.ndim) if reduction.keepdims or axis not in reduced]
+        groups: defaultdict[_Index, list[_Index]] = defaultdict(list)
+        for index in np.ndindex(answers.numblocks):
+            groups[tuple(0 if axis in reduced else index[axis] for axis in axes)].append(index)
+        return Layer(
+            reduction.op,
+            repr((position, self._split_every)),
+            partial(_merge_tasks, self._servers, self._split_every, position, groups),
+            tuple((1,) if axis in reduced else answers.chunks[axis] for axis in axes),
+            np.empty((0,) * len(axes), reduction.result_dtype(answers.dtype)),
+        ).over(answers)
 
-        layer: dict[Any, Any] = {}
-        for output, nodes in groups.items():
-            while len(nodes) > self._split_every:
-                merged = []
-                for start in range(0, len(nodes), self._split_every):
-                    merged.append((f"merge-{token}", len(layer)))
-                    merge = partial(_merge, self._servers, len(layer))
-                    layer[merged[-1]] = (merge, nodes[start : start + self._split_every])
-                nodes = merged
-            finish = partial(_finish, self._servers, len(layer))
-            layer[name, *output] = (finish, nodes) if len(nodes) > 1 else nodes[0]
 
-        graph = HighLevelGraph(
-            {**blocks.layers, name: layer}, {**blocks.dependencies, name: {source}}
-        )
-        chunks = tuple((1,) if axis in reduced else a.chunks[axis] for axis in axes)
-        meta = np.empty((0,) * len(axes), reduction.result_dtype(a.dtype))
-        return da.Array(graph, name, chunks, meta=meta)
+def _block_tasks(
+    servers: Servers,
+    questions: Sequence[tuple[Reduction, bool]],
+    weight: float | None,
+    placed: bool,
+    chunks: Sequence[Sequence[int]],
+    source: str,
+    name: str,
+) -> dict[Any, Any]:
+    starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in chunks]
+    shape = [each[-1] for each in starts]
+    tasks = {}
+    for turn, index in enumerate(np.ndindex(*map(len, chunks))):
+        origin = [starts[axis][block] for axis, block in enumerate(index)]
+        placement = Placement(origin, shape) if placed else None
+        work = partial(_reduce_block, servers, turn, questions, weight, placement)
+        tasks[name, *index] = (work, (source, *index))
+    return tasks
+
+
+def _merge_tasks(
+    servers: Servers,
+    split_every: int,
+    position: int,
+    groups: Mapping[_Index, Sequence[_Index]],
+    source: str,
+    name: str,
+) -> dict[Any, Any]:
+    """`groups` has the blocks of `source` that lie behind each block of the result."""
+    tasks: dict[Any, Any] = {}
+    for output, blocks in groups.items():
+        nodes: list[Any] = [(operator.getitem, (source, *index), position) for index in blocks]
+        while len(nodes) > split_every:
+            merged = []
+            for start in range(0, len(nodes), split_every):
+                merged.append((f"merge-{name}", len(tasks)))
+                merge = partial(_merge, servers, len(tasks))
+                tasks[merged[-1]] = (merge, nodes[start : start + split_every])
+            nodes = merged
+        finish = partial(_finish, servers, len(tasks))
+        tasks[name, *output] = (finish, nodes) if len(nodes) > 1 else nodes[0]
+    return tasks
 
 
 def _reduce_block(
