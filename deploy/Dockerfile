@@ -24,7 +24,10 @@ COPY --from=build /opt/tensorreduce /opt/tensorreduce
 ENV PATH=/opt/tensorreduce/bin:$PATH \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
-    REDUCED_LISTEN=0.0.0.0:50051
+    REDUCED_LISTEN=0.0.0.0:50051 \
+    XDG_STATE_HOME=/var/lib
+# The default --state-dir lies in it. A server that can't write there still takes stateless calls.
+VOLUME /var/lib/tensorreduce
 USER 65532:65532
 EXPOSE 50051
 ENTRYPOINT ["reduced"]

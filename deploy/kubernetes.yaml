@@ -1,5 +1,6 @@
 # One server for each GPU. Set `image` to where you pushed the image of deploy/Dockerfile.
-# Anyone who can reach the Service can call it. For authentication, TLS and state, use deploy/chart.
+# Anyone who can reach the Service can call it. For authentication, TLS and accumulators, use
+# deploy/chart.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -37,6 +38,10 @@ spec:
             # Not a flag, so that an image from before 0.2.0 starts too.
             - name: REDUCED_ALLOW_UNAUTHENTICATED
               value: "true"
+            # The image's volume would end with the pod. This folder can't be made, so accumulator
+            # calls are refused, unless REDUCED_STATE_DIR=none asks to keep them in memory.
+            - name: XDG_STATE_HOME
+              value: /no-state-volume
             # The defaults would add up to more than the pod's memory.
             - name: REDUCED_MAX_REQUEST_BYTES
               value: 256MiB

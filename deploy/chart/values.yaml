@@ -50,6 +50,8 @@ limits:
 # A volume for each replica, on which accumulators outlast it. Kubernetes doesn't let an upgrade
 # change these.
 state:
+  # If false, accumulator calls are refused. To keep accumulators in memory instead, where a restart
+  # drops them, also set extraArgs to ["--state-dir=none"].
   enabled: true
   size: 10Gi
   # Empty is the cluster's default class. It must have working locks and syncs, so avoid NFS.

@@ -65,7 +65,12 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             {{- include "tensorreduce.flags" . | nindent 12 }}
-          {{- with .Values.extraEnv }}
+          {{- $env := .Values.extraEnv | default list }}
+          {{- if not .Values.state.enabled }}
+            {{- /* The image's volume would end with the pod. This folder can't be made, so accumulator calls are refused. */}}
+            {{- $env = prepend $env (dict "name" "XDG_STATE_HOME" "value" "/no-state-volume") }}
+          {{- end }}
+          {{- with $env }}
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
