@@ -59,6 +59,7 @@ Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> d
         return engine->Info();
       },
       this);
+  Route<v1::GetFileInfoRequest>(&Inputs::GetFileInfo, inputs_);
 
   const StoredTensorHandlers stored(store_, inputs_);
   Route<v1::CreateStoredTensorRequest>(&StoredTensorHandlers::Create, stored);

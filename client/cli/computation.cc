@@ -11,6 +11,7 @@
 #include "client/cli/spool.h"
 #include "client/cli/text.h"
 #include "tensor/io/file.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/npy_writer.h"
 #include "tensor/status_macros.h"
 
@@ -97,6 +98,7 @@ absl::Status ComputeEach(
     state = reply->state;
     before += SpanBytes(*input.view);
   }
+  if (inputs.size() > 1) TR_RETURN_IF_ERROR(CheckAllWatches());
   return results.Deliver(state);
 }
 

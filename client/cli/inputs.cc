@@ -1,12 +1,14 @@
 #include "client/cli/inputs.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/server_file.h"
 #include "client/cli/text.h"
 #include "proto/convert.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/read.h"
 #include "tensor/io/select.h"
 #include "tensor/slice.h"
@@ -20,6 +22,8 @@ struct Source {
   std::string name;
   absl::StatusOr<View> view;
   std::function<absl::StatusOr<v1::Tensor>(const View&)> describe;
+  std::string version;
+  std::string_view widened_from = "";
 };
 using Sources = absl::StatusOr<std::vector<Source>>;
 
@@ -29,22 +33,28 @@ Sources FromLocalFile(const Command& command, Session& session) {
   std::vector<Source> sources;
   sources.reserve(file.members.size());
   for (const Member& member : file.members) {
-    sources.push_back(
-        {member.name, member.view, [member](const View& view) -> absl::StatusOr<v1::Tensor> {
-           TR_ASSIGN_OR_RETURN(const Tensor whole, member.Load());
-           return ToProto(Trim({view, whole.data}));
-         }});
+    const auto describe = [member](const View& view) -> absl::StatusOr<v1::Tensor> {
+      TR_ASSIGN_OR_RETURN(const Tensor whole, member.Load());
+      v1::Tensor trimmed = ToProto(Trim({view, whole.data}));
+      // A Cord copies a few bytes, and the client then can't tell where they are from.
+      TR_RETURN_IF_ERROR(CheckStamps(whole.data));
+      return trimmed;
+    };
+    sources.push_back({member.name, member.view, describe, member.version, member.widened_from});
   }
   return sources;
 }
 
 Sources FromServerFile(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
-  TR_ASSIGN_OR_RETURN(const std::vector<MemberRange> members, LocateOnServer(client, command));
+  TR_ASSIGN_OR_RETURN(const ServerFile file, LocateOnServer(client, command));
   std::vector<Source> sources;
-  sources.reserve(members.size());
-  for (const MemberRange& member : members) {
-    const auto describe = [path = command.server_file,
+  sources.reserve(file.members.size());
+  const std::string place = absl::StrCat(
+      "--server-file ", std::filesystem::path(command.server_file).lexically_normal().native(), " ",
+      file.version);
+  for (const MemberRange& member : file.members) {
+    const auto describe = [path = command.server_file, version = file.version,
                            start = member.offset_bytes](const View& view) {
       const int64_t size = SizeOf(view.dtype());
       // As in Trim, elements keep their place within 16 bytes.
@@ -54,9 +64,10 @@ Sources FromServerFile(const Command& command, Session& session) {
       tensor.mutable_file()->set_path(path);
       tensor.mutable_file()->set_offset_bytes(start + skipped);
       tensor.mutable_file()->set_size_bytes(bytes);
+      tensor.mutable_file()->set_version(version);
       return tensor;
     };
-    sources.push_back({member.name, member.view, describe});
+    sources.push_back({member.name, member.view, describe, place});
   }
   return sources;
 }
@@ -74,8 +85,10 @@ Sources FromStoredTensor(const Command& command, Session& session) {
     tensor.set_stored_tensor(name);
     return tensor;
   };
-  return std::vector<Source>{
-      {"", ViewFromProto(stored.tensor(), bytes, "the stored tensor"), describe}};
+  return std::vector<Source>{{"", ViewFromProto(stored.tensor(), bytes, "the stored tensor"),
+                              describe,
+                              absl::StrCat(request.name(), " ", stored.create_time().seconds(), " ",
+                                           stored.create_time().nanos())}};
 }
 
 absl::StatusOr<View> Sliced(const Source& source, const std::string& syntax) {
@@ -104,9 +117,10 @@ absl::StatusOr<std::vector<Input>> OpenInputs(const Command& command, Session& s
   inputs.reserve(picked->size());
   for (const Source& source : *picked) {
     const absl::StatusOr<View> view = Sliced(source, command.view);
-    inputs.push_back({source.name, view, [view, describe = source.describe] {
-                        return view.ok() ? describe(*view) : view.status();
-                      }});
+    const auto load = [view, describe = source.describe] {
+      return view.ok() ? describe(*view) : view.status();
+    };
+    inputs.push_back({source.name, view, load, source.version, source.widened_from});
   }
   return inputs;
 }

@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -27,6 +28,12 @@ struct Input {
   absl::StatusOr<View> view;
   // The view as strides over the stretch of its buffer that it spans, with no copy; or its error.
   std::function<absl::StatusOr<v1::Tensor>()> load;
+  // Equal in two runs exactly when the tensor comes from the same unchanged file, shard or stored
+  // tensor. It leaves out the host, the server, `name` and --view. Empty for standard input and
+  // pipes.
+  std::string version = "";
+  // The name of the file's own type, if `view` has a wider one.
+  std::string_view widened_from = "";
 };
 
 // Those that --tensor picks, in order of name. There is at least one. No elements are read yet.

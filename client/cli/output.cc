@@ -109,7 +109,6 @@ absl::Status WriteOutput(const Command& command, const std::vector<NamedTensor>&
 
 absl::Status WriteEncoded(const Command& command, const absl::Cord& bytes, std::ostream& out) {
   if (WritesAFile(command)) return WriteFile(command.output, bytes);
-  // Not by way of /dev/stdout, which would replace a file that the shell is appending to.
   constexpr size_t kPieceBytes = size_t{8} << 20;
   for (size_t at = 0; at < bytes.size() && out; at += kPieceBytes)
     out << Transient(bytes.Subcord(at, kPieceBytes));

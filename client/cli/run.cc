@@ -1,5 +1,6 @@
 #include "client/cli/run.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -13,7 +14,6 @@
 #include "client/cli/security.h"
 #include "client/cli/subcommand.h"
 #include "client/cli/text.h"
-#include "client/cli/truncation.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -26,13 +26,19 @@ absl::Status EnterCallersDirectory() {
   return absl::ErrnoToStatus(errno, "can't enter BUILD_WORKING_DIRECTORY");
 }
 
+// Each shard of a checkpoint stays open, and the usual soft limit is 1,024.
+void AllowManyOpenFiles() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 absl::Status Dispatch(const Command& command, Session& session) {
   TR_RETURN_IF_ERROR(EnterCallersDirectory());
-  const TruncationWatch files(command.files);
-  absl::Status status = command.subcommand->run(command, session);
-  if (status.ok()) return session.Flush();
-  TR_RETURN_IF_ERROR(files.Check());
-  return status;
+  AllowManyOpenFiles();
+  TR_RETURN_IF_ERROR(command.subcommand->run(command, session));
+  return session.Flush();
 }
 
 // Adds what the command line could do about an error from the client or the server.

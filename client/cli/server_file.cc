@@ -4,64 +4,31 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/session.h"
 #include "client/cli/text.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
 namespace {
 
-v1::Tensor ByteRange(const std::string& path, int64_t offset, int64_t size) {
-  v1::Tensor tensor;
-  tensor.set_dtype(v1::DATA_TYPE_UINT8);
-  tensor.add_shape(size);
-  tensor.mutable_file()->set_path(path);
-  tensor.mutable_file()->set_offset_bytes(offset);
-  tensor.mutable_file()->set_size_bytes(size);
-  return tensor;
-}
-
-// An elementwise maximum returns its input.
-v1::ReduceRequest Identity() {
+absl::StatusOr<absl::Cord> ReadStart(const Client& client, const std::string& path,
+                                     const v1::FileInfo& info, int64_t size) {
+  // An elementwise maximum returns its input.
   v1::ReduceRequest request;
   request.mutable_reduction()->set_op(v1::OP_MAX);
   request.mutable_reduction()->set_elementwise(true);
-  return request;
-}
-
-absl::StatusOr<absl::Cord> ReadStart(const Client& client, const std::string& path, int64_t size) {
-  v1::ReduceRequest request = Identity();
-  *request.mutable_input() = ByteRange(path, 0, size);
+  v1::Tensor& bytes = *request.mutable_input();
+  bytes.set_dtype(v1::DATA_TYPE_UINT8);
+  bytes.add_shape(size);
+  bytes.mutable_file()->set_path(path);
+  bytes.mutable_file()->set_size_bytes(size);
+  bytes.mutable_file()->set_version(info.version());
   TR_ASSIGN_OR_RETURN(const v1::ReduceResponse response, client.Reduce(request));
   return response.output().data();
-}
-
-// Finds the size of a readable file a digit at a time, from which bytes can be read. A call tries
-// every value of one digit.
-absl::StatusOr<int64_t> FindSize(const Client& client, const std::string& path) {
-  constexpr int kDigitBits = 5;
-  int64_t size = 0;
-  for (int shift = 45; shift >= 0; shift -= kDigitBits) {
-    v1::BatchReduceRequest batch;
-    for (int64_t digit = 1; digit < (1 << kDigitBits); ++digit) {
-      v1::BatchReduceRequest::Task& task = *batch.add_tasks();
-      task.set_input(batch.inputs_size());
-      *task.mutable_request() = Identity();
-      *batch.add_inputs() = ByteRange(path, size + (digit << shift) - 1, 1);
-    }
-    TR_ASSIGN_OR_RETURN(const v1::BatchReduceResponse response, client.BatchReduce(batch));
-    for (const v1::BatchReduceResponse::Result& result : response.results()) {
-      const absl::Status status = StatusOf(result);
-      if (absl::IsOutOfRange(status) || absl::IsInvalidArgument(status)) break;
-      TR_RETURN_IF_ERROR(status);
-      size += int64_t{1} << shift;
-    }
-  }
-  return size;
 }
 
 absl::StatusOr<std::vector<MemberRange>> LocateRaw(const Command& command, int64_t file_size) {
@@ -96,29 +63,31 @@ bool PromisesAHeader(const std::string& path) {
   return absl::EndsWithIgnoreCase(path, ".npy") || absl::EndsWithIgnoreCase(path, ".safetensors");
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<MemberRange>> LocateOnServer(const Client& client,
-                                                        const Command& command) {
+absl::StatusOr<std::vector<MemberRange>> Locate(const Client& client, const Command& command,
+                                                const v1::FileInfo& info) {
   const std::string& path = command.server_file;
-  // If this works, a range can fail only by lying past the end.
-  TR_RETURN_IF_ERROR(ReadStart(client, path, 0).status());
-  TR_ASSIGN_OR_RETURN(const int64_t file_size, FindSize(client, path));
-  if (command.offset || (command.read.dtype && !PromisesAHeader(path))) {
+  const int64_t file_size = info.size_bytes();
+  const auto as_raw = [&] {
     absl::StatusOr<std::vector<MemberRange>> raw = LocateRaw(command, file_size);
     return raw.ok() ? raw : About(path, raw.status());
-  }
-
+  };
+  if (command.offset) return as_raw();
   TR_ASSIGN_OR_RETURN(const absl::Cord probe,
-                      ReadStart(client, path, std::min(file_size, kHeaderProbeBytes)));
+                      ReadStart(client, path, info, std::min(file_size, kHeaderProbeBytes)));
+  const bool has_format = ShowsAFormat(path, probe);
+  if (command.read.dtype && !has_format) return as_raw();
+
   const absl::StatusOr<int64_t> header_size = HeaderSize(probe, file_size);
   if (!header_size.ok()) {
     const absl::Status error = About(path, header_size.status());
-    return PromisesAHeader(path) ? error
-                                 : Advised(error, "for raw bytes, give --dtype and --shape");
+    if (PromisesAHeader(path)) return error;
+    return Advised(
+        error, has_format ? "give it as a local FILE, or for raw bytes give --dtype and --offset 0"
+                          : "for raw bytes, give --dtype and --shape");
   }
-  TR_ASSIGN_OR_RETURN(const absl::Cord header, ReadStart(client, path, *header_size));
-  absl::StatusOr<std::vector<MemberRange>> members = LocateMembers(header, file_size);
+  TR_ASSIGN_OR_RETURN(const absl::Cord header, ReadStart(client, path, info, *header_size));
+  absl::StatusOr<std::vector<MemberRange>> members =
+      LocateMembers(header, file_size, command.read.dtype);
   if (!members.ok()) return About(path, members.status());
   for (MemberRange& member : *members) {
     if (member.view.ok() &&
@@ -133,6 +102,16 @@ absl::StatusOr<std::vector<MemberRange>> LocateOnServer(const Client& client,
     if (!member.view.ok()) member.view = About(path, member.view.status());
   }
   return members;
+}
+
+}  // namespace
+
+absl::StatusOr<ServerFile> LocateOnServer(const Client& client, const Command& command) {
+  v1::GetFileInfoRequest request;
+  request.set_path(command.server_file);
+  TR_ASSIGN_OR_RETURN(const v1::FileInfo info, client.GetFileInfo(request));
+  TR_ASSIGN_OR_RETURN(std::vector<MemberRange> members, Locate(client, command, info));
+  return ServerFile{info.version(), std::move(members)};
 }
 
 }  // namespace tensorreduce::cli

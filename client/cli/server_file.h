@@ -1,9 +1,10 @@
 // Finds the tensors in a file on the server. The service knows files only as ranges of bytes, so
-// the file's size and header are read through reductions of those.
+// the file's header is read through a reduction of those.
 
 #ifndef TENSORREDUCE_CLIENT_CLI_SERVER_FILE_H_
 #define TENSORREDUCE_CLIENT_CLI_SERVER_FILE_H_
 
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -13,9 +14,14 @@
 
 namespace tensorreduce::cli {
 
+struct ServerFile {
+  // The one that `members` are true of. Every range that is read must name it.
+  std::string version;
+  std::vector<MemberRange> members;
+};
+
 // Of --server-file: by its header, or as raw bytes by --dtype, --shape and --offset.
-absl::StatusOr<std::vector<MemberRange>> LocateOnServer(const Client& client,
-                                                        const Command& command);
+absl::StatusOr<ServerFile> LocateOnServer(const Client& client, const Command& command);
 
 }  // namespace tensorreduce::cli
 

@@ -5,8 +5,10 @@
 #include <string>
 #include <utility>
 
+#include "absl/types/span.h"
 #include "client/cli/text.h"
 #include "proto/convert.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -96,7 +98,8 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
   for (const Input& input : inputs) total += BytesOf(input);
 
   std::vector<absl::StatusOr<Statistics>> all;
-  for (int64_t done = 0; all.size() < inputs.size();) {
+  int calls = 0;
+  for (int64_t done = 0; all.size() < inputs.size(); ++calls) {
     v1::BatchReduceRequest batch;
     std::vector<absl::StatusOr<int>> first_tasks;
     int64_t bytes = 0;
@@ -124,7 +127,12 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
       const absl::StatusOr<Statistics> statistics = Collect(*input.view, response, *first);
       all.push_back(statistics.ok() ? statistics : About(input.name, statistics.status()));
     }
+    // The rows before a change would be of one version of the file, and those after of another.
+    for (const absl::StatusOr<Statistics>& one : absl::MakeSpan(all).last(first_tasks.size())) {
+      if (absl::IsAborted(one.status())) return one.status();
+    }
   }
+  if (calls > 1) TR_RETURN_IF_ERROR(CheckAllWatches());
   return all;
 }
 

@@ -24,8 +24,8 @@ struct Statistics {
   int64_t infinities = 0;
 };
 
-// One for each input. A tensor that can't be read has an error that names it, and stops no other.
-// Takes skip_nan and correction from `how`.
+// One for each input. A tensor that can't be read has an error that names it, and stops no other,
+// but a file that changes stops all. Takes skip_nan and correction from `how`.
 absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vector<Input>& inputs,
                                                                 const v1::Reduction& how,
                                                                 Session& session);

@@ -23,13 +23,14 @@ absl::Status CheckOutputFormat(const Command& command) {
   return absl::InvalidArgumentError("stats writes a table, so --output takes a .csv or .json file");
 }
 
-std::vector<Cell> RowOf(const std::string& name, const View& view, const Statistics& s) {
-  return {Cell::Text(name),          Cell::Text(Name(view.dtype())),
-          Cell::Shape(view.shape()), Cell::Number(s.min),
-          Cell::Number(s.max),       Cell::Number(s.mean),
-          Cell::Number(s.deviation), Cell::Number(s.absmax),
-          Cell::Number(s.norm),      Cell::Integer(s.zeros),
-          Cell::Integer(s.nans),     Cell::Integer(s.infinities)};
+std::vector<Cell> RowOf(const std::string& name, const Input& input, const Statistics& s) {
+  const View& view = *input.view;
+  const std::string_view dtype =
+      input.widened_from.empty() ? Name(view.dtype()) : input.widened_from;
+  return {Cell::Text(name),          Cell::Text(dtype),      Cell::Shape(view.shape()),
+          Cell::Number(s.min),       Cell::Number(s.max),    Cell::Number(s.mean),
+          Cell::Number(s.deviation), Cell::Number(s.absmax), Cell::Number(s.norm),
+          Cell::Integer(s.zeros),    Cell::Integer(s.nans),  Cell::Integer(s.infinities)};
 }
 
 absl::Status Deliver(const Command& command, const Table& table, Session& session) {
@@ -62,7 +63,7 @@ absl::Status Stats(const Command& command, Session& session) {
     }
     const std::string name = inputs[i].name.empty() ? SourceName(command) : inputs[i].name;
     const Statistics& s = *all[i];
-    table.rows.push_back(RowOf(name, *inputs[i].view, s));
+    table.rows.push_back(RowOf(name, inputs[i], s));
     if (command.check_finite && s.nans + s.infinities > 0) {
       not_finite.push_back(absl::StrFormat("%s: %d NaN and %d infinite, of %s", name, s.nans,
                                            s.infinities, Count(inputs[i].view->size(), "element")));

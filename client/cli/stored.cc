@@ -9,6 +9,7 @@
 #include "client/cli/text.h"
 #include "proto/convert.h"
 #include "tensor/io/elements.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -21,8 +22,10 @@ absl::StatusOr<v1::Tensor> LoadCompactly(const Input& input) {
   if (!message.has_data() || view.size() > (view.span_end() - view.span_begin()) / 2)
     return message;
   TR_ASSIGN_OR_RETURN(const Tensor tensor, FromProto(message, "the input"));
-  return ToProto(
-      Tensor{View::Dense(view.dtype(), view.shape()), PackElements(tensor, view.dtype())});
+  return ReadUnchanged(tensor.data, [&]() -> absl::StatusOr<v1::Tensor> {
+    return ToProto(
+        Tensor{View::Dense(view.dtype(), view.shape()), PackElements(tensor, view.dtype())});
+  });
 }
 
 absl::Status Put(const Command& command, Session& session) {

@@ -5,10 +5,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
-#include <optional>
 #include <string_view>
-
-#include "client/cli/text.h"
 
 namespace tensorreduce::cli {
 namespace {
@@ -28,12 +25,6 @@ void OnBusError(int signal, siginfo_t* info, void* /*context*/) {
   _exit(EXIT_FAILURE);
 }
 
-std::optional<struct stat> Describe(const std::string& path) {
-  struct stat info{};
-  const int result = path == "-" ? fstat(STDIN_FILENO, &info) : stat(path.c_str(), &info);
-  return result == 0 && S_ISREG(info.st_mode) ? std::optional(info) : std::nullopt;
-}
-
 }  // namespace
 
 void ExitOnLostPages() {
@@ -41,25 +32,6 @@ void ExitOnLostPages() {
   action.sa_sigaction = OnBusError;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGBUS, &action, nullptr);
-}
-
-TruncationWatch::TruncationWatch(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
-    if (const std::optional<struct stat> info = Describe(path)) files_.emplace_back(path, *info);
-  }
-}
-
-absl::Status TruncationWatch::Check() const {
-  for (const auto& [path, before] : files_) {
-    // A file that was replaced by name, as an output replaces one, is still whole where it is
-    // mapped.
-    const std::optional<struct stat> now = Describe(path);
-    if (now && now->st_ino == before.st_ino && now->st_size < before.st_size) {
-      return About(path == "-" ? "standard input" : path,
-                   absl::AbortedError("became shorter while it was read"));
-    }
-  }
-  return absl::OkStatus();
 }
 
 }  // namespace tensorreduce::cli

@@ -6,6 +6,7 @@
 
 #include "absl/functional/overload.h"
 #include "proto/convert.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {
@@ -86,6 +87,25 @@ int64_t BufferBytes(const v1::StreamHeader& request) {
     }
   });
   return bytes;
+}
+
+bool ReadsAFile(const v1::StreamHeader& request) {
+  bool reads = false;
+  ForEachBuffer(request, [&](const auto& buffer) { reads = reads || IsWatched(buffer.data()); });
+  return reads;
+}
+
+absl::Status ReplaceBuffers(
+    v1::StreamHeader& request,
+    absl::FunctionRef<absl::StatusOr<absl::Cord>(const absl::Cord&)> replace) {
+  absl::Status status;
+  ForEachMutableBuffer(request, [&](auto& buffer) {
+    if (!status.ok() || buffer.data().empty()) return;
+    const absl::StatusOr<absl::Cord> data = replace(buffer.data());
+    status = data.status();
+    if (data.ok()) buffer.set_data(*data);
+  });
+  return status;
 }
 
 void EncodeValues(v1::StreamHeader& request) {

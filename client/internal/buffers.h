@@ -6,6 +6,7 @@
 
 #include <cstdint>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -24,6 +25,14 @@ bool OnlyComputes(const v1::StreamHeader& request);
 
 // The size of the request's buffers, with `values` counted in their dtype.
 int64_t BufferBytes(const v1::StreamHeader& request);
+
+// Whether any `data` of the request lies in a file that ReadFile has mapped.
+bool ReadsAFile(const v1::StreamHeader& request);
+
+// Replaces each `data` with what `replace` makes of it, up to the first error.
+absl::Status ReplaceBuffers(
+    v1::StreamHeader& request,
+    absl::FunctionRef<absl::StatusOr<absl::Cord>(const absl::Cord&)> replace);
 
 // Replaces `values` with `data`. An invalid tensor is left for the server to explain.
 void EncodeValues(v1::StreamHeader& request);

@@ -28,6 +28,8 @@ using Stream = grpc::ClientReaderWriter<v1::StreamRequest, v1::StreamResponse>;
 
 constexpr int64_t kMaxProtobufBytes = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMaxChunkBytes = int64_t{4} << 20;
+// Cutting and joining copy short Cords, which then no longer show what file they are from.
+constexpr size_t kMaxCopiedByCord = 512;
 
 // The encoded size. Past 2 GiB of buffers it is theirs alone, as a message's cached sizes overflow.
 int64_t MessageBytes(const v1::StreamHeader& request) {
@@ -101,17 +103,46 @@ absl::Cord EachTransient(const absl::Cord& bytes) {
   return pieces;
 }
 
-// A write fails once the call has ended, and the reader then learns why.
-void WriteAll(Stream& stream, const v1::StreamRequest& opening, const absl::Cord& bytes,
-              size_t chunk_bytes, Meter::Share& share) {
-  if (!stream.Write(opening)) return;
+// Keeps a call from using two versions of a file. One that only computes is checked when it has
+// ended. Any other must be checked before the server can act on it, and so is sent copies: gRPC may
+// still read a message after it has taken it.
+class FileGuard {
+ public:
+  FileGuard(const v1::StreamHeader& request, FileWatch* shared)
+      : has_effect_(!OnlyComputes(request)), watch_(shared != nullptr ? *shared : own_) {}
+
+  absl::StatusOr<absl::Cord> Take(const absl::Cord& bytes) {
+    return has_effect_ ? watch_.Copy(bytes) : watch_.Take(bytes);
+  }
+  absl::Status BeforeLastWrite() const { return has_effect_ ? watch_.Check() : absl::OkStatus(); }
+  // Sending the lost pages of a file that was cut short looks like a broken connection.
+  absl::Status Conclude(const absl::Status& status) const {
+    if (!has_effect_ && (!status.ok() || &watch_ == &own_)) TR_RETURN_IF_ERROR(watch_.Check());
+    return status;
+  }
+
+ private:
+  const bool has_effect_;
+  FileWatch own_;
+  FileWatch& watch_;
+};
+
+// A write fails once the call has ended, and the reader then learns why. After an error of a file's
+// the stream is left open, and must be cancelled.
+absl::Status WriteAll(Stream& stream, const v1::StreamRequest& opening, const absl::Cord& bytes,
+                      size_t chunk_bytes, FileGuard& guard, Meter::Share& share) {
+  if (!stream.Write(opening)) return absl::OkStatus();
   for (size_t at = 0; at < bytes.size(); at += chunk_bytes) {
+    TR_ASSIGN_OR_RETURN(const absl::Cord chunk, guard.Take(bytes.Subcord(at, chunk_bytes)));
+    // The server can't take a stream that lacks bytes for a whole one, however it ends.
+    if (at + chunk_bytes >= bytes.size()) TR_RETURN_IF_ERROR(guard.BeforeLastWrite());
     v1::StreamRequest message;
-    message.set_chunk(EachTransient(bytes.Subcord(at, chunk_bytes)));
-    if (!stream.Write(message)) return;
+    message.set_chunk(EachTransient(chunk));
+    if (!stream.Write(message)) return absl::OkStatus();
     share.Add({.sent_bytes = std::ssize(message.chunk())});
   }
   stream.WritesDone();
+  return absl::OkStatus();
 }
 
 absl::Status ReadAll(Stream& stream, Receiver& receiver, v1::StreamReply& reply) {
@@ -126,8 +157,8 @@ absl::Status ReadAll(Stream& stream, Receiver& receiver, v1::StreamReply& reply)
 class Sender {
  public:
   Sender(Call& call, const Route& route, const v1::StreamHeader& request, Meter* meter,
-         OutputSink* sink)
-      : call_(call), route_(route), request_(request), meter_(meter) {
+         OutputSink* sink, FileWatch* shared)
+      : call_(call), route_(route), request_(request), meter_(meter), guard_(request, shared) {
     if (sink != nullptr) sink_.emplace(*sink);
   }
 
@@ -136,8 +167,14 @@ class Sender {
 
   absl::StatusOr<v1::StreamReply> SendUnary() {
     TR_RETURN_IF_ERROR(CheckFitsMessage(request_));
+    std::optional<v1::StreamHeader> guarded;
+    if (ReadsAFile(request_)) {
+      TR_RETURN_IF_ERROR(ReplaceBuffers(guarded.emplace(request_),
+                                        [&](const absl::Cord& data) { return guard_.Take(data); }));
+      TR_RETURN_IF_ERROR(guard_.BeforeLastWrite());
+    }
     return Send([&](Rpc rpc, Meter::Share& share, Receiver&, v1::StreamReply& reply) {
-      TR_RETURN_IF_ERROR(FromGrpc(CallUnary(rpc, request_, reply)));
+      TR_RETURN_IF_ERROR(FromGrpc(CallUnary(rpc, guarded ? *guarded : request_, reply)));
       share.Add({.sent_bytes = BufferBytes(request_)});
       return absl::OkStatus();
     });
@@ -148,18 +185,26 @@ class Sender {
     v1::StreamHeader& header = *opening.mutable_header() = request_;
     header.set_eager_output(true);
     EncodeValues(header);
+    const size_t chunk_bytes = std::clamp<int64_t>(call_.options().chunk_bytes, 1, kMaxChunkBytes);
+    TR_RETURN_IF_ERROR(ReplaceBuffers(header, [&](const absl::Cord& data) {
+      return std::min(data.size(), chunk_bytes) <= kMaxCopiedByCord ? guard_.Take(data) : data;
+    }));
     TR_ASSIGN_OR_RETURN(const absl::Cord bytes, DetachBuffers(header));
     TR_RETURN_IF_ERROR(CheckFitsMessage(header));
-    const size_t chunk_bytes = std::clamp<int64_t>(call_.options().chunk_bytes, 1, kMaxChunkBytes);
 
     const auto transfer = [&](Rpc rpc, Meter::Share& share, Receiver& receiver,
                               v1::StreamReply& reply) {
       const std::unique_ptr<Stream> stream = rpc.stub.Stream(&rpc.context);
-      std::jthread writer([&] { WriteAll(*stream, opening, bytes, chunk_bytes, share); });
+      absl::Status written;
+      std::jthread writer([&] {
+        written = WriteAll(*stream, opening, bytes, chunk_bytes, guard_, share);
+        if (!written.ok()) rpc.context.TryCancel();
+      });
       const absl::Status read = ReadAll(*stream, receiver, reply);
       if (!read.ok()) rpc.context.TryCancel();
       writer.join();
       const absl::Status ended = FromGrpc(stream->Finish());
+      TR_RETURN_IF_ERROR(written);
       return read.ok() ? ended : read;
     };
     TR_ASSIGN_OR_RETURN(v1::StreamReply reply, Send(transfer));
@@ -176,7 +221,7 @@ class Sender {
       Meter::Share share(meter_);
       if (sink_) sink_->Rewind();
       Receiver receiver(sink_ ? &*sink_ : nullptr, share);
-      absl::Status status = transfer(rpc, share, receiver, reply);
+      absl::Status status = guard_.Conclude(transfer(rpc, share, receiver, reply));
       // The two oneofs number their kinds alike.
       if (status.ok() && +reply.response_case() != +request_.request_case()) {
         status = absl::InternalError("the server ended the stream without its reply");
@@ -195,6 +240,7 @@ class Sender {
   const Route& route_;
   const v1::StreamHeader& request_;
   Meter* meter_;
+  FileGuard guard_;
   std::optional<ResumingSink> sink_;
   bool delivered_ = false;
 };
@@ -203,8 +249,8 @@ class Sender {
 
 absl::StatusOr<v1::StreamReply> Exchange(Call& call, const Route& route,
                                          const v1::StreamHeader& request, Meter* meter,
-                                         OutputSink* sink) {
-  Sender sender(call, route, request, meter, sink);
+                                         OutputSink* sink, FileWatch* shared) {
+  Sender sender(call, route, request, meter, sink, shared);
   std::optional<absl::Status> unary_refusal;
   if (!PrefersStream(request, call.options().max_unary_bytes, sink != nullptr)) {
     absl::StatusOr<v1::StreamReply> reply = sender.SendUnary();

@@ -14,6 +14,7 @@
 #include "client/internal/meter.h"
 #include "client/internal/receiver.h"
 #include "client/internal/reply_size.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {
@@ -34,10 +35,12 @@ absl::StatusOr<std::vector<v1::StreamReply>> SendAll(Call& call,
   for (const v1::StreamHeader& request : requests) bytes += BufferBytes(request);
   Meter meter(options.progress, bytes);
   std::vector<absl::StatusOr<v1::StreamReply>> outcomes(requests.size());
+  FileWatch watch;
   std::stop_source stop;
   absl::Status refusal;
   const auto send = [&](int lane) {
-    outcomes[lane] = Exchange(call, {lane, stop.get_token()}, requests[lane], &meter, nullptr);
+    outcomes[lane] =
+        Exchange(call, {lane, stop.get_token()}, requests[lane], &meter, nullptr, &watch);
     const absl::Status& status = outcomes[lane].status();
     if (!status.ok() && !IsTransient(status) && stop.request_stop()) refusal = status;
   };
@@ -54,6 +57,7 @@ absl::StatusOr<std::vector<v1::StreamReply>> SendAll(Call& call,
     if (served && !outcomes[lane].ok()) send(lane);
     TR_ASSIGN_OR_RETURN(replies[lane], std::move(outcomes[lane]));
   }
+  TR_RETURN_IF_ERROR(watch.Check());
   return replies;
 }
 
@@ -69,7 +73,7 @@ absl::StatusOr<v1::ReduceResponse> Join(Call& call, const CutReduction& plan,
 
 // Whether one whole call could add nothing to this error.
 bool IsFinal(const absl::Status& status) {
-  return IsTransient(status) || absl::IsDeadlineExceeded(status);
+  return IsTransient(status) || absl::IsDeadlineExceeded(status) || absl::IsAborted(status);
 }
 
 // The error, or else nothing, so that the request goes whole.

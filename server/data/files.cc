@@ -1,12 +1,8 @@
 #include "server/data/files.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cerrno>
+#include <deque>
+#include <functional>
 #include <future>
 #include <thread>
 #include <utility>
@@ -16,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "server/digest.h"
 #include "tensor/io/escape.h"
+#include "tensor/io/file_stamp.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -29,33 +26,51 @@ int DefaultThreads() {
   return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, kMaxThreads));
 }
 
-struct About {
-  int64_t size;
-  // A new file may get the inode of one just deleted, but not its time of birth.
-  std::array<int64_t, 5> identity;
-};
+std::string VersionOf(const FileStamp& stamp) {
+  return absl::StrFormat("%x-%x-%x", stamp.size, absl::ToUnixNanos(stamp.modified),
+                         absl::ToUnixNanos(stamp.born));
+}
 
-absl::StatusOr<About> Describe(const OpenFile& file) {
-  struct statx about{};
-  if (statx(file.get(), "", AT_EMPTY_PATH, STATX_SIZE | STATX_INO | STATX_BTIME, &about) != 0)
-    return absl::ErrnoToStatus(errno, "can't look at the file");
-  if ((about.stx_mask & STATX_BTIME) == 0) about.stx_btime = {};
-  return About{static_cast<int64_t>(about.stx_size),
-               {about.stx_dev_major, about.stx_dev_minor, static_cast<int64_t>(about.stx_ino),
-                about.stx_btime.tv_sec, about.stx_btime.tv_nsec}};
+absl::Status About(std::string_view field, std::string_view path, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(field, " is ", Quoted(path), ", which ", status.message())};
+}
+
+std::future<absl::Status> RunOn(WorkerPool& pool, std::function<absl::Status()> work) {
+  const auto task = std::make_shared<std::packaged_task<absl::Status()>>(std::move(work));
+  std::future<absl::Status> done = task->get_future();
+  pool.Submit([task] { (*task)(); });
+  return done;
 }
 
 }  // namespace
 
+// A file as a request found it.
+struct Files::Reading {
+  std::string path;
+  std::string field;
+  FileStamp stamp;
+  // Of what was read, if the stamp might miss a write.
+  std::vector<Fingerprint> prints = {};
+
+  absl::Status Named(const absl::Status& status) const { return About(field, path, status); }
+};
+
+// The ranges of one call whose stamps might miss a write. Each is confirmed when it has been read,
+// and the last confirms the others again, since a write may have come between two of them.
+struct Files::Doubts {
+  int unread = 0;
+  std::vector<Reading> read;
+};
+
 // It holds the file open only while it reads, since a batch may name thousands.
 class Files::Range final : public Source {
  public:
-  Range(Files& files, std::string path, std::string field, const About& about, ByteRange range)
-      : files_(files),
-        path_(std::move(path)),
-        field_(std::move(field)),
-        about_(about),
-        range_(range) {}
+  // `doubts` is null if the stamp shows every write.
+  Range(Files& files, Reading reading, ByteRange range, std::shared_ptr<Doubts> doubts)
+      : files_(files), reading_(std::move(reading)), range_(range), doubts_(std::move(doubts)) {
+    if (doubts_) ++doubts_->unread;
+  }
 
   int64_t size() const override { return range_.size(); }
   Traits traits() const override {
@@ -67,10 +82,7 @@ class Files::Range final : public Source {
   }
 
   absl::Status Read(int64_t count, RangeOf range_of, Use use) override {
-    TR_ASSIGN_OR_RETURN(const OpenFile file, files_.root_.OpenForReading(path_, field_));
-    TR_ASSIGN_OR_RETURN(const About about, Describe(file));
-    if (about.identity != about_.identity) return Changed("was replaced before it was read");
-
+    TR_ASSIGN_OR_RETURN(const OpenFile file, files_.Reopen(reading_));
     std::vector<Slot> slots(std::min(count, files_.depth_));
     const absl::Cleanup put_back = [&] {
       for (Slot& slot : slots) {
@@ -86,12 +98,13 @@ class Files::Range final : public Source {
     for (int64_t i = 0; i < count; ++i) {
       Slot& slot = slots[i % depth];
       TR_RETURN_IF_ERROR(slot.filled.get());
+      reading_.prints.insert(reading_.prints.end(), slot.prints.begin(), slot.prints.end());
       const std::string_view bytes(reinterpret_cast<const char*>(slot.buffer.get()), slot.size);
       if (digest_) digest_->Add(bytes);
       TR_RETURN_IF_ERROR(use(i, absl::MakeCordFromExternal(bytes, [] {})));
       if (i + depth < count) Start(file, range_of(i + depth), slot);
     }
-    return absl::OkStatus();
+    return Finish(file);
   }
 
   void StartDigest() override { digest_.emplace(); }
@@ -101,39 +114,38 @@ class Files::Range final : public Source {
   struct Slot {
     Buffer buffer;
     int64_t size = 0;
+    std::vector<Fingerprint> prints;
     std::future<absl::Status> filled;
   };
 
-  absl::Status Changed(std::string_view how) const {
-    return absl::AbortedError(absl::StrCat(field_, " is ", Quoted(path_), ", which ", how));
-  }
-
   void Start(const OpenFile& file, ByteRange range, Slot& slot) const {
-    const auto task = std::make_shared<std::packaged_task<absl::Status()>>(
-        [this, &file, range, to = slot.buffer.get()] { return Fill(file, range, to); });
-    std::future<absl::Status> filled = task->get_future();
-    files_.readers_.Submit([task] { (*task)(); });
     slot.size = range.size();
-    slot.filled = std::move(filled);
+    slot.filled = RunOn(files_.readers_, [this, &file, offset = range_.begin + range.begin, &slot] {
+      const absl::Span<char> to(reinterpret_cast<char*>(slot.buffer.get()), slot.size);
+      TR_RETURN_IF_ERROR(reading_.Named(ReadAt(file.get(), offset, to)));
+      if (doubts_) slot.prints = Fingerprints(offset, {to.data(), to.size()});
+      return absl::OkStatus();
+    });
   }
 
-  absl::Status Fill(const OpenFile& file, ByteRange range, std::byte* to) const {
-    for (int64_t at = range.begin; at < range.end;) {
-      const ssize_t got =
-          pread(file.get(), to + (at - range.begin), range.end - at, range_.begin + at);
-      if (got == 0) return Changed("became shorter while it was read");
-      if (got < 0 && errno != EINTR)
-        return absl::ErrnoToStatus(errno, absl::StrCat("can't read ", Quoted(path_)));
-      at += std::max<ssize_t>(got, 0);
+  absl::Status Finish(const OpenFile& file) {
+    TR_RETURN_IF_ERROR(files_.Confirm(file, reading_));
+    if (!doubts_) return absl::OkStatus();
+    if (--doubts_->unread > 0) {
+      doubts_->read.push_back(reading_);
+      return absl::OkStatus();
+    }
+    for (const Reading& earlier : doubts_->read) {
+      TR_ASSIGN_OR_RETURN(const OpenFile other, files_.Reopen(earlier));
+      TR_RETURN_IF_ERROR(files_.Confirm(other, earlier));
     }
     return absl::OkStatus();
   }
 
   Files& files_;
-  std::string path_;
-  std::string field_;
-  About about_;
+  Reading reading_;
   ByteRange range_;
+  std::shared_ptr<Doubts> doubts_;
   std::optional<Digest> digest_;
 };
 
@@ -143,20 +155,79 @@ Files::Files(DataRoot root, Backend& backend, int threads)
       depth_((threads > 0 ? threads : DefaultThreads()) + 2),
       readers_(static_cast<int>(depth_ - 2)) {}
 
-absl::StatusOr<std::unique_ptr<Source>> Files::Open(const std::string& path, int64_t offset,
-                                                    std::optional<int64_t> size,
-                                                    std::string_view field) {
+absl::StatusOr<std::unique_ptr<Source>> Files::Open(const Wanted& wanted, std::string_view field,
+                                                    const Call& call) {
+  const auto& [path, offset, size, version] = wanted;
   std::string path_field = absl::StrCat(field, ".path");
   TR_ASSIGN_OR_RETURN(const OpenFile file, root_.OpenForReading(path, path_field));
-  TR_ASSIGN_OR_RETURN(const About about, Describe(file));
-  if (offset < 0 || offset > about.size || size.value_or(0) < 0 ||
-      size.value_or(0) > about.size - offset) {
+  const absl::StatusOr<FileStamp> stamp = StampOf(file.get());
+  if (!stamp.ok()) return About(path_field, path, stamp.status());
+  if (!version.empty() && version != VersionOf(*stamp)) {
+    return About(path_field, path,
+                 absl::AbortedError("has changed since its `version` was looked up; try again "
+                                    "once its writer is done"));
+  }
+  if (offset < 0 || offset > stamp->size || size.value_or(0) < 0 ||
+      size.value_or(0) > stamp->size - offset) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has offset_bytes %d%s, but %s has %d bytes; the range must lie within them", field,
-        offset, size ? absl::StrCat(" and size_bytes ", *size) : "", Quoted(path), about.size));
+        offset, size ? absl::StrCat(" and size_bytes ", *size) : "", Quoted(path), stamp->size));
   }
-  return std::make_unique<Range>(*this, path, std::move(path_field), about,
-                                 ByteRange{offset, size ? offset + *size : about.size});
+  const ByteRange range{offset, size ? offset + *size : stamp->size};
+  const bool trusted = range.size() == 0 || StampShowsWrites(file.get(), *stamp);
+  return std::make_unique<Range>(*this, Reading{path, std::move(path_field), *stamp}, range,
+                                 trusted ? nullptr : DoubtsOf(call));
+}
+
+absl::StatusOr<Files::Info> Files::Describe(const std::string& path, std::string_view field) const {
+  TR_ASSIGN_OR_RETURN(const OpenFile file, root_.OpenForReading(path, field));
+  const absl::StatusOr<FileStamp> stamp = StampOf(file.get());
+  if (!stamp.ok()) return About(field, path, stamp.status());
+  AwaitNextTick(*stamp);
+  return Info{stamp->size, VersionOf(*stamp)};
+}
+
+std::shared_ptr<Files::Doubts> Files::DoubtsOf(const Call& call) {
+  const absl::MutexLock lock(mutex_);
+  absl::erase_if(doubts_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Doubts> doubts = doubts_[&call].lock();
+  if (!doubts) doubts_[&call] = doubts = std::make_shared<Doubts>();
+  return doubts;
+}
+
+absl::StatusOr<OpenFile> Files::Reopen(const Reading& reading) const {
+  TR_ASSIGN_OR_RETURN(OpenFile file, root_.OpenForReading(reading.path, reading.field));
+  const absl::StatusOr<FileStamp> stamp = StampOf(file.get());
+  if (!stamp.ok()) return reading.Named(stamp.status());
+  if (!stamp->IsOfSameFile(reading.stamp))
+    return reading.Named(absl::AbortedError("was replaced during the call"));
+  return file;
+}
+
+absl::Status Files::Confirm(const OpenFile& file, const Reading& reading) {
+  // In turns, so that other calls' reads don't wait for the whole file.
+  constexpr size_t kPrintsPerTask = kBufferBytes / Fingerprint::kMaxBytes;
+  absl::Status status;
+  std::deque<std::future<absl::Status>> running;
+  const absl::Cleanup wait = [&] {
+    for (const std::future<absl::Status>& task : running) task.wait();
+  };
+  absl::Span<const Fingerprint> left = reading.prints;
+  while (status.ok() && !(left.empty() && running.empty())) {
+    if (left.empty() || std::ssize(running) == depth_) {
+      std::future<absl::Status> oldest = std::move(running.front());
+      running.pop_front();
+      status = oldest.get();
+      continue;
+    }
+    const absl::Span<const Fingerprint> some = left.subspan(0, kPrintsPerTask);
+    left.remove_prefix(some.size());
+    running.push_back(RunOn(readers_, [&file, some] {
+      for (const Fingerprint& print : some) TR_RETURN_IF_ERROR(CheckFingerprint(file.get(), print));
+      return absl::OkStatus();
+    }));
+  }
+  return reading.Named(status.ok() ? CheckStamp(file.get(), reading.stamp) : status);
 }
 
 absl::StatusOr<Buffer> Files::TakeBuffer() {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "absl/synchronization/mutex.h"
 #include "kernels/backend.h"
@@ -27,12 +28,35 @@ class Files {
   // `backend` must outlive this, and this its sources. 0 threads picks a number from the cores.
   Files(DataRoot root, Backend& backend, int threads = 0);
 
-  // `field` is the path to the FileRange in its request. No size means the rest of the file.
-  absl::StatusOr<std::unique_ptr<Source>> Open(const std::string& path, int64_t offset,
-                                               std::optional<int64_t> size, std::string_view field);
+  struct Wanted {
+    std::string path;
+    int64_t offset = 0;
+    // None means the rest of the file.
+    std::optional<int64_t> size = std::nullopt;
+    // From Describe, or empty for any.
+    std::string version = "";
+  };
+  // `field` is the path to the FileRange in its request. Reading is ABORTED if the file has changed
+  // since this, so a call that opens all its ranges before it reads one sees a single version.
+  absl::StatusOr<std::unique_ptr<Source>> Open(const Wanted& wanted, std::string_view field,
+                                               const Call& call);
+
+  struct Info {
+    int64_t size;
+    // It outlasts a restart of the server or of its host.
+    std::string version;
+  };
+  absl::StatusOr<Info> Describe(const std::string& path, std::string_view field) const;
 
  private:
   class Range;
+  struct Reading;
+  struct Doubts;
+
+  std::shared_ptr<Doubts> DoubtsOf(const Call& call);
+  // Whether the file is still as it was, by its stamp and by reading again.
+  absl::Status Confirm(const OpenFile& file, const Reading& reading);
+  absl::StatusOr<OpenFile> Reopen(const Reading& reading) const;
 
   absl::StatusOr<Buffer> TakeBuffer();
   void KeepBuffer(Buffer buffer);
@@ -44,6 +68,7 @@ class Files {
   absl::Mutex mutex_;
   // Pinning memory is slow, so some is kept between calls.
   std::vector<Buffer> idle_ ABSL_GUARDED_BY(mutex_);
+  absl::flat_hash_map<const Call*, std::weak_ptr<Doubts>> doubts_ ABSL_GUARDED_BY(mutex_);
   WorkerPool readers_;
 };
 

@@ -1,6 +1,9 @@
 #include "server/data/files.h"
 
+#include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -33,9 +36,12 @@ class FilesTest : public testing::Test {
 
   absl::StatusOr<std::string> Read(const std::string& path, int64_t offset = 0,
                                    std::optional<int64_t> size = std::nullopt) {
-    TR_ASSIGN_OR_RETURN(const auto source, files_->Open(path, offset, size, "file"));
+    TR_ASSIGN_OR_RETURN(const auto source, files_->Open({path, offset, size}, "file", call_));
     TR_ASSIGN_OR_RETURN(const absl::Cord bytes, Load(*source, {0, source->size()}, call_));
     return std::string(bytes);
+  }
+  std::unique_ptr<Source> Open(int64_t offset = 0, std::optional<int64_t> size = std::nullopt) {
+    return files_->Open({"a/data", offset, size}, "file", call_).value();
   }
   StatusCode CodeOf(const std::string& path) { return Read(path).status().code(); }
 
@@ -99,7 +105,7 @@ TEST_F(FilesTest, AMessageEscapesThePathAndHidesTheRoot) {
 TEST_F(FilesTest, AFileTruncatedWhileItIsReadIsAnError) {
   // Far more than is read ahead.
   fs::resize_file(root_ / "a/data", 100 << 20);
-  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  const auto source = Open();
   const absl::Status status =
       ReadInOrder(*source, {0, source->size()}, call_, [&](int64_t, const absl::Cord&) {
         fs::resize_file(root_ / "a/data", 10);
@@ -110,7 +116,7 @@ TEST_F(FilesTest, AFileTruncatedWhileItIsReadIsAnError) {
 }
 
 TEST_F(FilesTest, AFileDeletedAndMadeAgainIsAnErrorEvenWithTheSameInode) {
-  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  const auto source = Open();
   fs::remove(root_ / "a/data");
   // Longer than a tick of the clock that stamps files.
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
@@ -119,10 +125,63 @@ TEST_F(FilesTest, AFileDeletedAndMadeAgainIsAnErrorEvenWithTheSameInode) {
 }
 
 TEST_F(FilesTest, AFileReplacedSinceItWasMeasuredIsAnError) {
-  const auto source = files_->Open("a/data", 0, std::nullopt, "file").value();
+  const auto source = Open();
   std::ofstream(root_ / "new") << "9876543210";
   fs::rename(root_ / "new", root_ / "a/data");
   EXPECT_EQ(Load(*source, {0, 10}, call_).status().code(), StatusCode::kAborted);
+}
+
+TEST_F(FilesTest, AFileOverwrittenWhileItIsReadIsAnError) {
+  const auto source = Open();
+  const absl::Status status = ReadInOrder(*source, {0, 10}, call_, [&](int64_t, const absl::Cord&) {
+    std::ofstream(root_ / "a/data") << "9876543210";
+    return absl::OkStatus();
+  });
+  EXPECT_EQ(status.code(), StatusCode::kAborted);
+  EXPECT_THAT(status.message(), HasSubstr(R"(file.path is "a/data", which changed while)"));
+}
+
+TEST_F(FilesTest, AWriteThroughAMappingIsAnErrorDuringARangeAndBetweenTwo) {
+  // Far more than is read ahead.
+  constexpr int64_t kBytes = 64 << 20;
+  fs::resize_file(root_ / "a/data", kBytes);
+  const OpenFile file(open((root_ / "a/data").c_str(), O_RDWR));
+  auto* const shared =
+      static_cast<char*>(mmap(nullptr, kBytes, PROT_WRITE, MAP_SHARED, file.get(), 0));
+  // No later write to this page alters the file's times.
+  shared[0] = 1;
+  const auto read = [&](Source& source, char first_byte) {
+    return ReadInOrder(source, {0, source.size()}, call_, [&](int64_t, const absl::Cord&) {
+      shared[0] = first_byte;
+      return absl::OkStatus();
+    });
+  };
+  EXPECT_EQ(read(*Open(), 1), absl::OkStatus());
+  EXPECT_EQ(read(*Open(), 2).code(), StatusCode::kAborted);
+
+  const auto first = Open(0, 5);
+  const auto second = Open(5, 5);
+  EXPECT_EQ(read(*first, 2), absl::OkStatus());
+  EXPECT_EQ(read(*second, 3).code(), StatusCode::kAborted);
+  munmap(shared, kBytes);
+}
+
+TEST_F(FilesTest, AVersionOutlastsTheServerButNoWriteOrReplacement) {
+  const auto open = [&](const std::string& version) {
+    return files_->Open({.path = "a/data", .version = version}, "file", call_).status().code();
+  };
+  const Files::Info info = files_->Describe("a/data", "path").value();
+  EXPECT_EQ(info.size, 10);
+  files_.emplace(DataRoot::Open(root_).value(), *backend_, 2);
+  EXPECT_EQ(open(info.version), StatusCode::kOk);
+  std::ofstream(root_ / "a/data") << "9876543210";
+  EXPECT_EQ(open(info.version), StatusCode::kAborted);
+
+  const std::string next = files_->Describe("a/data", "path").value().version;
+  std::ofstream(root_ / "new") << "0123456789";
+  fs::rename(root_ / "new", root_ / "a/data");
+  EXPECT_EQ(open(next), StatusCode::kAborted);
+  EXPECT_EQ(files_->Describe("../outside", "path").status().code(), StatusCode::kPermissionDenied);
 }
 
 }  // namespace

@@ -28,12 +28,17 @@ absl::Status CheckNoValues(const v1::Tensor& message, std::string_view field) {
       absl::StrCat(field, " has both `values` and other storage; give one of them"));
 }
 
+absl::Status NoDataRoot(std::string_view field) {
+  return absl::FailedPreconditionError(
+      absl::StrCat(field, " is set, but the server was started without --data-root"));
+}
+
 }  // namespace
 
 absl::StatusOr<Input> Inputs::Open(const v1::Tensor& message, std::string_view field,
                                    Call& call) const {
   if (message.has_stored_tensor()) return OpenStored(message, field);
-  if (message.has_file()) return OpenFileRange(message, field);
+  if (message.has_file()) return OpenFileRange(message, field, call);
   if (message.has_streamed_bytes()) {
     TR_ASSIGN_OR_RETURN(auto source, OpenStreamed(message.streamed_bytes(), field, call));
     return WithView(message, field, std::move(source));
@@ -68,19 +73,27 @@ absl::StatusOr<Input> Inputs::OpenStored(const v1::Tensor& message, std::string_
   return Input{stored->view, StoredSource(stored, backend_)};
 }
 
-absl::StatusOr<Input> Inputs::OpenFileRange(const v1::Tensor& message,
-                                            std::string_view field) const {
+absl::StatusOr<Input> Inputs::OpenFileRange(const v1::Tensor& message, std::string_view field,
+                                            const Call& call) const {
   const std::string file_field = absl::StrCat(field, ".file");
-  if (files_ == nullptr) {
-    return absl::FailedPreconditionError(
-        absl::StrCat(file_field, " is set, but the server was started without --data-root"));
-  }
+  if (files_ == nullptr) return NoDataRoot(file_field);
   const v1::FileRange& file = message.file();
   const std::optional<int64_t> size =
       file.has_size_bytes() ? std::optional(file.size_bytes()) : std::nullopt;
-  TR_ASSIGN_OR_RETURN(auto source,
-                      files_->Open(file.path(), file.offset_bytes(), size, file_field));
+  TR_ASSIGN_OR_RETURN(
+      auto source,
+      files_->Open({file.path(), file.offset_bytes(), size, file.version()}, file_field, call));
   return WithView(message, field, std::move(source));
+}
+
+absl::StatusOr<v1::FileInfo> Inputs::GetFileInfo(const v1::GetFileInfoRequest& request,
+                                                 Call& /*call*/) const {
+  if (files_ == nullptr) return NoDataRoot("path");
+  TR_ASSIGN_OR_RETURN(const Files::Info info, files_->Describe(request.path(), "path"));
+  v1::FileInfo message;
+  message.set_size_bytes(info.size);
+  message.set_version(info.version);
+  return message;
 }
 
 absl::StatusOr<Input> Inputs::WithView(const v1::Tensor& message, std::string_view field,

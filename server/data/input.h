@@ -19,6 +19,8 @@
 namespace tensorreduce {
 
 namespace v1 {
+class FileInfo;
+class GetFileInfoRequest;
 class State;
 class Tensor;
 }  // namespace v1
@@ -50,12 +52,15 @@ class Inputs {
   absl::StatusOr<std::unique_ptr<Source>> Open(const v1::State& message, std::string_view field,
                                                Call& call) const;
 
+  absl::StatusOr<v1::FileInfo> GetFileInfo(const v1::GetFileInfoRequest& request, Call& call) const;
+
   Backend& backend() const { return backend_; }
   const Limits& limits() const { return limits_; }
 
  private:
   absl::StatusOr<Input> OpenStored(const v1::Tensor& message, std::string_view field) const;
-  absl::StatusOr<Input> OpenFileRange(const v1::Tensor& message, std::string_view field) const;
+  absl::StatusOr<Input> OpenFileRange(const v1::Tensor& message, std::string_view field,
+                                      const Call& call) const;
   absl::StatusOr<Input> WithView(const v1::Tensor& message, std::string_view field,
                                  std::unique_ptr<Source> source) const;
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <limits>
 #include <map>
+#include <optional>
 #include <set>
 #include <system_error>
 #include <utility>
@@ -16,6 +18,7 @@
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/foreign_format.h"
 #include "tensor/io/json_walk.h"
 #include "tensor/io/mapping.h"
@@ -63,33 +66,35 @@ Names ShardsOf(const WeightMap& map) {
 }
 
 // Never waits on a pipe, as ReadFile would.
-absl::StatusOr<absl::Cord> ReadRegularFile(const fs::path& path) {
+absl::StatusOr<FileContents> ReadRegularFile(const fs::path& path) {
   std::error_code error;
-  if (fs::is_regular_file(path, error)) return ReadFile(path);
+  if (fs::is_regular_file(path, error)) return ReadFileAndVersion(path);
   if (error) return absl::ErrnoToStatus(error.value(), "can't open");
   return Invalid("isn't a regular file");
 }
 
-absl::StatusOr<TensorFile> ReadShard(const fs::path& path) {
-  TR_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadRegularFile(path));
-  const Source source = {path, bytes};
+absl::StatusOr<TensorFile> ReadShard(const fs::path& path, const ReadOptions& options) {
+  TR_ASSIGN_OR_RETURN(const FileContents contents, ReadRegularFile(path));
+  const Source source = {path, contents.bytes};
   if (!kSafetensorsFormat.recognize(source.flat())) {
     if (kForeignFormat.recognize(source.flat())) return kForeignFormat.read(source, {});
     if (kNpzFormat.recognize(source.flat()) && Extension(source.path) == ".bin")
       return RefusePickle();
   }
-  absl::StatusOr<TensorFile> shard = kSafetensorsFormat.read(source, {});
-  ReleasePages(bytes);
+  absl::StatusOr<TensorFile> shard = kSafetensorsFormat.read(source, options);
+  ReleasePages(contents.bytes);
+  TR_RETURN_IF_ERROR(CheckStamps(contents.bytes));
+  if (shard.ok()) TieToVersion(contents, *shard);
   return shard;
 }
 
 // A tensor that two shards hold is taken from the one that `map` names.
 absl::StatusOr<TensorFile> JoinShards(const fs::path& folder, const Names& shards,
-                                      const WeightMap& map) {
+                                      const WeightMap& map, const ReadOptions& options) {
   TensorFile file;
   WeightMap found;
   for (const std::string& name : shards) {
-    TR_ASSIGN_OR_RETURN(TensorFile shard, At(name, ReadShard(folder / name)));
+    TR_ASSIGN_OR_RETURN(TensorFile shard, At(name, ReadShard(folder / name, options)));
     for (Member& member : shard.members) {
       const auto listed = map.find(member.name);
       if (listed != map.end() && listed->second != name) continue;
@@ -108,12 +113,12 @@ absl::StatusOr<TensorFile> JoinShards(const fs::path& folder, const Names& shard
   return file;
 }
 
-absl::StatusOr<TensorFile> ReadIndex(const Source& source, const ReadOptions&) {
+absl::StatusOr<TensorFile> ReadIndex(const Source& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const WeightMap map, ParseIndex(source.flat()));
   if (source.path.empty())
     return Invalid("is an index, whose shards can be found only by its path");
   // Not the folder of a link's target: in a model hub's cache, that holds nameless blobs.
-  return JoinShards(fs::path(source.path).parent_path(), ShardsOf(map), map);
+  return JoinShards(fs::path(source.path).parent_path(), ShardsOf(map), map, options);
 }
 
 struct Listing {
@@ -145,36 +150,62 @@ absl::StatusOr<Listing> ListFolder(const fs::path& folder) {
   return listing;
 }
 
-// Without an index, only names such as model-00002-of-00003.safetensors show a missing shard.
+// A name such as model-00002-of-00003.safetensors, with any count of digits in either number.
+struct ShardName {
+  // What comes before and after its own number, which all its siblings share.
+  std::pair<std::string, std::string> family;
+  int width = 0;
+  uint64_t number = 0;
+  uint64_t count = 0;
+};
+
+std::optional<ShardName> ParseShardName(const std::string& name) {
+  constexpr std::string_view kDigits = "0123456789";
+  constexpr size_t kOfSize = 4;
+  const auto value = [&](size_t begin, size_t end) {
+    uint64_t number = 0;
+    const bool fits = absl::SimpleAtoi(name.substr(begin, end - begin), &number);
+    return fits ? number : std::numeric_limits<uint64_t>::max();
+  };
+  for (size_t of = name.size(); of-- > 1;) {
+    const std::string word = absl::AsciiStrToLower(name.substr(of, kOfSize));
+    if (word != "-of-" && word != "_of_") continue;
+    const size_t begin = name.find_last_not_of(kDigits, of - 1) + 1;
+    const size_t end = std::min(name.find_first_not_of(kDigits, of + kOfSize), name.size());
+    if (begin == of || end == of + kOfSize) continue;
+    return ShardName{{name.substr(0, begin), name.substr(of)},
+                     static_cast<int>(of - begin),
+                     value(begin, of),
+                     value(of + kOfSize, end)};
+  }
+  return std::nullopt;
+}
+
+// Without an index, only the numbers in their names show a missing shard.
 absl::Status CheckNumbering(const Names& shards) {
-  constexpr size_t kDigits = 5;
-  constexpr std::string_view kOf = "-of-";
+  std::map<std::pair<std::string, std::string>, std::map<uint64_t, ShardName>> families;
   for (const std::string& name : shards) {
-    const size_t of = name.rfind(kOf);
-    uint32_t number = 0;
-    uint32_t count = 0;
-    if (of == std::string::npos || of < kDigits ||
-        !absl::SimpleAtoi(name.substr(of - kDigits, kDigits), &number) ||
-        !absl::SimpleAtoi(name.substr(of + kOf.size(), kDigits), &count)) {
-      continue;
-    }
-    const auto sibling = [&](uint32_t n) {
-      return std::string(name).replace(of - kDigits, kDigits, absl::StrFormat("%05d", n));
-    };
+    if (const std::optional<ShardName> shard = ParseShardName(name))
+      families[shard->family].emplace(shard->number, *shard);
+  }
+  for (const auto& [family, present] : families) {
+    const ShardName& first = present.begin()->second;
+    uint64_t absent = 1;
+    while (present.contains(absent)) ++absent;
     // Some count from 0, and then end at `count` or one short of it.
-    const uint32_t last = shards.contains(sibling(0)) ? count - 1 : count;
-    for (const uint32_t neighbor : {number - 1, number + 1}) {
-      if (count > 0 && neighbor >= 1 && neighbor <= last && !shards.contains(sibling(neighbor))) {
-        return Invalid("the shard ", Quoted(sibling(neighbor)), " is missing");
-      }
-    }
+    if (absent > first.count || (first.number == 0 && absent == first.count)) continue;
+    return Invalid(
+        "the shard ",
+        Quoted(absl::StrFormat("%s%0*d%s", family.first, first.width, absent, family.second)),
+        " is missing");
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder) {
+absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder,
+                                                const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const Listing listing, ListFolder(folder));
   Names nested;
   for (const std::string& name : listing.folders) {
@@ -189,8 +220,9 @@ absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder) {
   }
   if (!listing.indexes.empty()) {
     const std::string& index = *listing.indexes.begin();
-    TR_ASSIGN_OR_RETURN(absl::Cord json, At(index, ReadRegularFile(fs::path(folder) / index)));
-    TR_ASSIGN_OR_RETURN(map, At(index, ParseIndex(json.Flatten())));
+    TR_ASSIGN_OR_RETURN(FileContents json, At(index, ReadRegularFile(fs::path(folder) / index)));
+    TR_ASSIGN_OR_RETURN(map, At(index, ParseIndex(json.bytes.Flatten())));
+    TR_RETURN_IF_ERROR(CheckStamps(json.bytes));
     shards = ShardsOf(map);
   } else if (!shards.empty()) {
     TR_RETURN_IF_ERROR(CheckNumbering(shards));
@@ -203,7 +235,7 @@ absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder) {
     return Invalid("is a directory with no .safetensors file; name a file in it");
   }
 
-  TR_ASSIGN_OR_RETURN(TensorFile file, JoinShards(folder, shards, map));
+  TR_ASSIGN_OR_RETURN(TensorFile file, JoinShards(folder, shards, map, options));
   Names unlisted = listing.shards;
   std::erase_if(unlisted, [&](const std::string& name) { return shards.contains(name); });
   if (!unlisted.empty())

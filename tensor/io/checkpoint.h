@@ -7,12 +7,14 @@
 
 #include "absl/status/statusor.h"
 #include "tensor/io/member.h"
+#include "tensor/io/read_options.h"
 
 namespace tensorreduce {
 
 // Follows the folder's index, or without one joins all its .safetensors files. Follows symbolic
 // links, and enters no sub-folder. Messages leave out the folder's path.
-absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder);
+absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder,
+                                                const ReadOptions& options);
 
 }  // namespace tensorreduce
 

@@ -14,8 +14,11 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "tensor/io/errors.h"
+#include "tensor/io/file_stamp.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/mapping.h"
 #include "tensor/status_macros.h"
 
@@ -44,12 +47,51 @@ absl::StatusOr<absl::Cord> ReadToEnd(int file, int64_t limit) {
   }
 }
 
-absl::StatusOr<absl::Cord> MapOrRead(int file, const struct stat& info, int64_t limit) {
-  // Pipes, empty files and some file systems can't be mapped.
-  const off_t position = S_ISREG(info.st_mode) ? lseek(file, 0, SEEK_CUR) : -1;
-  const std::optional<absl::Cord> mapped =
-      position < 0 ? std::nullopt : MapFile(file, info.st_size);
-  return mapped ? mapped->Subcord(position, mapped->size()) : ReadToEnd(file, limit);
+// Mappings hold descriptors, and a command may read thousands of small files, such as states.
+constexpr size_t kMaxCopiedBytes = size_t{64} << 10;
+
+absl::StatusOr<absl::Cord> MapOrRead(int file, const FileStamp& stamp, std::string_view name,
+                                     int64_t limit) {
+  const off_t position = S_ISREG(stamp.mode) ? lseek(file, 0, SEEK_CUR) : -1;
+  if (position < 0) return At(name, ReadToEnd(file, limit));
+  AwaitNextTick(stamp);
+  TR_ASSIGN_OR_RETURN(const std::optional<absl::Cord> mapped,
+                      At(name, MapWatchedFile(file, stamp, name)));
+  // Empty files and some file systems can't be mapped.
+  if (!mapped) {
+    TR_ASSIGN_OR_RETURN(absl::Cord bytes, At(name, ReadToEnd(file, limit)));
+    TR_RETURN_IF_ERROR(At(name, CheckStamp(file, stamp)));
+    return bytes;
+  }
+  if (mapped->size() > kMaxCopiedBytes) return mapped->Subcord(position, mapped->size());
+  FileWatch watch;
+  TR_ASSIGN_OR_RETURN(const absl::Cord copy, watch.Copy(*mapped));
+  TR_RETURN_IF_ERROR(watch.Check());
+  return copy.Subcord(position, copy.size());
+}
+
+// The entry of /proc/PID/fd that `path` leads to, as /dev/stdout does.
+std::optional<fs::path> DescriptorEntry(fs::path path) {
+  constexpr int kMaxLinks = 40;
+  std::error_code error;
+  for (int links = 0; links < kMaxLinks && !error; ++links) {
+    const fs::path folder = fs::canonical(path.parent_path() / ".", error);
+    if (folder.native().starts_with("/proc/") && folder.filename() == "fd")
+      return folder / path.filename();
+    if (!error) path = folder / fs::read_symlink(path, error);
+  }
+  return std::nullopt;
+}
+
+// Opening it by name would start at the file's first byte, whatever the shell's `>>` or an earlier
+// command has put there.
+int OpenDescriptor(const fs::path& entry) {
+  std::error_code error;
+  const bool ours = entry.native().starts_with(fs::canonical("/proc/self", error).native() + "/");
+  int number = 0;
+  if (ours && !error && absl::SimpleAtoi(entry.filename().native(), &number))
+    return fcntl(number, F_DUPFD_CLOEXEC, 0);
+  return open(entry.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
 }
 
 absl::Status WritePiece(int file, const absl::Cord& bytes) {
@@ -76,24 +118,37 @@ absl::Status WriteAll(int file, const absl::Cord& bytes) {
 
 }  // namespace
 
-absl::StatusOr<absl::Cord> ReadFile(const std::string& path, int64_t max_unmapped_bytes) {
+absl::StatusOr<FileContents> ReadFileAndVersion(const std::string& path,
+                                                int64_t max_unmapped_bytes) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return At(path, LastError("open"));
   const absl::Cleanup closer = [file] { close(file); };
 
-  struct stat info = {};
-  if (fstat(file, &info) != 0) return At(path, LastError("read"));
-  if (!S_ISREG(info.st_mode) && !S_ISFIFO(info.st_mode)) {
-    return At(path,
-              Invalid("is a ", S_ISDIR(info.st_mode) ? "directory" : "device", ", not a file"));
+  TR_ASSIGN_OR_RETURN(const FileStamp stamp, At(path, StampOf(file)));
+  if (!S_ISREG(stamp.mode) && !S_ISFIFO(stamp.mode)) {
+    return At(path, Invalid("is a ", S_ISDIR(stamp.mode) ? "directory" : "device", ", not a file"));
   }
-  return At(path, MapOrRead(file, info, max_unmapped_bytes));
+  FileContents contents;
+  TR_ASSIGN_OR_RETURN(contents.bytes, MapOrRead(file, stamp, path, max_unmapped_bytes));
+  // A file may have no name left, as a shell's here-document has none.
+  std::error_code nameless;
+  const fs::path canonical = fs::canonical(path, nameless);
+  if (S_ISREG(stamp.mode) && !nameless) {
+    contents.version =
+        absl::StrCat(canonical.native(), " ", stamp.size, " ", absl::ToUnixNanos(stamp.modified));
+  }
+  return contents;
+}
+
+absl::StatusOr<absl::Cord> ReadFile(const std::string& path, int64_t max_unmapped_bytes) {
+  TR_ASSIGN_OR_RETURN(FileContents contents, ReadFileAndVersion(path, max_unmapped_bytes));
+  return std::move(contents.bytes);
 }
 
 absl::StatusOr<absl::Cord> ReadStandardInput(int64_t max_unmapped_bytes) {
-  struct stat info = {};
-  if (fstat(STDIN_FILENO, &info) != 0) return At("standard input", LastError("read"));
-  return At("standard input", MapOrRead(STDIN_FILENO, info, max_unmapped_bytes));
+  constexpr std::string_view kName = "standard input";
+  TR_ASSIGN_OR_RETURN(const FileStamp stamp, At(kName, StampOf(STDIN_FILENO)));
+  return MapOrRead(STDIN_FILENO, stamp, kName, max_unmapped_bytes);
 }
 
 struct FileWriter::State {
@@ -103,6 +158,10 @@ struct FileWriter::State {
   }
 
   absl::Status Open() {
+    if (const std::optional<fs::path> entry = DescriptorEntry(path)) {
+      file = OpenDescriptor(*entry);
+      return file < 0 ? LastError("write") : absl::OkStatus();
+    }
     struct stat old = {};
     const bool exists = stat(path.c_str(), &old) == 0;
     if (exists && !S_ISREG(old.st_mode)) {
@@ -147,7 +206,7 @@ struct FileWriter::State {
   }
 
   std::string path;
-  // Empty for a pipe or device, which is written directly.
+  // Empty for a pipe, device or descriptor, which is written directly.
   fs::path target;
   fs::path temporary;
   bool temporary_exists = false;

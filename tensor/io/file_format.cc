@@ -8,6 +8,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "tensor/io/errors.h"
+#include "tensor/io/file_watch.h"
 
 namespace tensorreduce {
 
@@ -32,6 +33,18 @@ absl::StatusOr<Extents> FitShape(Extents shape, int64_t count) {
   }
   if (ElementCount(shape) != count) return Invalid(given, " doesn't fit its ", count, " elements");
   return shape;
+}
+
+void TieToVersion(const FileContents& contents, TensorFile& file) {
+  for (Member& member : file.members) {
+    member.version = contents.version;
+    member.read = [bytes = contents.bytes, read = std::move(member.read)] {
+      absl::StatusOr<absl::Cord> data = read();
+      // A change comes first, as it may be the cause of what looks like damage.
+      const absl::Status unchanged = CheckStamps(bytes);
+      return unchanged.ok() ? data : unchanged;
+    };
+  }
 }
 
 void AddPlace(std::string_view place, TensorFile& file) {

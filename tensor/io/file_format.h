@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -14,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "absl/types/span.h"
+#include "tensor/io/file.h"
 #include "tensor/io/locate.h"
 #include "tensor/io/member.h"
 #include "tensor/io/read_options.h"
@@ -56,7 +58,8 @@ struct FileFormat {
 
   // As in locate.h. `recognize` must make do with kHeaderProbeBytes.
   absl::StatusOr<int64_t> (*header_size)(const absl::Cord& start);
-  absl::StatusOr<std::vector<MemberRange>> (*locate)(const absl::Cord& start, int64_t file_size);
+  absl::StatusOr<std::vector<MemberRange>> (*locate)(const absl::Cord& start, int64_t file_size,
+                                                     std::optional<DType> untyped);
 
   // Gets exactly one tensor unless `holds_many`. Names are distinct, and UTF-8.
   absl::StatusOr<absl::Cord> (*encode)(absl::Span<const NamedTensor> tensors);
@@ -84,6 +87,10 @@ inline std::string_view StoredName(const NamedTensor& tensor) {
 
 // `shape` with its -1, if it has one, replaced so that it holds `count` elements.
 absl::StatusOr<Extents> FitShape(Extents shape, int64_t count);
+
+// Gives the members of `file` the version of `contents`, which they were found in, and makes
+// reading one fail once that has changed.
+void TieToVersion(const FileContents& contents, TensorFile& file);
 
 // Puts `place`, and the member's name, before every error and note of `file`.
 void AddPlace(std::string_view place, TensorFile& file);

@@ -1,5 +1,6 @@
 #include "tensor/io/file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <array>
@@ -22,7 +23,7 @@ using FileTest = FolderTest;
 TEST_F(FileTest, ReadsAnEmptyFile) { EXPECT_EQ(ReadFile(Write("a", "")).value(), ""); }
 
 TEST_F(FileTest, ReplacingAFileLeavesAnEarlierReadIntact) {
-  const std::string old_text(10000, 'x');
+  const std::string old_text(100000, 'x');
   const absl::Cord before = ReadFile(Write("a", old_text)).value();
   EXPECT_EQ(ReadFile(Write("a", "new")).value(), "new");
   EXPECT_EQ(before, old_text);
@@ -46,6 +47,17 @@ TEST_F(FileTest, WritesAndReadsAPipe) {
   close(ends[1]);
   EXPECT_EQ(ReadFile("/dev/fd/" + std::to_string(ends[0])).value(), "piped");
   close(ends[0]);
+}
+
+TEST_F(FileTest, ADescriptorIsWrittenWhereItStands) {
+  const int log = open(Write("log", "old ").c_str(), O_WRONLY | O_APPEND);
+  const std::string path = "/dev/fd/" + std::to_string(log);
+  fs::create_symlink(path, Path("link"));
+  EXPECT_EQ(WriteFile(path, absl::Cord("new ")), absl::OkStatus());
+  EXPECT_EQ(WriteFile(Path("link"), absl::Cord("newer")), absl::OkStatus());
+  close(log);
+  EXPECT_THAT(WriteFile(Path("link"), absl::Cord()).message(), HasSubstr("Bad file descriptor"));
+  EXPECT_EQ(ReadFile(Path("log")).value(), "old new newer");
 }
 
 TEST_F(FileTest, AWriterShowsNothingUntilItCommits) {

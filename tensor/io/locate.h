@@ -7,7 +7,9 @@
 #define TENSORREDUCE_TENSOR_IO_LOCATE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -15,6 +17,8 @@
 #include "tensor/view.h"
 
 namespace tensorreduce {
+
+struct WidenedType;
 
 struct MemberRange {
   // Empty for .npy.
@@ -24,6 +28,8 @@ struct MemberRange {
   // From the start of the file.
   int64_t offset_bytes = 0;
   int64_t size_bytes = 0;
+  // Set if the range holds one of the types of widen.h.
+  const WidenedType* widened = nullptr;
 };
 
 inline constexpr int64_t kHeaderProbeBytes = 16;
@@ -33,7 +39,13 @@ inline constexpr int64_t kHeaderProbeBytes = 16;
 absl::StatusOr<int64_t> HeaderSize(const absl::Cord& start, int64_t file_size);
 
 // Checks the header against the file's size, as reading would. Messages don't name the file.
-absl::StatusOr<std::vector<MemberRange>> LocateMembers(const absl::Cord& start, int64_t file_size);
+// `untyped` is as ReadOptions::dtype, for a .npy file that doesn't name its type.
+absl::StatusOr<std::vector<MemberRange>> LocateMembers(const absl::Cord& start, int64_t file_size,
+                                                       std::optional<DType> untyped = std::nullopt);
+
+// Whether a file's name or first bytes show a format, so that it isn't raw elements. A mere
+// likeness to .safetensors doesn't count.
+bool ShowsAFormat(std::string_view path, const absl::Cord& start);
 
 }  // namespace tensorreduce
 

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -23,6 +24,10 @@ struct Member {
   absl::StatusOr<View> view;
   // The buffer that `view` lies in. Not to be called if `view` is an error.
   std::function<absl::StatusOr<absl::Cord>()> read;
+  // As FileContents has it, of the file or the shard. Empty for standard input and pipes.
+  std::string version = "";
+  // The name of the file's own type, if it is one that `view` and `read` widen.
+  std::string_view widened_from = "";
 
   // Mapped where the format allows. The pages leave resident memory when the result and its
   // copies are gone, or earlier by ReleasePages in mapping.h.
@@ -39,6 +44,8 @@ struct TensorFile {
   std::vector<Member> members;
   // What was left out, for the user: "data.csv: left out column 1 ("city"), which holds text".
   std::vector<std::string> notes;
+  // Whether ReadOptions::dtype named the type of members that have none, and so of those alone.
+  bool has_untyped_members = false;
 };
 
 struct NamedTensor {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "tensor/io/errors.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/mapping.h"
 #include "tensor/io/npy_header.h"
 #include "tensor/status_macros.h"
@@ -55,7 +56,9 @@ absl::StatusOr<absl::Cord> NpyElements(const NpyHeader& header, const absl::Cord
   if (!header.big_endian) return data;
   TR_RETURN_IF_ERROR(CheckUnpackedSize("the big-endian tensor", data.size(), max_copied_bytes));
   const int width = SizeOf(header.dtype);
-  std::string bytes(data);
+  TR_ASSIGN_OR_RETURN(std::string bytes, ReadUnchanged(data, [&]() -> absl::StatusOr<std::string> {
+                        return std::string(data);
+                      }));
   for (auto at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
   return absl::Cord(std::move(bytes));
 }

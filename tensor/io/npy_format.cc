@@ -1,5 +1,6 @@
 // .npy in the table of formats.
 
+#include <optional>
 #include <utility>
 
 #include "tensor/io/errors.h"
@@ -12,7 +13,7 @@ namespace tensorreduce {
 namespace {
 
 absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
-  TR_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(source.bytes));
+  TR_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(source.bytes, options.dtype));
   TR_ASSIGN_OR_RETURN(const View view, NpyView(header, source.bytes.size()));
   const auto read = [header, file = source.bytes, limit = options.max_unpacked_bytes] {
     return NpyElements(header, file, limit);
@@ -20,8 +21,9 @@ absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options
   return TensorFile{.members = {{"", view, read}}};
 }
 
-absl::StatusOr<std::vector<MemberRange>> Locate(const absl::Cord& start, int64_t file_size) {
-  TR_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(start));
+absl::StatusOr<std::vector<MemberRange>> Locate(const absl::Cord& start, int64_t file_size,
+                                                std::optional<DType> untyped) {
+  TR_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(start, untyped));
   TR_ASSIGN_OR_RETURN(const View view, NpyView(header, file_size));
   if (header.big_endian) {
     return Invalid("is big-endian, and can't be read in place; save it little-endian");

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <set>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -37,7 +38,7 @@ std::string_view DescribeUnsupported(std::string_view code) {
     case 'm':
       return "dates or durations";
     case 'V':
-      return "untyped bytes, perhaps bfloat16 or float8, which .safetensors can hold";
+      return "untyped bytes";
     case 'f':
       return "floats of an unsupported width";
     default:
@@ -50,10 +51,15 @@ absl::Status Unsupported(std::string_view what) {
       "holds ", what, "; only bool, integers, float16, float32 and float64 can be read"));
 }
 
+// What NumPy saves for the types of ml_dtypes that tensors have. Many others are "V1" too.
+constexpr std::pair<std::string_view, DType> kUntyped[] = {
+    {"V2", DType::kBFloat16}, {"V1", DType::kFloat8E4M3FN}, {"f1", DType::kFloat8E5M2}};
+
 // Reads {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }, with keys in any order.
 class DictParser {
  public:
-  explicit DictParser(std::string_view text) : rest_(text) {}
+  DictParser(std::string_view text, std::optional<DType> untyped)
+      : rest_(text), untyped_(untyped) {}
 
   absl::StatusOr<NpyHeader> Parse() {
     if (!Take("{")) return Expected("{");
@@ -121,6 +127,18 @@ class DictParser {
         return absl::OkStatus();
       }
     }
+    for (const auto& [untyped_code, dtype] : kUntyped) {
+      if (code != untyped_code) continue;
+      if (untyped_ != dtype && !(code == "V1" && untyped_ == DType::kFloat8E5M2)) {
+        return Invalid("holds elements of a type that NumPy lacks (", Excerpt(descr),
+                       "); if it is ", Name(dtype), ", give --dtype ", Name(dtype),
+                       ", and otherwise save x.astype(numpy.float32)");
+      }
+      header_.dtype = untyped_.value_or(dtype);
+      header_.untyped = true;
+      header_.big_endian = descr.starts_with('>') && SizeOf(dtype) > 1;
+      return absl::OkStatus();
+    }
     if (code.starts_with('O')) {
       return Invalid(
           "holds pickled Python objects, which can run code when loaded and are never "
@@ -145,6 +163,7 @@ class DictParser {
   }
 
   std::string_view rest_;
+  std::optional<DType> untyped_;
   NpyHeader header_;
 };
 
@@ -191,11 +210,11 @@ absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file) {
   return dict_offset + length;
 }
 
-absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file) {
+absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file, std::optional<DType> untyped) {
   TR_ASSIGN_OR_RETURN(const size_t size, NpyHeaderSize(file));
   if (file.size() < size) return Truncated(file);
   const std::string dict(file.Subcord(DictOffset(file), size - DictOffset(file)));
-  TR_ASSIGN_OR_RETURN(NpyHeader header, DictParser(dict).Parse());
+  TR_ASSIGN_OR_RETURN(NpyHeader header, DictParser(dict, untyped).Parse());
   header.data_offset = size;
   return header;
 }

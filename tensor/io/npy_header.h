@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,8 @@ inline constexpr size_t kMaxNpyHeaderBytes = size_t{64} << 10;
 
 struct NpyHeader {
   DType dtype = DType::kBool;
+  // The file gives only the width, and `dtype` is the caller's.
+  bool untyped = false;
   // Never of one-byte elements.
   bool big_endian = false;
   bool fortran_order = false;
@@ -35,8 +38,11 @@ inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 // Where the elements start, from a file's first 12 bytes.
 absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file);
 
-// Reads versions 1.0 to 3.0 from the start of `file`. Errors are INVALID_ARGUMENT.
-absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file);
+// Reads versions 1.0 to 3.0 from the start of `file`. Errors are INVALID_ARGUMENT. `untyped` is the
+// type of elements that NumPy has no name for, such as ml_dtypes' bfloat16, which is saved as
+// "<V2".
+absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file,
+                                         std::optional<DType> untyped = std::nullopt);
 
 // The view of the elements, if `file_size` is what the header calls for.
 absl::StatusOr<View> NpyView(const NpyHeader& header, int64_t file_size);

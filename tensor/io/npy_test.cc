@@ -1,5 +1,6 @@
 #include "tensor/io/npy.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -7,6 +8,8 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tensor/io/npy_header.h"
+#include "tensor/io/testing.h"
+#include "tensor/io/zip.h"
 #include "tensor/testing.h"
 
 namespace tensorreduce {
@@ -49,6 +52,25 @@ TEST(NpyTest, ReadsEitherByteOrder) {
               ElementsAre(0x0102, 0x0304));
   EXPECT_THAT(ElementsOf(DecodeNpy(File(Dict("'>i4'", "()"), data)).value()),
               ElementsAre(0x01020304));
+}
+
+TEST(NpyTest, ADTypeNamesTheElementsThatNumPyCannot) {
+  const auto read = [](std::string_view descr, std::string_view data, std::optional<DType> dtype) {
+    return Contents(Decode("x", std::string(File(Dict(descr, "()"), data)), {.dtype = dtype}));
+  };
+  EXPECT_EQ(read("'<V2'", "\xc0\x3f", DType::kBFloat16), "bfloat16 () 1.5");
+  EXPECT_EQ(read("'>V2'", "\x3f\xc0", DType::kBFloat16), "bfloat16 () 1.5");
+  EXPECT_EQ(read("'<V1'", "\x3c", DType::kFloat8E4M3FN), "float8_e4m3fn () 1.5");
+  EXPECT_EQ(read("'<f1'", "\x3e", DType::kFloat8E5M2), "float8_e5m2 () 1.5");
+  EXPECT_THAT(read("'<V2'", "ab", std::nullopt), HasSubstr("give --dtype bfloat16"));
+  EXPECT_THAT(read("'<V2'", "ab", DType::kFloat16), HasSubstr("give --dtype bfloat16"));
+  EXPECT_THAT(read("'<f1'", "a", DType::kFloat8E4M3FN), HasSubstr("give --dtype float8_e5m2"));
+
+  const absl::Cord npz = WriteZip({{"a.npy", File(Dict("'<V2'", "()"), "\xc0\x3f")},
+                                   {"b.npy", File(Dict("'|i1'", "()"), "\7")}})
+                             .value();
+  EXPECT_EQ(Contents(Decode("x", std::string(npz), {.dtype = DType::kBFloat16})),
+            "a: bfloat16 () 1.5\nb: int8 () 7");
 }
 
 TEST(NpyTest, FortranOrderBecomesStrides) {

@@ -23,6 +23,12 @@ absl::Status NpyWriter::Append(const absl::Cord& bytes) {
   bytes_left_ -= static_cast<int64_t>(bytes.size());
   if (bytes_left_ < 0)
     return At(file_.path(), Invalid("more elements arrived than its shape holds"));
+  if (bytes_left_ > 0) return Write(bytes);
+  last_.Append(bytes);
+  return absl::OkStatus();
+}
+
+absl::Status NpyWriter::Write(const absl::Cord& bytes) {
   if (NumPyHas(dtype_)) return file_.Append(bytes);
   partial_.Append(bytes);
   const int64_t count = static_cast<int64_t>(partial_.size()) / SizeOf(dtype_);
@@ -32,7 +38,10 @@ absl::Status NpyWriter::Append(const absl::Cord& bytes) {
 }
 
 absl::Status NpyWriter::Finish() {
-  if (bytes_left_ == 0) return file_.Commit();
+  if (bytes_left_ == 0) {
+    TR_RETURN_IF_ERROR(Write(last_));
+    return file_.Commit();
+  }
   return At(file_.path(), Invalid("not written, as ", bytes_left_ > 0 ? "fewer" : "more",
                                   " elements arrived than its shape holds"));
 }

@@ -20,7 +20,8 @@
 
 namespace tensorreduce {
 
-// The path is untouched until Finish succeeds. bfloat16 and float8 become float32, as in EncodeNpy.
+// The path is untouched until Finish succeeds, and a pipe lacks the last bytes until then, so that
+// its reader can tell a failure. bfloat16 and float8 become float32, as in EncodeNpy.
 class NpyWriter {
  public:
   static absl::StatusOr<NpyWriter> Create(const std::string& path, DType dtype,
@@ -35,11 +36,14 @@ class NpyWriter {
   NpyWriter(FileWriter file, DType dtype, int64_t bytes)
       : file_(std::move(file)), dtype_(dtype), bytes_left_(bytes) {}
 
+  absl::Status Write(const absl::Cord& bytes);
+
   FileWriter file_;
   DType dtype_;
   int64_t bytes_left_;
   // The start of an element that is yet to be widened.
   absl::Cord partial_;
+  absl::Cord last_;
 };
 
 }  // namespace tensorreduce

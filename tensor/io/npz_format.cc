@@ -19,16 +19,17 @@ namespace {
 
 constexpr std::string_view kSuffix = ".npy";
 
-absl::StatusOr<NpyHeader> ReadHeader(ZipReader& zip, const ZipEntry& entry) {
+absl::StatusOr<NpyHeader> ReadHeader(ZipReader& zip, const ZipEntry& entry,
+                                     const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(absl::Cord start, zip.ReadStart(entry, kHeaderProbeBytes));
   TR_ASSIGN_OR_RETURN(const int64_t size, NpyHeaderSize(start));
   TR_ASSIGN_OR_RETURN(start, zip.ReadStart(entry, size));
-  return ParseNpyHeader(start);
+  return ParseNpyHeader(start, options.dtype);
 }
 
-Member MemberOf(const std::shared_ptr<ZipReader>& zip, const ZipEntry& entry, int64_t limit) {
+Member MemberOf(const std::shared_ptr<ZipReader>& zip, const ZipEntry& entry,
+                const absl::StatusOr<NpyHeader>& header, int64_t limit) {
   std::string name = entry.name.substr(0, entry.name.size() - kSuffix.size());
-  const absl::StatusOr<NpyHeader> header = ReadHeader(*zip, entry);
   if (!header.ok()) return {std::move(name), header.status()};
   const auto read = [zip, &entry, header = *header, limit]() -> absl::StatusOr<absl::Cord> {
     if (!entry.stored) TR_RETURN_IF_ERROR(CheckUnpackedSize("inflating it", entry.size, limit));
@@ -54,7 +55,9 @@ absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options
       others.push_back(name);
       continue;
     }
-    file.members.push_back(MemberOf(zip, entry, options.max_unpacked_bytes));
+    const absl::StatusOr<NpyHeader> header = ReadHeader(*zip, entry, options);
+    file.has_untyped_members |= header.ok() && header->untyped;
+    file.members.push_back(MemberOf(zip, entry, header, options.max_unpacked_bytes));
     if (!names.insert(file.members.back().name).second) {
       return Invalid("holds ", Quoted(name), " twice");
     }

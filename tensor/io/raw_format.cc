@@ -8,7 +8,21 @@
 namespace tensorreduce {
 namespace {
 
+// Only --input-format brings such a file here.
+absl::Status CheckHasNoHeader(const Source& source) {
+  for (const FileFormat* format : {&kNpyFormat, &kSafetensorsFormat, &kNpzFormat}) {
+    // The other two signatures are short enough for numbers to spell them.
+    if (format->recognize(source.flat()) &&
+        (format == &kNpyFormat || format->read(source, {}).ok())) {
+      return Invalid("is a ", format->extensions[0],
+                     " file, whose header would be taken for elements; leave out --input-format");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+  TR_RETURN_IF_ERROR(CheckHasNoHeader(source));
   if (!options.dtype) {
     return Invalid(
         "isn't .npy, .npz, .safetensors or text; for raw bytes, give --dtype and --shape");

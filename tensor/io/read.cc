@@ -11,6 +11,8 @@
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
+#include "tensor/io/file_watch.h"
+#include "tensor/io/mapping.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -24,10 +26,18 @@ const FileFormat* FindReader(Predicate matches) {
   return found == kFileFormats.end() ? nullptr : *found;
 }
 
+absl::StatusOr<TensorFile> ReadAs(const FileFormat& format, const Source& source,
+                                  const ReadOptions& options) {
+  const auto read = [&] { return format.read(source, options); };
+  // Of the other formats, only the header is read now.
+  return &format == &kCsvFormat || &format == &kTsvFormat ? ReadUnchanged(source.bytes, read)
+                                                          : read();
+}
+
 absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& options) {
   if (!options.format.empty()) {
     const FileFormat* const named = FindReader([&](auto& f) { return f.name == options.format; });
-    if (named) return named->read(source, options);
+    if (named) return ReadAs(*named, source, options);
     return Invalid("--input-format is ", Quoted(options.format), ", not one of ",
                    absl::StrJoin(ReadableFormats(), ", "));
   }
@@ -46,14 +56,14 @@ absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& o
                                      "; if it is raw bytes after all, give --input-format raw"));
   }
   format = FindReader([&](auto& f) { return HasExtensionOf(f, source.path); });
-  if (format) return format->read(source, options);
+  if (format) return ReadAs(*format, source, options);
 
   if (!LooksLikeText(source.flat())) return kRawFormat.read(source, options);
-  if (!options.dtype) return kCsvFormat.read(source, options);
+  if (!options.dtype) return ReadAs(kCsvFormat, source, options);
   // Any bytes can be read as raw, so those that are also a table of numbers are in doubt.
   absl::StatusOr<TensorFile> raw = kRawFormat.read(source, options);
   if (!raw.ok()) {
-    absl::StatusOr<TensorFile> table = kCsvFormat.read(source, options);
+    absl::StatusOr<TensorFile> table = ReadAs(kCsvFormat, source, options);
     return table.ok() || IsUtf8(source.flat()) ? table : raw;
   }
   if (!IsUtf8(source.flat()) && !kCsvFormat.read(source, {.text = options.text}).ok()) return raw;
@@ -75,8 +85,9 @@ absl::Status CheckAgainstOptions(const View& view, const ReadOptions& options) {
 }
 
 absl::StatusOr<TensorFile> Finish(std::string_view place, absl::StatusOr<TensorFile> file,
-                                  const ReadOptions& options) {
+                                  ReadOptions options) {
   if (!file.ok()) return At(place, file.status());
+  if (file->has_untyped_members) options.dtype.reset();
   for (Member& member : file->members) {
     if (!member.view.ok()) continue;
     const absl::Status agrees = CheckAgainstOptions(*member.view, options);
@@ -86,23 +97,36 @@ absl::StatusOr<TensorFile> Finish(std::string_view place, absl::StatusOr<TensorF
   return file;
 }
 
+absl::StatusOr<TensorFile> Decode(std::string_view place, const std::string& path,
+                                  const FileContents& contents, const ReadOptions& options) {
+  absl::StatusOr<TensorFile> file =
+      Finish(place, ReadSource({path, contents.bytes}, options), options);
+  TR_RETURN_IF_ERROR(CheckStamps(contents.bytes));
+  // The members of an index are tied to their shards.
+  if (file.ok() && !file->members.empty() && file->members.front().version.empty())
+    TieToVersion(contents, *file);
+  ReleasePages(contents.bytes);
+  return file;
+}
+
 }  // namespace
 
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const ReadOptions& options) {
   if (path == "-") {
     TR_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadStandardInput(options.max_unpacked_bytes));
-    return Finish("standard input", ReadSource({"", bytes}, options), options);
+    return Decode("standard input", "", {bytes, ""}, options);
   }
   if (std::error_code error; std::filesystem::is_directory(path, error)) {
-    return Finish(path, ReadCheckpointFolder(path), options);
+    return Finish(path, ReadCheckpointFolder(path, options), options);
   }
-  TR_ASSIGN_OR_RETURN(const absl::Cord bytes, ReadFile(path, options.max_unpacked_bytes));
-  return DecodeTensorFile(path, bytes, options);
+  TR_ASSIGN_OR_RETURN(const FileContents contents,
+                      ReadFileAndVersion(path, options.max_unpacked_bytes));
+  return Decode(path, path, contents, options);
 }
 
 absl::StatusOr<TensorFile> DecodeTensorFile(const std::string& path, const absl::Cord& bytes,
                                             const ReadOptions& options) {
-  return Finish(path, ReadSource({path, bytes}, options), options);
+  return Decode(path, path, {bytes, ""}, options);
 }
 
 std::vector<std::string_view> ReadableFormats() {

@@ -22,8 +22,8 @@ namespace tensorreduce {
 
 // `path` is a file, a pipe, a checkpoint's index or folder, or "-" for standard input. Binary
 // formats are read as far as their headers, and text wholly. Messages, notes and the members'
-// errors start with the path, and are safe to print. Bad contents are INVALID_ARGUMENT, and those
-// past a limit RESOURCE_EXHAUSTED.
+// errors start with the path, and are safe to print. Bad contents are INVALID_ARGUMENT, those
+// past a limit RESOURCE_EXHAUSTED, and those that change meanwhile ABORTED.
 absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const ReadOptions& options = {});
 
 // The same for bytes at hand. `path` gives the extension, and names them in messages.

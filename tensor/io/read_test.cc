@@ -55,6 +55,16 @@ TEST_F(ReadTest, NeverAdvisesReadingAHeaderAsRawBytes) {
               HasSubstr("--input-format raw"));
 }
 
+TEST_F(ReadTest, NeverTakesAHeaderForRawElements) {
+  for (const std::string_view format : {"npy", "npz", "safetensors"}) {
+    const std::string file = Encoded(format, {{"a", CountingTensor(DType::kUint8, {2})}});
+    EXPECT_THAT(Contents(Decode("x", file, {.format = "raw", .dtype = DType::kUint8})),
+                HasSubstr("leave out --input-format"));
+  }
+  EXPECT_EQ(Contents(Decode("x", "PK\3\4", {.format = "raw", .dtype = DType::kUint8})),
+            "uint8 (4,) 80 75 3 4");
+}
+
 TEST_F(ReadTest, RecognizesStandardInputAndMisnamedFilesByContent) {
   for (const std::string_view format : {"npy", "npz", "safetensors", "csv", "tsv"}) {
     const std::string file =

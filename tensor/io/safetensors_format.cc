@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -9,9 +10,11 @@
 #include "tensor/io/elements.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file_format.h"
+#include "tensor/io/file_watch.h"
 #include "tensor/io/json.h"
 #include "tensor/io/mapping.h"
 #include "tensor/io/safetensors_header.h"
+#include "tensor/io/widen.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -23,17 +26,44 @@ bool Recognize(std::string_view bytes) {
          bytes.substr(4).starts_with(std::string_view("\0\0\0\0{", 5));
 }
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions&) {
+absl::StatusOr<absl::Cord> ReadWidened(const WidenedType& type, const absl::Cord& bytes,
+                                       int64_t limit) {
+  if (std::cmp_greater(2 * bytes.size(), limit)) {
+    return absl::ResourceExhaustedError(
+        absl::StrFormat("widening it from %s needs %d bytes of memory, and the limit is %d; raise "
+                        "--max-unpacked-bytes",
+                        type.name, 2 * bytes.size(), limit));
+  }
+  return ReadUnchanged(bytes, [&]() -> absl::StatusOr<absl::Cord> { return Widen(type, bytes); });
+}
+
+absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(std::vector<MemberRange> ranges,
                       ParseSafetensorsHeader(source.bytes, source.bytes.size()));
   TensorFile file;
   for (MemberRange& range : ranges) {
-    const auto read = [bytes = source.bytes, at = range.offset_bytes, size = range.size_bytes] {
+    const auto read = [bytes = source.bytes, at = range.offset_bytes, size = range.size_bytes,
+                       type = range.widened,
+                       limit = options.max_unpacked_bytes]() -> absl::StatusOr<absl::Cord> {
+      if (type != nullptr) return ReadWidened(*type, bytes.Subcord(at, size), limit);
       return Transient(bytes.Subcord(at, size));
     };
     file.members.push_back({std::move(range.name), std::move(range.view), read});
+    if (range.widened != nullptr) file.members.back().widened_from = range.widened->name;
   }
   return file;
+}
+
+absl::StatusOr<std::vector<MemberRange>> Locate(const absl::Cord& start, int64_t file_size,
+                                                std::optional<DType> /*untyped*/) {
+  TR_ASSIGN_OR_RETURN(std::vector<MemberRange> ranges, ParseSafetensorsHeader(start, file_size));
+  for (MemberRange& range : ranges) {
+    if (range.widened == nullptr) continue;
+    range.view = Invalid("is ", range.widened->name,
+                         ", which has to be widened and so can't be read in place; give the file "
+                         "as a local FILE, without --server-file");
+  }
+  return ranges;
 }
 
 absl::StatusOr<absl::Cord> Encode(absl::Span<const NamedTensor> given) {
@@ -74,7 +104,7 @@ constinit const FileFormat kSafetensorsFormat = {
     .recognize = Recognize,
     .read = Read,
     .header_size = SafetensorsHeaderSize,
-    .locate = ParseSafetensorsHeader,
+    .locate = Locate,
     .encode = Encode,
     .holds_many = true,
 };

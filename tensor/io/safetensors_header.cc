@@ -10,6 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/json_walk.h"
+#include "tensor/io/widen.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -66,18 +67,20 @@ absl::StatusOr<MemberRange> Describe(const Entry& entry) {
   range.offset_bytes = offsets[0];
   range.size_bytes = offsets[1] - offsets[0];
   const auto* const dtype = std::ranges::find(kAllDTypes, *entry.dtype, SafetensorsCode);
-  if (dtype == kAllDTypes.end()) {
+  const WidenedType* const narrow = range.widened = FindWidenedType(*entry.dtype);
+  if (dtype == kAllDTypes.end() && narrow == nullptr) {
     range.view = Invalid("has the dtype ", Quoted(*entry.dtype),
                          ", which can't be read; convert it to one such as BF16 or F32");
   } else if (entry.shape->size() > kMaxRank) {
     range.view = Invalid("has more than ", kMaxRank, " dimensions");
   } else {
     const std::optional<int64_t> count = ElementCount(*entry.shape);
-    if (!count || absl::int128(*count) * SizeOf(*dtype) != range.size_bytes) {
+    const int bits = narrow ? narrow->bits : 8 * SizeOf(*dtype);
+    if (!count || absl::int128(*count) * bits != absl::int128(range.size_bytes) * 8) {
       return Damaged(entry, "has ", range.size_bytes, " bytes, which don't match shape ",
-                     ShapeToString(*entry.shape), " of ", Name(*dtype));
+                     ShapeToString(*entry.shape), " of ", narrow ? narrow->name : Name(*dtype));
     }
-    range.view = View::Dense(*dtype, *entry.shape);
+    range.view = View::Dense(narrow ? narrow->wide : *dtype, *entry.shape);
   }
   return range;
 }

@@ -27,7 +27,8 @@ std::string SafetensorsCode(DType dtype);
 // Where the data starts, from a file's first 8 bytes.
 absl::StatusOr<int64_t> SafetensorsHeaderSize(const absl::Cord& start);
 
-// In the order of their bytes, which must fill the rest of the file with no gap or overlap.
+// In the order of their bytes, which must fill the rest of the file with no gap or overlap. The
+// view of a range that is to be widened is that of the result.
 absl::StatusOr<std::vector<MemberRange>> ParseSafetensorsHeader(const absl::Cord& start,
                                                                 int64_t file_size);
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
@@ -54,9 +55,27 @@ TEST(SafetensorsTest, KnowsTheFormatsNameForEveryDType) {
 
 TEST(SafetensorsTest, AnUnknownDTypeFailsOnlyItsMember) {
   const std::string contents =
-      Read(Entry("q\\u001b", "F4", "2", "0,1") + "," + Entry("b", "U8", "1", "1,2"), "\1\2");
-  EXPECT_THAT(contents, HasSubstr(R"(m.safetensors: tensor "q\x1b": has the dtype "F4")"));
+      Read(Entry("q\\u001b", "C8", "1", "0,1") + "," + Entry("b", "U8", "1", "1,2"), "\1\2");
+  EXPECT_THAT(contents, HasSubstr(R"(m.safetensors: tensor "q\x1b": has the dtype "C8")"));
   EXPECT_THAT(contents, EndsWith("\nb: uint8 (1,) 2"));
+}
+
+TEST(SafetensorsTest, WidensTheFloatsThatTensorsLack) {
+  const auto read = [](std::string_view dtype, std::string_view shape) {
+    return Read(Entry("a", dtype, shape, "0,6"), std::string_view("\x00\x01\x40\x7f\x80\xff", 6));
+  };
+  EXPECT_EQ(read("F8_E4M3FNUZ", "6"), "a: bfloat16 (6,) 0 0.000976562 1 240 nan -240");
+  EXPECT_EQ(read("F8_E5M2FNUZ", "6"), "a: bfloat16 (6,) 0 7.62939e-06 1 57344 nan -57344");
+  EXPECT_EQ(read("F8_E8M0", "6"), "a: bfloat16 (6,) 5.87747e-39 1.17549e-38 1.0842e-19 1 2 nan");
+  EXPECT_EQ(read("F4", "2,6"), "a: float8_e4m3fn (2, 6) 0 0 0.5 0 0 2 -6 6 0 -0 -6 -6");
+  EXPECT_THAT(read("F4", "11"), HasSubstr("don't match shape (11,) of float4_e2m1fn"));
+}
+
+TEST(SafetensorsTest, WideningKeepsToTheLimitOnMemoryAndIsNotDoneInPlace) {
+  const std::string file = File("{" + Entry("a", "F8_E8M0", "2", "0,2") + "}", "ab");
+  EXPECT_THAT(Contents(Decode("m", file, {.max_unpacked_bytes = 3})), HasSubstr("needs 4 bytes"));
+  EXPECT_THAT(LocateMembers(absl::Cord(file), file.size()).value().at(0).view.status().message(),
+              HasSubstr("give the file as a local FILE"));
 }
 
 TEST(SafetensorsTest, NamesTheDamage) {
@@ -152,6 +171,27 @@ TEST_F(CheckpointTest, WithoutAnIndexJoinsEveryShardOrNone) {
   EXPECT_THAT(Folder(), HasSubstr(R"(both hold tensor "b")"));
   std::filesystem::create_symlink("absent", Path("m/broken.safetensors"));
   EXPECT_THAT(Folder(), HasSubstr("broken.safetensors: can't open"));
+}
+
+TEST_F(CheckpointTest, AShardsNumberHasAnyCountOfDigits) {
+  const auto read = [&](const std::vector<std::string>& names) {
+    std::filesystem::remove_all(Path("m"));
+    for (const std::string& name : names) Shard("m/" + name + ".safetensors", name, 1);
+    return std::string(OpenTensorFile(Path("m")).status().message());
+  };
+  EXPECT_THAT(read({"m-00001-of-000163", "m-00002-of-000163"}), HasSubstr("m-00003-of-000163."));
+  EXPECT_THAT(read({"m-1-of-61", "m-2-of-61"}), HasSubstr("m-3-of-61."));
+  EXPECT_THAT(read({"2_of_2.fp16"}), HasSubstr("1_of_2.fp16."));
+  EXPECT_THAT(read({"a-1-of-2", "b-2-of-2"}), HasSubstr("a-2-of-2."));
+  EXPECT_THAT(read({"m-0-of-3", "m-1-of-3"}), HasSubstr("m-2-of-3."));
+  EXPECT_THAT(read({"m-1-of-99999999999999999999999"}), HasSubstr("m-2-of-9"));
+  EXPECT_EQ(read({"m-0-of-2", "m-1-of-2"}), "");
+  EXPECT_EQ(read({"m-0-of-1", "m-1-of-1", "best-of-3"}), "");
+  std::vector<std::string> ten;
+  for (int i = 1; i <= 9; ++i) ten.push_back(absl::StrCat("m-", i, "-of-10"));
+  EXPECT_THAT(read(ten), HasSubstr("m-10-of-10."));
+  ten.emplace_back("m-10-of-10");
+  EXPECT_EQ(read(ten), "");
 }
 
 TEST_F(CheckpointTest, AnIndexNamesOnlyFilesInItsFolder) {

@@ -69,7 +69,9 @@ void CheckLocations(std::string_view bytes, const std::vector<NamedTensor>& tens
   if (!Passed(ranges.status())) return;
   for (const NamedTensor& named : tensors) {
     const auto range = std::ranges::find(*ranges, named.name, &MemberRange::name);
-    CHECK(range != ranges->end() && range->view.ok());
+    CHECK(range != ranges->end());
+    CHECK_EQ(range->view.ok(), range->widened == nullptr);
+    if (range->widened != nullptr) continue;
     CHECK(range->view->strides() == named.tensor.view.strides());
     CHECK(named.tensor.data == bytes.substr(range->offset_bytes, range->size_bytes));
   }
