@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/cli/command_line.h"
@@ -109,6 +110,27 @@ absl::Status ReadOption(const GivenOption& given, Command& command) {
   return absl::OkStatus();
 }
 
+// Tells the reader of text which of a table's dimensions can lose an empty line of cells unnoticed.
+void MarkReducedDims(Command& command) {
+  const v1::Reduction& reduction = command.reduction;
+  const v1::Op op = reduction.op();
+  // Scans keep positions, stats counts NaNs, and what is stored or contributed may serve any op.
+  const bool reduces = Takes(*command.subcommand, "--keepdim") && !reduction.elementwise();
+  if (!reduces || op == v1::OP_ARGMIN || op == v1::OP_ARGMAX || op == v1::OP_COUNT_NAN) return;
+  const auto has = [&](int dim) {
+    return reduction.dims().empty() || absl::c_linear_search(reduction.dims(), dim);
+  };
+  TextOptions& text = command.read.text;
+  if (command.view.empty() && (!command.read.shape || reduction.dims().empty())) {
+    text.rows_reduced = has(0) || has(-2);
+    text.columns_reduced = has(1) || has(-1);
+  } else if (!command.read.shape) {
+    // A view picks by position, but one such as [:, 2] takes every row.
+    const std::string view = absl::StrReplaceAll(command.view, {{" ", ""}});
+    text.rows_reduced = has(0) && view.starts_with("[:,") && view.find(']') == view.size() - 1;
+  }
+}
+
 Help HelpFor(Words words) {
   if (words.empty()) return Help{Overview()};
   if (words.size() == 1 && IsGroup(words.front())) return Help{GroupHelp(words.front())};
@@ -146,6 +168,7 @@ absl::StatusOr<std::variant<Command, Help>> ParseArguments(std::vector<std::stri
   TR_RETURN_IF_ERROR(ReadOperands(std::move(words), command));
   TR_RETURN_IF_ERROR(CheckOptions(command, given));
   if (command.subcommand->check != nullptr) TR_RETURN_IF_ERROR(command.subcommand->check(command));
+  MarkReducedDims(command);
   return command;
 }
 

@@ -28,7 +28,7 @@ constexpr Rule kRequires[] = {
 
 constexpr std::string_view kLocalOnly =
     "--input-format --delimiter --decimal --header --no-header --skip-lines --columns "
-    "--max-unpacked-bytes";
+    "--na-values --empty --totals --comments --max-unpacked-bytes";
 
 constexpr Rule kExcludes[] = {
     {"--state", "--accumulator"},

@@ -1,6 +1,7 @@
 #include "client/cli/options.h"
 
 #include <limits>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -74,6 +75,12 @@ Reader Placement(google::protobuf::RepeatedField<int64_t>* (v1::Placement::*fiel
   });
 }
 
+// Takes "skip", or the word that keeps something.
+Reader SkipOr(std::string_view keep, std::optional<bool> TextOptions::* field) {
+  return Read(OneOf({"skip", keep}),
+              [field](Command& c, const std::string& x) { c.read.text.*field = x != "skip"; });
+}
+
 std::vector<Option> Input() {
   return {
       {{.name = "--tensor", .value = "GLOB", .repeats = true},
@@ -128,6 +135,21 @@ std::vector<Option> TextInput() {
        "Only these, by name or by number from 1",
        Read(Text, [](Command& c,
                      const std::string& x) { c.read.text.columns = absl::StrSplit(x, ','); })},
+      {{"--na-values", "A,B"},
+       "Further spellings of a missing number, such as '?,-999'",
+       Read(Text,
+            [](Command& c, const std::string& x) {
+              c.read.text.na_values = absl::StrSplit(x, ',', absl::SkipEmpty());
+            })},
+      {{"--empty", "skip|nan"},
+       "Rows of only delimiters, and empty last columns",
+       SkipOr("nan", &TextOptions::keep_empty)},
+      {{"--totals", "skip|keep"},
+       "Rows with a label such as Total",
+       SkipOr("keep", &TextOptions::keep_totals)},
+      {{"--comments", "skip|keep"},
+       "Lines that start with # and look like labelled rows",
+       SkipOr("keep", &TextOptions::keep_comments)},
   };
 }
 

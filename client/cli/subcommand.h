@@ -59,7 +59,8 @@ Subcommand BenchSubcommand();
 // Options that go together, for Subcommand::options. Each ends with a space.
 inline const std::string kInputOptions =
     "--stored --server-file --offset --tensor --view --input-format --dtype --shape --delimiter "
-    "--decimal --header --no-header --skip-lines --columns --max-unpacked-bytes ";
+    "--decimal --header --no-header --skip-lines --columns --na-values --empty --totals --comments "
+    "--max-unpacked-bytes ";
 inline const std::string kFinishingOptions =
     "--keepdim --out-dtype --skip-nan --pre --post --correction --last-index ";
 inline const std::string kPrintingOptions = "--json --csv ";

@@ -2,6 +2,8 @@
 
 #include <optional>
 #include <string>
+#include <thread>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
@@ -15,6 +17,7 @@ using ::testing::AllOf;
 using ::testing::HasSubstr;
 using ::testing::StartsWith;
 using namespace std::string_literals;
+using namespace std::string_view_literals;
 
 // The shape and the elements, then " | " and each note; or the refusal.
 std::string Read(std::string_view text, const TextOptions& options = {},
@@ -26,10 +29,13 @@ std::string Read(std::string_view text, const TextOptions& options = {},
   return result.substr(result.find('('));
 }
 
-std::string Widened(std::u16string_view text, bool big_endian) {
+template <typename Unit>
+std::string Widened(std::basic_string_view<Unit> text, bool big_endian) {
   std::string bytes;
-  for (const char16_t unit : text) {
-    for (const bool high : {big_endian, !big_endian}) bytes += static_cast<char>(unit >> 8 * high);
+  for (const Unit unit : text) {
+    for (size_t i = 0; i < sizeof(Unit); ++i) {
+      bytes += static_cast<char>(unit >> 8 * (big_endian ? sizeof(Unit) - 1 - i : i));
+    }
   }
   return bytes;
 }
@@ -49,7 +55,8 @@ TEST(CsvTest, EveryWayOfSavingGivesTheCleanResult) {
            "sep=;\n1,5;-2\n3000;4\n",
            "a,b\n\"1,5\",-2\n3000,4\n",
            "a,b\n1.5,-2\n\"3,000.0\",4\n",
-           "# Exported: 2024, 5\n#plain\na,b\n\n1.5,-2\n   \n# 7 more\n####\n3000,4\n\n,\n,\n",
+           "# Exported: 2024, 5\n#plain\na,b\n\n1.5,-2\n   \n# 7 more\n####\n3000,4\n\n\n",
+           "\ufeff\ufeff1.5,-2\n3000,4\n",
            "\"a, \"\"b\"\"\",\"c\nd\"\n\"1.5\" , \" -2\"\n\"3000\",\"4\"\n",
            "a , b,\n 1.5 ,\t-2,\n3000, 4\u00a0,,\n",
            "true,pred\n1.5,-2\n3000,4\n",
@@ -60,15 +67,45 @@ TEST(CsvTest, EveryWayOfSavingGivesTheCleanResult) {
 }
 
 TEST(CsvTest, ReadsNamesInEachEncoding) {
-  const TextOptions by_name = {.columns = {"Größe €"}};
+  const TextOptions by_name = {.columns = {"Größe €", "🙂"}};
   for (const bool big_endian : {false, true}) {
-    EXPECT_EQ(Read(Widened(u"\ufeffGröße €\t🙂\r\n1\t2\r\n", big_endian), by_name), "(1, 1) 1");
-    EXPECT_EQ(Read(Widened(u"Größe €,b\n1,2\n", big_endian), by_name), "(1, 1) 1");
+    EXPECT_EQ(Read(Widened(u"\ufeffGröße €\t🙂\r\n1\t2\r\n"sv, big_endian), by_name), "(1, 2) 1 2");
+    EXPECT_EQ(Read(Widened(U"\ufeffGröße €\t🙂\r\n1\t2\r\n"sv, big_endian), by_name), "(1, 2) 1 2");
   }
-  EXPECT_EQ(Read("Gr\xf6\xdf\x65 \x80;b\n1;2\n", by_name), "(1, 1) 1");
-  EXPECT_EQ(Read("\x8f\x81,b\n1,2\n"), "(1, 2) 1 2");
-  EXPECT_THAT(Read(Widened(u"\ufeff1\n", false) + "2"),
-              HasSubstr("damaged UTF-16LE text at byte 6"));
+  EXPECT_EQ(Read("Größe €,🙂\n1,2", by_name), "(1, 2) 1 2");
+  EXPECT_EQ(Read("\ufeffGröße €,🙂\n1,2", by_name), "(1, 2) 1 2");
+  EXPECT_EQ(Read("Gr\xf6\xdf\x65 \x80;b\n1;2\n", {.columns = {"Größe €"}}), "(1, 1) 1");
+}
+
+TEST(CsvTest, DamagedTextIsRefusedWholeAndNothingIsPrinted) {
+  const std::string utf16 = Widened(u"\ufeff1\n2\n"sv, false);
+  const std::string utf32 = Widened(U"\ufeff1\n2\n"sv, false);
+  ::testing::internal::CaptureStderr();
+  for (const std::string& text : {utf16 + "3", utf16 + "\0\xd8"s, utf16 + "\0\xdc\n\0"s,
+                                  utf32 + "3\0"s, utf32 + "\0\0\x11\0"s, "\ufeff1\n2\n\xf6"s,
+                                  "1\n2\n\x81\n3\n"s, "1\n\xf4\x90\x80\x80"s, "\ufeff"s}) {
+    EXPECT_THAT(Read(text), HasSubstr("is damaged or in an unknown encoding; save it as UTF-8"));
+  }
+  EXPECT_EQ(::testing::internal::GetCapturedStderr(), "");
+  for (const std::string& text : {utf16 + "\0\0\x33\0"s, "\xf6\n2\n\0\n3"s, "\xf6\n2\n\0"s}) {
+    EXPECT_THAT(Read(text), HasSubstr("line 3 has a zero byte"));
+  }
+}
+
+TEST(CsvTest, Utf16WithoutAMarkIsNeitherATableNorRawBytes) {
+  for (const bool big_endian : {false, true}) {
+    const std::string text = Widened(u"1,2\n"sv, big_endian);
+    EXPECT_THAT(Contents(Decode("t", text)), HasSubstr("UTF-16 without a byte-order mark"));
+    EXPECT_THAT(Contents(Decode("t", text, {.dtype = DType::kInt64})),
+                HasSubstr("may be text or raw"));
+  }
+}
+
+TEST(CsvTest, ThreadsDecodeAtOnce) {
+  std::vector<std::jthread> threads(4);
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([] { EXPECT_EQ(Read("\x80,b\n1,2\n", {.columns = {"€"}}), "(1, 1) 1"); });
+  }
 }
 
 TEST(CsvTest, PassesOverATitleAndSaysSo) {
@@ -89,9 +126,113 @@ TEST(CsvTest, EmptyCellsAreNan) {
   EXPECT_EQ(Read("a,b\n1,\n2,\n"), "(2, 2) 1 nan 2 nan");
   EXPECT_EQ(Read("a\n1\n\"\"\n2\n"), "(3, 1) 1 nan 2");
   EXPECT_EQ(Read("x,nan,\ny,1,2\n", {.columns = {"2", "3"}}), "(2, 2) nan nan 1 2");
-  EXPECT_THAT(Read("a,b\n1,2\n,\n3,4\n"),
-              StartsWith("(2, 2) 1 2 3 4 | t.CSV: passed over blank rows, as on line 3"));
-  EXPECT_THAT(Read("1\n\n2\n"), StartsWith("(2, 1) 1 2 | t.CSV: passed over blank rows"));
+}
+
+TEST(CsvTest, AsksWhetherAnEmptyRowIsPaddingOrNans) {
+  const struct {
+    std::string text, line, skipped, kept;
+  } cases[] = {
+      {"a,b\n,\n2.0,0.0\n3.0,3.0", "2", "(2, 2) 2 0 3 3", "(3, 2) nan nan 2 0 3 3"},
+      {"\t\n1.5\t2.0\n", "1", "(1, 2) 1.5 2", "(2, 2) nan nan 1.5 2"},
+      {"a;b\n1;2\n\n;\n;\n\n", "4", "(1, 2) 1 2", "(3, 2) 1 2 nan nan nan nan"},
+      {"a,b,c\n1,2,3\n\"\",\"\"\n", "3", "(1, 3) 1 2 3", "(2, 3) 1 2 3 nan nan nan"},
+      {"a b\n \n1 2\n", "2", "(1, 2) 1 2", "(2, 2) nan nan 1 2"},
+      {"\n1\n\n2\n\n", "3", "(2, 1) 1 2", "(3, 1) 1 nan 2"},
+  };
+  for (const auto& [text, line, skipped, kept] : cases) {
+    const std::string what = "t.CSV: the row on line " + line + " is empty";
+    EXPECT_THAT(Read(text, {.columns_reduced = true}),
+                AllOf(StartsWith(what), HasSubstr("give --empty skip or --empty nan")));
+    EXPECT_THAT(Read(text, {.rows_reduced = true}), StartsWith(absl::StrCat(skipped, " | ", what)));
+    EXPECT_EQ(Read(text, {.keep_empty = false}), skipped);
+    EXPECT_EQ(Read(text, {.keep_empty = true, .rows_reduced = true}), kept);
+  }
+  EXPECT_EQ(Read("x\r\r\n1\r\r\n2\r\r\n"), "(2, 1) 1 2");
+}
+
+TEST(CsvTest, AsksWhetherAnEmptyLastColumnIsPaddingOrNans) {
+  const std::string text = "1.5,2,\n3.0,4,";
+  EXPECT_THAT(Read(text, {.rows_reduced = true}),
+              AllOf(StartsWith("t.CSV: line 1, column 3"), HasSubstr("give --empty")));
+  EXPECT_THAT(Read(text, {.columns_reduced = true}),
+              StartsWith("(2, 2) 1.5 2 3 4 | t.CSV: line 1, column 3"));
+  EXPECT_EQ(Read(text, {.keep_empty = false}), "(2, 2) 1.5 2 3 4");
+  EXPECT_EQ(Read(text, {.keep_empty = true}), "(2, 3) 1.5 2 nan 3 4 nan");
+  EXPECT_EQ(Read(text, {.columns = {"3", "2"}}), "(2, 2) nan 2 nan 4");
+  EXPECT_EQ(Read("a,b\n" + text), "(2, 2) 1.5 2 3 4");
+}
+
+TEST(CsvTest, TakesFurtherSpellingsOfAMissingValue) {
+  const TextOptions options = {.na_values = {"?", "***", "-999", "#DIV/0!"}};
+  EXPECT_EQ(Read("?,***\n1.5,\"?\"\n#DIV/0!,?\n", options), "(3, 2) nan nan 1.5 nan nan nan");
+  EXPECT_EQ(Read("a;b\n-999;-999,0\n-9,99e2;999\n", options), "(2, 2) nan nan nan 999");
+  EXPECT_EQ(Read("a,b\n1,?\n2,?\n", options), "(2, 2) 1 nan 2 nan");
+  for (const std::string_view text : {"a,b\n1,?\n2,?\n3,4\n", "a,b\n1,\u2014\n2,\u2014\n3,4\n"}) {
+    EXPECT_THAT(Read(text), AllOf(StartsWith("t.CSV: line 2, column 2"), HasSubstr("--na-values")));
+  }
+}
+
+TEST(CsvTest, AsksWhetherARowThatSumsOthersIsData) {
+  const struct {
+    std::string text, skipped;
+  } cases[] = {
+      {"k,v\na,1\nb,2\nTotal,3\n", "(2, 1) 1 2"},
+      {"k,v\nTotal sales,3\na,1\nb,2\n", "(2, 1) 1 2"},
+      {"k;v\na;33,3\nb;\nc;66,6\nSumme:;100\n", "(3, 1) 33.3 nan 66.6"},
+      {",k,v\n0,a,1\n1,b,2\n2,All,3\n", "(2, 1) 1 2"},
+      {"k,v\na,1\nb,2\nEast Total,3\nc,4\nWest Total,4\nGrand Total,7\n", "(3, 1) 1 2 4"},
+      {"year,v\n2020,1\n2021,2\nTotal,3\n", "(2, 2) 2020 1 2021 2"},
+  };
+  for (const auto& [text, skipped] : cases) {
+    EXPECT_THAT(Read(text), AllOf(StartsWith("t.CSV: line "), HasSubstr("give --totals skip")))
+        << text;
+    EXPECT_THAT(Read(text, {.keep_totals = false}),
+                AllOf(StartsWith(skipped + " | "), HasSubstr("left out totals")));
+  }
+  EXPECT_THAT(Read(cases[0].text, {.keep_totals = true}), StartsWith("(3, 1) 1 2 3 | "));
+  EXPECT_THAT(Read("firm,v\nShell,5\nBP,3\nTotal,4\n"),
+              AllOf(StartsWith("(3, 1) 5 3 4 | "), HasSubstr("sums no other rows")));
+}
+
+TEST(CsvTest, AColumnThatIsMostlyTextIsLabels) {
+  for (const std::string_view film : {"12 Monkeys", "300", "1917"}) {
+    EXPECT_EQ(Read(absl::StrCat("name,score\nHeat,8.3\n", film, ",8.0\nAlien,8.5")),
+              R"((3, 1) 8.3 8 8.5 | t.CSV: left out column 1 ("name"), which holds text)");
+  }
+}
+
+TEST(CsvTest, LeavesOutTheRowNamesOfRAndPandas) {
+  for (const std::string_view text : {
+           "\"x\",\"y\"\n\"1\",2.5,4\n\"2\",3.5,6",
+           "\"x\" \"y\"\n\"1\" 2.5 4\n\"2\" 3.5 6",
+           "\"2019\";\"2020\"\n\"a\";2,5;4\n\"b\";3,5;6",
+           "\"\",\"x\",\"y\"\n\"1\",2.5,4\n\"2\",3.5,6",
+           ",,x,y\n0,0,2.5,4\n0,1,3.5,6",
+       }) {
+    EXPECT_THAT(Read(text), StartsWith("(2, 2) 2.5 4 3.5 6 | t.CSV: left out column")) << text;
+  }
+  EXPECT_EQ(Read("\"x\",\"y\"\n\"1\",2.5,4\n", {.columns = {"y"}}), "(1, 1) 4");
+  EXPECT_THAT(Read("\"x\"\n\"1\" 2.5\n\"2\" 3.5\n"), StartsWith("(2, 1) 2.5 3.5 | "));
+  EXPECT_THAT(Read("\"Report\"\n\"1.5\",\"-2\"\n\"3000\",\"4\"\n"), StartsWith(kClean));
+}
+
+TEST(CsvTest, AsksWhetherUnquotedRowsStartWithNames) {
+  for (const auto& [text, result] : {std::pair("x,y\n1,2.5,4\n2,3.5,6", "(2, 2) 2.5 4 3.5 6"),
+                                     {"x\n1 2.5\n2 3.5", "(2, 1) 2.5 3.5"}}) {
+    EXPECT_THAT(Read(text), HasSubstr("may name the row; if line 1 holds names, give --header"));
+    EXPECT_THAT(Read(text, {.header = true}), StartsWith(result));
+  }
+}
+
+TEST(CsvTest, BlamesTheOddOne) {
+  EXPECT_THAT(Read("1,2,3\n4,5\n6,7\n"), StartsWith("t.CSV: line 1, column 3: the row has 3"));
+  EXPECT_THAT(Read("1,5;2,5\n3.5;4,5\n"), StartsWith(R"(t.CSV: line 2, column 1: "3.5" has a)"));
+  EXPECT_THAT(Read("1.5;2.5\n3.5;4,5\n"), StartsWith(R"(t.CSV: line 2, column 2: "4,5" has a)"));
+  for (const std::string_view header : {"", "city,rate\n", "city,rate in 2020\n"}) {
+    EXPECT_THAT(Read(absl::StrCat(header, "\"Troy, NY\",5%\n")),
+                HasSubstr(R"(column 2: "5%" is not a number)"))
+        << header;
+  }
 }
 
 TEST(CsvTest, LeavesOutLabelsAndSaysSo) {
@@ -101,8 +242,6 @@ TEST(CsvTest, LeavesOutLabelsAndSaysSo) {
             "(2, 1) 5 6 | t.CSV: left out column 1, which holds text");
   EXPECT_THAT(Read(",a\n0,5\n1,6\n"),
               StartsWith("(2, 1) 5 6 | t.CSV: left out column 1, which has no name"));
-  EXPECT_THAT(Read("k,v\na,1\nTotal,1\n"),
-              HasSubstr("line 3 is labelled \"Total\" but counts as data"));
   EXPECT_THAT(Read("a,b\nx,y\n"), HasSubstr("has no numbers"));
 }
 
@@ -167,6 +306,7 @@ TEST(CsvTest, AsksWhetherALineIsOneNumberOrSeveral) {
        {"1,234\n2,345\n", "1 234\n", "x\n1,5\n2,5\n", "1,05\n", "1\n2,5\n"}) {
     EXPECT_THAT(Read(text), HasSubstr("may be one number or 2 cells")) << text;
   }
+  EXPECT_THAT(Read("x\n1,5\n3,5\n", {.header = true}), HasSubstr("may be one number or 2 cells"));
   EXPECT_EQ(Read("a,b\n1,234\n"), "(1, 2) 1 234");
   EXPECT_EQ(Read("1,234\n", {.delimiter = ','}), "(1, 2) 1 234");
   EXPECT_EQ(Read("1,234\n", {.delimiter = ';', .decimal = '.'}), "(1, 1) 1234");
@@ -176,14 +316,16 @@ TEST(CsvTest, AsksWhetherALineIsOneNumberOrSeveral) {
 }
 
 TEST(CsvTest, AsksWhetherARunOfNumbersNamesTheColumns) {
-  for (const std::string_view text : {"0,1\n1.5,2\n", ",0\n0,5\n", "land,2019,2020\nx,1,2\n"}) {
+  for (const std::string_view text :
+       {"0,1\n1.5,2\n", "0\n2.5\n3.5\n6.0", "0\n1\n2\n", "0,1\n5,7\n9,11", "0,1,2\n3,4,5\n",
+        "2022\n1.5\n2.5\n", "land,2019,2020\nx,1,2\n", "state,2022\nOhio,-1.5\nUtah,2.5",
+        "state,2022,2021\nOhio,7,8\n", "index,0\na,5\n", "city,1,2,3\nRome,7,8,9\n"}) {
     EXPECT_THAT(Read(text), HasSubstr("may name the columns; if line 1 holds names, give --header"))
         << text;
   }
   EXPECT_EQ(Read("0,1\n1.5,2\n", {.header = true}), "(1, 2) 1.5 2");
   EXPECT_EQ(Read("0,1\n1.5,2\n", {.header = false}), "(2, 2) 0 1 1.5 2");
-  EXPECT_THAT(Read("0,1,2\n3,4,5\n"),
-              StartsWith("(2, 3) 0 1 2 3 4 5 | t.CSV: took line 1 for data"));
+  EXPECT_EQ(Read("0\n2.5\n3.5\n6.0", {.header = true}), "(3, 1) 2.5 3.5 6");
 }
 
 TEST(CsvTest, AsksWhetherAFirstRowUnlikeTheRestIsData) {
@@ -193,6 +335,9 @@ TEST(CsvTest, AsksWhetherAFirstRowUnlikeTheRestIsData) {
            "country,2000,2010,2020\nPeru,26,29,33\n",
            "city,1,2,3\nRome,7,8,9\nOslo,1,2.5,3\n",
            "400,500,600\n0.5,0.6,0.7\n0.1,0.2,0.3\n",
+           ",0\n0,5\n",
+           ",7\n0,5\n1,6\n",
+           "sample,400\ns1,0.5\ns2,0.1\n",
            "Sensor,7\n\nA,1.5\nB,2.5\n",
        }) {
     EXPECT_THAT(Read(text), AllOf(StartsWith("t.CSV: line 1, column"), HasSubstr("give --header"),
@@ -204,8 +349,8 @@ TEST(CsvTest, AsksWhetherAFirstRowUnlikeTheRestIsData) {
 }
 
 TEST(CsvTest, SaysWhenALabelledFirstRowIsTakenForData) {
-  for (const std::string_view text : {"Report 2024\nx 2\ny 4\n", "city,1,2,3\nRome,7,8,9\n",
-                                      "A,1\nB,2.5\n", "A,1\n\nB,2\n\nC,3\n"}) {
+  for (const std::string_view text :
+       {"Report 7\nx 2\ny 4\n", "Ann,1985\nBob,1990\n", "A,1\nB,2.5\n", "A,1\n\nB,2\n\nC,3\n"}) {
     EXPECT_THAT(Read(text), AllOf(StartsWith("("), HasSubstr("took line 1 for data; if line 1")))
         << text;
   }
@@ -215,26 +360,35 @@ TEST(CsvTest, ReadsNumbersAloneWithoutAWord) {
   EXPECT_EQ(Read("1,2,3\n4.5,5,6\n7,8,9.5\n"), "(3, 3) 1 2 3 4.5 5 6 7 8 9.5");
   EXPECT_EQ(Read("1,2,3\n\n4,5,6\n7,8,9\n"), "(3, 3) 1 2 3 4 5 6 7 8 9");
   EXPECT_EQ(Read("1\n2.5\n3.5\n"), "(3, 1) 1 2.5 3.5");
+  EXPECT_EQ(Read("0.0\n2.5\n"), "(2, 1) 0 2.5");
+  EXPECT_EQ(Read("1900\n2300\n1850\n"), "(3, 1) 1900 2300 1850");
 }
 
-TEST(CsvTest, SaysWhenACommentLooksLikeARow) {
+TEST(CsvTest, AsksWhetherACommentThatLooksLikeALabelledRowIsData) {
   for (const std::string_view text : {
            "name,v\nA,1\n# 2 pencil,5\nB,3\n",
            "name,v\nA,1\n## pencil,5",
            "\nname,v\n# 2 pencil,5\n# more\nB,3\n",
            "\n\n# 2 pencil,5\nB,3\n",
-           "\n\n####,####\n1.5,2\n",
-           "a b\n1 2\n# 7 8\n3 4\n",
-           "a\n1\n# 7\n3\n",
        }) {
-    EXPECT_THAT(Read(text), HasSubstr("comments that look like rows, as on line 3")) << text;
+    EXPECT_THAT(Read(text), AllOf(StartsWith("t.CSV: line 3: "), HasSubstr("give --comments")))
+        << text;
   }
+  const std::string text = "name,v\nA,1\n# 2 pencil,5\n# a \"remark\", \"and\n";
+  EXPECT_THAT(Read(text, {.keep_comments = true}), StartsWith("(2, 1) 1 5 | "));
+  EXPECT_THAT(Read(text, {.keep_comments = false}), StartsWith("(1, 1) 1 | "));
   EXPECT_THAT(Read("name,v\nA,1\n\"# 2 pencil\",5\n"), StartsWith("(2, 1) 1 5"));
 }
 
+TEST(CsvTest, ARowOfNumbersCanBeCommentedOut) {
+  EXPECT_EQ(Read("a b\n1 2\n# 7 8\n## 5 runs\n3 4\n"), "(2, 2) 1 2 3 4");
+  EXPECT_EQ(Read("a\n1\n# 7\n3\n"), "(2, 1) 1 3");
+}
+
 TEST(CsvTest, ACellOfHashesIsDamage) {
-  for (const std::string_view text : {"v,b\n1,2\n########,5\n3,4\n", "v,b\n1,2\n###,###\n",
-                                      "v\n1\n########\n3\n", "v b\n1 2\n#### 5\n"}) {
+  for (const std::string_view text :
+       {"v,b\n1,2\n########,5\n3,4\n", "v,b\n1,2\n###,###\n", "v\n1\n########\n3\n",
+        "v b\n1 2\n#### 5\n", "\n\n####,####\n1.5,2\n"}) {
     EXPECT_THAT(Read(text), StartsWith("t.CSV: line 3, column 1: \"###")) << text;
   }
   EXPECT_THAT(Read("v,b\n1,####\n"), HasSubstr("line 2, column 2"));
@@ -265,6 +419,8 @@ TEST(CsvTest, LimitsARowAndTheWhole) {
   EXPECT_THAT(Read(std::string(1 << 20, ',') + "1", {.delimiter = ','}),
               HasSubstr("limit of 1048576 cells"));
   EXPECT_THAT(Contents(Decode("t.csv", "1\n2\n", {.max_unpacked_bytes = 15})),
+              HasSubstr("decoding the text needs more"));
+  EXPECT_THAT(Contents(Decode("t.csv", "1\n2", {.max_unpacked_bytes = 15})),
               HasSubstr("the table needs more"));
 }
 

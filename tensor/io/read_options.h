@@ -28,6 +28,18 @@ struct TextOptions {
   std::vector<std::string> columns;
   // --na-values: further spellings of a missing number.
   std::vector<std::string> na_values;
+  // --empty nan, skip: whether rows of only delimiters, and empty last columns, hold NaNs.
+  std::optional<bool> keep_empty;
+  // --totals keep, skip: whether rows with a label such as "Total" are data.
+  std::optional<bool> keep_totals;
+  // --comments keep, skip: whether lines such as "# 2 pencil,5" in a labelled table are data.
+  std::optional<bool> keep_comments;
+
+  // Set by a caller that reduces the rows, or the columns, away, and asks for no position and
+  // nothing about NaNs. Leaving empty ones out then gives what skipping their NaNs would, so
+  // `keep_empty` need not be given.
+  bool rows_reduced = false;
+  bool columns_reduced = false;
 };
 
 struct ReadOptions {
@@ -39,8 +51,8 @@ struct ReadOptions {
   // otherwise (-1,). Other formats must agree with it.
   std::optional<Extents> shape;
   TextOptions text;
-  // --max-unpacked-bytes: the most memory for what can't be mapped: a pipe, text, or one
-  // compressed or big-endian tensor.
+  // --max-unpacked-bytes: the most memory for what can't be mapped: a pipe, text while it is
+  // decoded, its table, or one compressed or big-endian tensor.
   int64_t max_unpacked_bytes = int64_t{4} << 30;
 };
 

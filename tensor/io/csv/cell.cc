@@ -156,19 +156,16 @@ bool StartsLikeNumber(std::string_view cell) {
 
 bool HidesNumber(std::string_view cell) {
   if (IsSpreadsheetError(cell)) return true;
-  const auto is_number = [](std::string_view text) {
-    return Classify(text).kind == CellClass::kNumber;
-  };
   SkipDecoration(cell);
   const size_t end = std::min(cell.find_first_not_of("0123456789.,"), cell.size());
-  if (is_number(cell.substr(0, end)) &&
+  if (IsNumber(cell.substr(0, end)) &&
       std::ranges::none_of(cell.substr(end), absl::ascii_isdigit)) {
     return true;
   }
   bool any = false;
   for (const std::string_view part :
        absl::StrSplit(cell, absl::ByAnyChar(",;|\t )]"), absl::SkipEmpty())) {
-    if (!is_number(part)) return false;
+    if (!IsNumber(part)) return false;
     any = true;
   }
   return any;
@@ -179,6 +176,12 @@ bool IsSpreadsheetError(std::string_view cell) {
   if (cell.size() > 1 && cell.find_first_not_of('#') == cell.npos) return true;
   return cell.size() > 2 && cell[0] == '#' && (cell.ends_with('!') || cell.ends_with('?')) &&
          std::ranges::none_of(cell, [](char c) { return c == ' ' || absl::ascii_islower(c); });
+}
+
+bool NamesTotal(std::string_view cell) {
+  cell = absl::StripSuffix(cell, ":");
+  return IsOneOf(cell, {"total", "totals", "subtotal", "sum", "summe", "gesamt", "all"}) ||
+         absl::StartsWithIgnoreCase(cell, "total ") || absl::EndsWithIgnoreCase(cell, " total");
 }
 
 }  // namespace tensorreduce

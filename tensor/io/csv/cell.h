@@ -31,6 +31,8 @@ struct CellClass {
 };
 
 CellClass Classify(std::string_view cell);
+inline bool IsNumber(std::string_view cell) { return Classify(cell).kind == CellClass::kNumber; }
+inline bool IsText(std::string_view cell) { return Classify(cell).kind == CellClass::kText; }
 
 struct CellValue {
   Scalar value;
@@ -48,6 +50,8 @@ bool StartsLikeNumber(std::string_view cell);
 bool HidesNumber(std::string_view cell);
 // As in "#DIV/0!", "#N/A", and "####" for a value wider than its column.
 bool IsSpreadsheetError(std::string_view cell);
+// As in "Total", "Sum:", "East total", and pandas' "All".
+bool NamesTotal(std::string_view cell);
 
 }  // namespace tensorreduce
 

@@ -16,7 +16,7 @@ namespace tensorreduce {
 
 struct ColumnPlan {
   int64_t rows = 0;
-  // Positions that every row has, and at which no row holds text.
+  // Positions at which no row holds text.
   std::vector<size_t> columns;
   char decimal = '.';
 };

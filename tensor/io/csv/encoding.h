@@ -10,12 +10,12 @@
 
 namespace tensorreduce {
 
-// Whether the bytes start as text does in an encoding that DecodeText reads.
+// Whether the bytes start as text does. Defined in sniff.cc.
 bool LooksLikeText(std::string_view bytes);
 
-// Reads UTF-8, UTF-16 and UTF-32, and takes what is none of them for Windows-1252. The result has
-// no byte-order mark, and lies in `bytes` or `storage`.
-absl::StatusOr<std::string_view> DecodeText(std::string_view bytes, std::string& storage);
+// Reads what a byte-order mark says, or else UTF-8, or else Windows-1252. It converts all or
+// nothing, by way of one wchar_t for each character.
+absl::StatusOr<std::string> DecodeText(std::string_view bytes);
 
 }  // namespace tensorreduce
 

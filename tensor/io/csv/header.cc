@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
@@ -25,20 +24,29 @@ bool HasFraction(const Row& row, size_t column) {
   return column < row.filled && row.cells[column].find_first_of(".,") != std::string_view::npos;
 }
 
-bool IsYear(int64_t number) { return number >= 1800 && number <= 2100; }
-
-// The cells of `columns`, or none unless they are integers that rise.
-std::vector<int64_t> RisingIntegers(const Row& row, absl::Span<const size_t> columns) {
+// The cells of `columns`, or none unless all are integers.
+std::vector<int64_t> Integers(const Row& row, absl::Span<const size_t> columns) {
   std::vector<int64_t> run;
   for (const size_t c : columns) {
     if (c >= row.filled || !absl::SimpleAtoi(row.cells[c], &run.emplace_back())) return {};
   }
-  if (std::ranges::adjacent_find(run, std::greater_equal()) != run.end()) return {};
   return run;
 }
 
-bool AreYears(absl::Span<const int64_t> run) {
-  return run.size() > 1 && std::ranges::all_of(run, IsYear);
+// Whether the first row is one cell short of all others, as R writes a header above row names.
+bool LacksCorner(Rows rows) {
+  const size_t width = rows[0].cells.size() + 1;
+  return std::ranges::all_of(rows.subspan(1),
+                             [&](auto& row) { return row.cells.size() == width; }) &&
+         std::ranges::any_of(rows, [&](auto& row) { return row.filled == width; });
+}
+
+// R quotes the names of columns and of rows, and no number.
+bool QuotesOnlyNames(Rows rows) {
+  const auto quotes_all = [](const Row& row) {
+    return std::ranges::count(row.text, '"') >= 2 * std::ssize(row.cells);
+  };
+  return quotes_all(rows[0]) && rows[1].text.starts_with('"') && !quotes_all(rows[1]);
 }
 
 class HeaderFinder {
@@ -47,19 +55,21 @@ class HeaderFinder {
 
   absl::StatusOr<TableStart> Find() {
     TR_RETURN_IF_ERROR(FindValues());
-    size_t at = 0;
-    for (; at < values_; ++at) {
+    for (size_t at = 0;; ++at) {
+      const Rows rows = rows_.subspan(at);
+      if (LacksCorner(rows) && QuotesOnlyNames(rows)) return TableStart{at + 1, true, true};
+      if (at == values_) {
+        TR_RETURN_IF_ERROR(CheckFirstRowIsData(rows));
+        return TableStart{at};
+      }
       TR_ASSIGN_OR_RETURN(const bool title, IsTitle(at));
-      if (!title) break;
-      notes_.push_back(absl::StrCat("passed over line ", rows_[at].line,
-                                    " as a title: ", Quoted(rows_[at].text)));
+      if (!title) {
+        TR_ASSIGN_OR_RETURN(const bool header, IsHeader(rows[0]));
+        return TableStart{at + header, header};
+      }
+      notes_.push_back(
+          absl::StrCat("passed over line ", rows[0].line, " as a title: ", Quoted(rows[0].text)));
     }
-    if (at == values_) {
-      TR_RETURN_IF_ERROR(CheckFirstRowIsData(rows_.subspan(at)));
-      return TableStart{at};
-    }
-    TR_ASSIGN_OR_RETURN(const bool header, IsHeader(rows_[at]));
-    return TableStart{at + header, header};
   }
 
  private:
@@ -75,6 +85,11 @@ class HeaderFinder {
     }
     if (first == rows_.end()) {
       const Row& row = rows_[std::min<size_t>(1, rows_.size() - 1)];
+      for (size_t c = row.filled; c-- > 0;) {
+        if (!HidesNumber(row.cells[c])) continue;
+        return Invalid(CellPlace(row.line, c), ": ", Quoted(row.cells[c]),
+                       " is not a number; mend it, or check --delimiter");
+      }
       return Invalid("has no numbers up to line ", rows_.back().line, "; line ", row.line, " is ",
                      Quoted(row.text), "; check --delimiter, --header and --skip-lines");
     }
@@ -101,7 +116,7 @@ class HeaderFinder {
   absl::StatusOr<bool> IsTitle(size_t at) const {
     const Row& row = rows_[at];
     const Row& data = rows_[values_];
-    const bool apart = rows_[at + 1].blank_line != 0;
+    const bool apart = rows_[at + 1].after_blank;
     const bool lone = row.filled == 1 && numeric_.size() > 1;
     const bool misfit = std::ranges::all_of(rows_.subspan(values_), [&](const Row& other) {
       return row.cells.size() < other.filled || row.filled > other.cells.size();
@@ -112,12 +127,20 @@ class HeaderFinder {
     if (StartsLikeNumber(row.cells[0]) || (!apart && lone && !numeric_[0])) {
       return InDoubt(row, 0, "may start a title or a damaged row");
     }
+    if (apart) return true;
+    const std::string lengths =
+        absl::StrCat("line ", row.line, " has ", row.filled, row.filled == 1 ? " cell" : " cells",
+                     ", but line ", data.line, " has ", data.cells.size());
+    const bool numbered = !IsNumber(data.text) && values_ + 1 < rows_.size() &&
+                          data.cells[0] == "1" && rows_[values_ + 1].cells[0] == "2";
+    if (LacksCorner(rows_.subspan(at)) && (!lone || numbered)) {
+      return Invalid(lengths, ", of which the first may name the row; ",
+                     HeaderAdvice(rows_[0].line, row.line));
+    }
     // A header with another delimiter shows that the data was split at the wrong one.
-    if (apart || (lone && row.cells[0].find_first_of(",;|\t") == std::string_view::npos))
-      return true;
-    return Invalid("line ", row.line, " has ", row.filled, row.filled == 1 ? " cell" : " cells",
-                   ", but line ", data.line, " has ", data.cells.size(),
-                   "; check --delimiter, or give --skip-lines ", row.line, " to pass over it");
+    if (lone && row.cells[0].find_first_of(",;|\t") == std::string_view::npos) return true;
+    return Invalid(lengths, "; check --delimiter, or give --skip-lines ", row.line,
+                   " to pass over it");
   }
 
   // For a row with no number in it.
@@ -148,44 +171,47 @@ class HeaderFinder {
     const Row& row = rows.front();
     const Rows below = rows.subspan(1);
     const bool corner = row.cells[0].empty();
-    const bool labelled = std::ranges::count(numeric_, false) > 0;
-    if (corner && !numeric_[0]) {
+    const bool labelled = Has(row, CellClass::kText);
+    if (corner && (!numeric_[0] || IsText(below[0].cells[0]) || below[0].cells[0] == "0")) {
       return InDoubt(row, row.filled - 1, "may name a column, in a row without a label");
     }
-    if (labelled && below[0].blank_line != 0 && (below.size() == 1 || below[1].blank_line == 0)) {
+    if (labelled && below[0].after_blank && (below.size() == 1 || !below[1].after_blank)) {
       return InDoubt(row, 0, "is set off by a blank line, and may start a title or a header");
     }
 
     std::vector<size_t> columns;
     for (size_t c = corner ? 1 : 0; c < row.filled; ++c) {
-      if (numeric_[c] && (c > 0 || Classify(row.cells[c]).kind != CellClass::kText))
-        columns.push_back(c);
+      if (!IsText(row.cells[c])) columns.push_back(c);
     }
-    const std::vector<int64_t> run = RisingIntegers(row, columns);
-    const bool is_run = run.size() + corner > 1;
-    const auto counts_from = [&](int64_t start) {
-      return is_run && run.front() == start && run.back() == start + std::ssize(run) - 1;
-    };
     const auto some_fraction = [&](const Row& other) {
       return std::ranges::any_of(columns, [&](size_t c) { return HasFraction(other, c); });
     };
     const auto only_fractions = [&](const Row& other) {
       return std::ranges::all_of(columns, [&](size_t c) { return HasFraction(other, c); });
     };
-    const bool from_zero = counts_from(0);
-    const bool above_fractions = is_run && std::ranges::all_of(below, only_fractions);
+    const auto only_years = [&](const Row& other) {
+      const std::vector<int64_t> run = Integers(other, columns);
+      return !run.empty() && std::ranges::min(run) >= 1800 && std::ranges::max(run) <= 2100;
+    };
+    const std::vector<int64_t> run = Integers(row, columns);
+    const bool rises =
+        !run.empty() && std::ranges::adjacent_find(run, std::greater_equal()) == run.end();
+    const bool counts = rises && run.front() + (std::ssize(run) - 1) == run.back();
+    const bool above_fractions =
+        rises && row.filled > 1 && std::ranges::all_of(below, only_fractions);
+    bool like_names = (counts && run[0] == 0) || (above_fractions && below.size() > 1);
     // Tables of numbers alone often have no header, so it takes more to doubt them.
-    const bool unlike_data =
-        labelled ? (is_run && std::ranges::any_of(below, some_fraction)) ||
-                       (AreYears(run) && !AreYears(RisingIntegers(below[0], columns)))
-                 : above_fractions && below.size() > 1;
-    if (unlike_data || (AreYears(run) && counts_from(run.front())) ||
-        (from_zero && (corner || some_fraction(below[0])))) {
-      return InDoubt(row, columns[0], "starts a run of numbers that may name the columns");
+    if (only_years(row)) {
+      like_names |= (counts && run.size() > 1) ||
+                    std::ranges::count_if(below, only_years) < (labelled ? std::ssize(below) : 1);
     }
-    if (labelled || from_zero || above_fractions) {
-      notes_.push_back(absl::StrCat("took line ", row.line, " for data",
-                                    from_zero ? ", though it counts from 0" : "", "; ",
+    if (labelled && rises && run.size() > 1) {
+      like_names |= (counts && run.size() > 2) || std::ranges::any_of(below, some_fraction);
+    }
+    if (like_names)
+      return InDoubt(row, columns[0], "starts a run of numbers that may name the columns");
+    if (labelled || above_fractions) {
+      notes_.push_back(absl::StrCat("took line ", row.line, " for data; ",
                                     HeaderAdvice(rows_[0].line, row.line)));
     }
     return absl::OkStatus();
@@ -199,7 +225,9 @@ class HeaderFinder {
 
 }  // namespace
 
-absl::StatusOr<TableStart> FindTableStart(Rows rows, std::vector<std::string>& notes) {
+absl::StatusOr<TableStart> FindTableStart(Rows rows, std::optional<bool> header,
+                                          std::vector<std::string>& notes) {
+  if (header) return *header ? TableStart{1, true, LacksCorner(rows)} : TableStart{};
   return HeaderFinder(rows, notes).Find();
 }
 

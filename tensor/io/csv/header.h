@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,11 +20,13 @@ struct TableStart {
   size_t data = 0;
   // Whether the row before it is a header. Any others are titles.
   bool header = false;
+  // Whether each row starts with a name, for which the header has no cell.
+  bool row_names = false;
 };
 
-// Takes a sample of one row or more. Refuses one in which a row may be damaged data, and appends to
-// `notes` for each title and each close call.
-absl::StatusOr<TableStart> FindTableStart(absl::Span<const Row> rows,
+// Takes a sample of one row or more, and --header. Refuses a sample in which a row may be damaged
+// data, and appends to `notes` for each title and each close call.
+absl::StatusOr<TableStart> FindTableStart(absl::Span<const Row> rows, std::optional<bool> header,
                                           std::vector<std::string>& notes);
 
 // How to have `line` read as the header, or passed over, when the first row is on `top_line`.

@@ -1,6 +1,7 @@
 #include "tensor/io/csv/layout.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -44,14 +45,18 @@ absl::Status CheckSingleColumn(Rows data, char delimiter, bool named,
   const std::string place = absl::StrCat(CellPlace(split->line, 0), ": ", Quoted(split->text));
   if (grouped || odd_as_columns) {
     return Invalid(place, " may be one number or ", split->filled,
-                   " cells; for cells give --delimiter ",
-                   delimiter == ','   ? "','"
-                   : delimiter == ' ' ? "space"
-                                      : "tab",
-                   ", and for one number give --delimiter ';' with --decimal ',' or '.'");
+                   " cells; for cells give --delimiter '",
+                   delimiter == '\t' ? "tab" : std::string{delimiter},
+                   "', and for one number give --delimiter ';' with --decimal ',' or '.'");
   }
   notes.push_back(place + " was read as 2 cells; if it is one number, give --decimal ','");
   return absl::OkStatus();
+}
+
+size_t UsualWidth(Rows rows) {
+  const auto width = [](const Row& row) { return row.cells.size(); };
+  const auto alike = [&](const Row& row) { return std::ranges::count(rows, width(row), width); };
+  return width(*std::ranges::max_element(rows, {}, alike));
 }
 
 absl::Status CheckOptions(const TextOptions& options) {
@@ -71,6 +76,10 @@ absl::Status CheckOptions(const TextOptions& options) {
 absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions& options,
                                        std::vector<std::string>& notes) {
   TR_RETURN_IF_ERROR(CheckOptions(options));
+  // Editors double a byte-order mark, DOS ended a file so, and blank lines at the end hold no cell.
+  while (absl::ConsumePrefix(&text, "\ufeff")) {
+  }
+  text = text.substr(0, text.find_last_not_of("\r\n\x1a") + 1);
   const std::optional<char> declared = DeclaredDelimiter(text);
   const std::optional<char> given = options.delimiter ? options.delimiter : declared;
   int64_t line = 1;
@@ -78,8 +87,8 @@ absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions&
        ++line) {
     TakeLine(text);
   }
-  TableLayout layout = {
-      RowReader(text, line, given ? *given : InferDelimiter(text, options.decimal))};
+  const char delimiter = given ? *given : InferDelimiter(text, options);
+  TableLayout layout = {RowReader(text, line, delimiter, options.na_values)};
   const Sample sample = TakeSample(layout.body);
   TR_RETURN_IF_ERROR(sample.error);
   const Rows rows = sample.rows;
@@ -87,19 +96,65 @@ absl::StatusOr<TableLayout> FindLayout(std::string_view text, const TextOptions&
     return Invalid("has no rows", options.skip_lines > 0 ? " after --skip-lines" : "");
   layout.top_line = rows[0].line;
 
-  TableStart start = options.header == true ? TableStart{1, true} : TableStart{};
-  if (!options.header) {
-    TR_ASSIGN_OR_RETURN(start, FindTableStart(rows, notes));
-  }
-  size_t first = start.data;
-  if (start.header) layout.header = rows[first - 1];
+  TR_ASSIGN_OR_RETURN(const TableStart start, FindTableStart(rows, options.header, notes));
+  const Rows data = rows.subspan(start.data);
+  if (start.header) layout.header = rows[start.data - 1];
   if (!given && (!layout.header || layout.header->filled == 1)) {
-    const bool named = first > 0 && first < rows.size() && rows[first].blank_line == 0;
-    TR_RETURN_IF_ERROR(
-        CheckSingleColumn(rows.subspan(first), layout.body.delimiter(), named, notes));
+    const bool named = start.data > 0 && !data.empty() && !data[0].after_blank;
+    TR_RETURN_IF_ERROR(CheckSingleColumn(data, delimiter, named, notes));
   }
-  for (Row passed; first > 0; --first) TR_RETURN_IF_ERROR(layout.body.Next(passed).status());
+  if (start.row_names) {
+    layout.header->cells.emplace(layout.header->cells.begin());
+    ++layout.header->filled;
+  }
+  layout.width = UsualWidth(rows.subspan(start.data - start.header));
+  layout.labelled = std::ranges::any_of(data, [](const Row& row) { return IsText(row.cells[0]); });
+  for (Row passed; start.data > 0 && passed.line < rows[start.data - 1].line;) {
+    TR_RETURN_IF_ERROR(layout.body.Next(passed).status());
+  }
   return layout;
+}
+
+absl::Status SkipEmpty(std::string_view what, bool reduced, std::vector<std::string>& notes) {
+  notes.push_back(absl::StrCat(
+      what, " is empty and was left out, with any like it; --empty nan reads them as NaN"));
+  if (reduced) return absl::OkStatus();
+  return Invalid(what, " is empty, and may be padding or NaNs; give --empty skip or --empty nan");
+}
+
+absl::Status ForEachRow(const TableLayout& layout, const TextOptions& options,
+                        std::vector<std::string>& notes,
+                        absl::FunctionRef<absl::Status(const Row&)> visit) {
+  bool seen_empty = false;
+  bool seen_total = false;
+  RowReader reader = layout.body;
+  for (Row row;;) {
+    TR_ASSIGN_OR_RETURN(const bool more, reader.Next(row));
+    if (!more) return absl::OkStatus();
+    // In a single column, an empty cell is saved as a blank line, and a narrow one as ###.
+    const bool one_cell = layout.width == 1 && row.line > layout.top_line;
+    if (row.comment && !(one_cell && IsSpreadsheetError(row.text))) {
+      if (!layout.labelled || row.cells.size() != layout.width || options.keep_comments == false ||
+          std::ranges::none_of(row.cells, IsNumber)) {
+        continue;
+      }
+      if (!options.keep_comments) {
+        return Invalid("line ", row.line, ": ", Quoted(row.text),
+                       " may be a comment or a row; give --comments skip or --comments keep");
+      }
+    }
+    if (row.filled == 0 && row.cells.size() == 1 && !one_cell) continue;
+    if (row.filled == 0 && options.keep_empty != true) {
+      if (options.keep_empty == false || std::exchange(seen_empty, true)) continue;
+      TR_RETURN_IF_ERROR(
+          SkipEmpty(absl::StrCat("the row on line ", row.line), options.rows_reduced, notes));
+    } else if (options.keep_totals == false && std::ranges::any_of(row.cells, NamesTotal)) {
+      if (std::exchange(seen_total, true)) continue;
+      notes.push_back(absl::StrCat("left out totals, the first on line ", row.line));
+    } else {
+      TR_RETURN_IF_ERROR(visit(row));
+    }
+  }
 }
 
 }  // namespace tensorreduce

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "tensor/io/csv/cell.h"
 #include "tensor/io/errors.h"
@@ -24,15 +24,13 @@ std::string_view Trim(std::string_view text) {
   return text;
 }
 
-bool StartsWithError(std::string_view line, char delimiter) {
-  return IsSpreadsheetError(Trim(line.substr(0, line.find(delimiter))));
-}
-
 }  // namespace
 
 std::string_view TakeLine(std::string_view& text) {
   const std::string_view line(text.begin(), std::ranges::find_if(text, EndsLine));
   text.remove_prefix(line.size());
+  // Python's csv module doubles the CR on Windows.
+  if (text.starts_with("\r\r\n")) text.remove_prefix(1);
   if (!absl::ConsumePrefix(&text, "\r\n") && !text.empty()) text.remove_prefix(1);
   return line;
 }
@@ -41,49 +39,24 @@ std::string CellPlace(int64_t line, size_t index) {
   return absl::StrCat("line ", line, ", column ", index + 1);
 }
 
-RowReader::Likeness RowReader::CompareWithLastRow(std::string_view line) const {
-  Row row;
-  if (!RowReader(line, line_, delimiter_).ReadCells(row).ok()) return {};
-  return {.fits = row.filled <= last_cells_ && row.cells.size() >= last_filled_,
-          .has_number = std::ranges::any_of(
-              row.cells, [](auto cell) { return Classify(cell).kind == CellClass::kNumber; })};
-}
-
-bool RowReader::IsRowLike(std::string_view comment) const {
-  if (delimiter_ != ' ' && StartsWithError(comment, delimiter_)) {
-    return CompareWithLastRow(comment).fits;
-  }
-  comment.remove_prefix(std::min(comment.find_first_not_of("# "), comment.size()));
-  const Likeness likeness = CompareWithLastRow(comment);
-  return likeness.fits && likeness.has_number;
-}
-
 // "#N/A,2", "#1,2" and "####,2" may be data, and so are not comments. "# 1,2" is one.
-bool RowReader::AtComment() const {
+bool RowReader::ReadComment(Row& row) const {
   std::string_view text = rest_;
   while (absl::ConsumePrefix(&text, " ")) {
   }
   if (!text.starts_with('#')) return false;
   const std::string_view line = TakeLine(text);
+  // A comment may hold a stray quote, at which its cells end.
+  RowReader(line, line_, delimiter_, na_values_).ReadCells(row).IgnoreError();
   if (line.starts_with("# ")) return true;
-  if (line.starts_with("##")) {
-    if (!StartsWithError(line, delimiter_)) return true;
-    const Likeness likeness = CompareWithLastRow(line);
-    if (delimiter_ == ' ') return !(likeness.fits && likeness.has_number);
-    return !likeness.has_number &&
-           !(likeness.fits && (last_cells_ > 1 || delimiter_ == kNoDelimiter));
-  }
-  bool first = true;
-  for (const std::string_view part : absl::StrSplit(line, delimiter_)) {
-    const std::string_view cell =
-        Trim(absl::StripSuffix(absl::StripPrefix(Trim(part), "\""), "\""));
-    if (first && IsSpreadsheetError(cell)) return false;
-    // Words apart by spaces are a sentence, whatever numbers are in it.
-    if (delimiter_ == ' ') break;
-    if (Classify(cell).kind == CellClass::kNumber) return false;
-    first = false;
-  }
-  return true;
+  if (!row.cells[0].starts_with('#')) return false;
+  const auto others = absl::MakeSpan(row.cells).subspan(1);
+  const bool banner = line.starts_with("##");
+  // Words apart by spaces are a sentence, whatever numbers are in it.
+  const bool spaced = delimiter_ == ' ';
+  if (!IsSpreadsheetError(row.cells[0]))
+    return banner || spaced || absl::c_none_of(others, IsNumber);
+  return banner && (row.filled == 1 || (spaced && !absl::c_all_of(others, IsNumber)));
 }
 
 void RowReader::SkipPadding() {
@@ -128,7 +101,8 @@ absl::Status RowReader::ReadCells(Row& row) {
       rest_.remove_prefix(cell.size());
       SkipPadding();
     }
-    row.cells.push_back(Trim(cell));
+    cell = Trim(cell);
+    row.cells.push_back(absl::c_linear_search(na_values_, cell) ? "nan" : cell);
     if (!row.cells.back().empty()) row.filled = row.cells.size();
     row.text = start.substr(0, start.size() - rest_.size());
     if (row.cells.size() > kMaxCsvColumns || row.text.size() > kMaxCsvRowBytes) {
@@ -144,37 +118,17 @@ absl::Status RowReader::ReadCells(Row& row) {
 }
 
 absl::StatusOr<bool> RowReader::Next(Row& row) {
-  row.blank_line = 0;
-  row.blank_had_cells = false;
-  row.row_like_comment = 0;
-  std::string_view comment;
-  int64_t comment_line = 0;
-  const auto check_comment = [&] {
-    if (row.row_like_comment == 0 && IsRowLike(comment)) row.row_like_comment = comment_line;
-  };
-  while (!rest_.empty()) {
-    if (AtComment()) {
-      comment = TakeLine(rest_);
-      comment_line = line_++;
-      check_comment();
-      continue;
-    }
-    TR_RETURN_IF_ERROR(ReadCells(row));
-    TakeLine(rest_);
-    ++line_;
-    // This is how a single column shows an empty cell.
-    if (row.text == "\"\"") row.filled = 1;
-    if (row.filled > 0) {
-      last_cells_ = row.cells.size();
-      last_filled_ = row.filled;
-      // Above the first row, there was none to compare it with.
-      if (comment_line != 0) check_comment();
-      return true;
-    }
-    row.blank_line = row.line;
-    row.blank_had_cells |= row.cells.size() > 1;
-  }
-  return false;
+  if (rest_.empty()) return false;
+  const bool indented = rest_[0] == ' ';
+  row.comment = ReadComment(row);
+  if (!row.comment) TR_RETURN_IF_ERROR(ReadCells(row));
+  TakeLine(rest_);
+  ++line_;
+  // This is how a single column shows an empty cell.
+  if (row.text == "\"\"") row.filled = 1;
+  // Where spaces delimit, a line of them is a row of empty cells.
+  if (row.filled == 0 && indented && delimiter_ == ' ') row.cells.resize(2);
+  return true;
 }
 
 }  // namespace tensorreduce

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
 
 namespace tensorreduce {
 
@@ -28,35 +29,27 @@ struct Row {
   std::vector<std::string_view> cells;
   // How many cells there are up to the last that isn't empty.
   size_t filled = 0;
-  // The line of a blank row just above, or 0; and whether that had delimiters, as in ",,".
-  int64_t blank_line = 0;
-  bool blank_had_cells = false;
-  // The line of a comment just above that has a number and as many cells as a row, or 0.
-  int64_t row_like_comment = 0;
+  // Whether it starts with "#" and is no likely row of data.
+  bool comment = false;
+  // In a Sample: whether a row with nothing in it lay between this one and the one before.
+  bool after_blank = false;
 };
 
-// Follows RFC 4180, with lines ended by LF, CRLF or CR. Passes over blank rows and comments. A copy
-// goes on from the same place.
+// Follows RFC 4180, with lines ended by LF, CRLF or CR. A copy goes on from the same place.
 class RowReader {
  public:
-  // A space for `delimiter` stands for any run of spaces and tabs.
-  RowReader(std::string_view text, int64_t first_line, char delimiter)
-      : rest_(text), line_(first_line), delimiter_(delimiter) {}
+  // A space for `delimiter` stands for any run of spaces and tabs. A cell that is one of
+  // `na_values` is given as "nan".
+  RowReader(std::string_view text, int64_t first_line, char delimiter,
+            absl::Span<const std::string> na_values)
+      : rest_(text), line_(first_line), delimiter_(delimiter), na_values_(na_values) {}
 
   char delimiter() const { return delimiter_; }
-  // Gives false at the end, where `row` still tells what was passed over.
+  // Gives blank lines and comments too, and false at the end.
   absl::StatusOr<bool> Next(Row& row);
 
  private:
-  // Whether a line has as many cells as the last row, and a number among them.
-  struct Likeness {
-    bool fits = false;
-    bool has_number = false;
-  };
-
-  Likeness CompareWithLastRow(std::string_view line) const;
-  bool IsRowLike(std::string_view comment) const;
-  bool AtComment() const;
+  bool ReadComment(Row& row) const;
   void SkipPadding();
   absl::Status ReadCells(Row& row);
   absl::StatusOr<std::string_view> ReadQuoted(size_t column);
@@ -64,9 +57,7 @@ class RowReader {
   std::string_view rest_;
   int64_t line_;
   char delimiter_;
-  // Of the last row, or 0 before the first.
-  size_t last_cells_ = 0;
-  size_t last_filled_ = 0;
+  absl::Span<const std::string> na_values_;
 };
 
 // Takes a line and its end from `text`, and gives the line.

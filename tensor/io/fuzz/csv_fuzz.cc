@@ -22,6 +22,7 @@ std::vector<std::string> FuzzSeeds() {
       "@@,0,1\n0,$5,#DIV/0!\n",
       "@@Gr\xf6\xdf\x65\n1,234\n\n\"\"\n",
       "@@x|2019|2020\ny|9007199254740993|1e999\n",
+      "\x08\x01\"x\",\"y\"\n\"1\",?,4\n,,\n\"2\",-999.0,6\n",
       "\x05\x13title\na,b\n18446744073709551615,\"1,5\"\n",
   };
 }
@@ -38,6 +39,10 @@ void FuzzOne(std::string_view input) {
   if (text & 128) options.text.columns = {"2", "a"};
   if (table & 16) options.text.skip_lines = 1;
   if (table & 32) options.shape = Extents{-1, 2};
+  if (!(text & 64)) options.text.na_values = {"?", "-999"};
+  if (!(table & 64)) {
+    options.text.keep_empty = options.text.keep_totals = options.text.keep_comments = text & 8;
+  }
   ReadAndCheck(input.substr(2), options);
 }
 
