@@ -81,16 +81,11 @@ absl::StatusOr<std::vector<Item>> ListAll(const Client& client,
   return all;
 }
 
-template <typename Request>
-absl::Status FillGeneration(Call& call, Request& request) {
-  if (!request.generation().empty()) return absl::OkStatus();
+// Without its results.
+absl::StatusOr<v1::Accumulator> LookUp(Call& call, const std::string& name) {
   v1::GetAccumulatorRequest get;
-  get.set_name(request.name());
-  TR_ASSIGN_OR_RETURN(
-      const v1::Accumulator accumulator,
-      Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, get, {}));
-  request.set_generation(accumulator.generation());
-  return absl::OkStatus();
+  get.set_name(name);
+  return Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, get, {});
 }
 
 absl::Status WithAdvice(const absl::Status& status, std::string_view advice) {
@@ -233,7 +228,12 @@ absl::StatusOr<v1::ContributeResponse> Client::Contribute(const v1::ContributeRe
   Call call(*connections_, options_, Repeat::kWithinBudget);
   v1::ContributeRequest fixed = request;
   if (fixed.contribution_id().empty()) fixed.set_contribution_id(NewContributionId());
-  TR_RETURN_IF_ERROR(FillGeneration(call, fixed));
+  if (fixed.generation().empty()) {
+    TR_ASSIGN_OR_RETURN(const v1::Accumulator open, LookUp(call, fixed.name()));
+    fixed.set_generation(open.generation());
+    if (fixed.replay() == v1::ContributeRequest::REPLAY_UNSPECIFIED)
+      fixed.set_replay(v1::ContributeRequest::REPLAY_REFUSE);
+  }
   auto response =
       Send(call, &Header::mutable_contribute, &Reply::mutable_contribute, fixed, options);
   if (response.ok() || !call.in_doubt()) return response;
@@ -249,9 +249,20 @@ absl::StatusOr<v1::ResetAccumulatorResponse> Client::ResetAccumulator(
     const v1::ResetAccumulatorRequest& request, const CallOptions& options) const {
   Call call(*connections_, options_, Repeat::kWithinBudget);
   v1::ResetAccumulatorRequest fixed = request;
-  TR_RETURN_IF_ERROR(FillGeneration(call, fixed));
+  if (fixed.generation().empty()) {
+    TR_ASSIGN_OR_RETURN(const v1::Accumulator open, LookUp(call, fixed.name()));
+    fixed.set_generation(open.held_generation().empty() ? open.generation() : open.held_generation());
+  }
+  if (fixed.return_output() || fixed.return_state()) fixed.set_hold(true);
   auto response = Send(call, &Header::mutable_reset_accumulator, &Reply::mutable_reset_accumulator,
                        fixed, options);
+  if (response.ok() && fixed.hold() && !request.hold()) {
+    v1::ResetAccumulatorRequest release;
+    release.set_name(fixed.name());
+    release.set_generation(fixed.generation());
+    // The result is worth more than this error, which at worst makes the next reset repeat it.
+    ResetAccumulator(release).IgnoreError();
+  }
   if (response.ok() || !call.in_doubt()) return response;
   return WithAdvice(
       response.status(),

@@ -94,6 +94,11 @@ class Client {
   // refer to an earlier attempt of this same call. If the outcome stays unknown, the error names
   // the id and generation with which to repeat the call. A client that has never reached its server
   // fails at once.
+  //
+  // With no `generation`, an id and contents that the previous generation counted are refused, and
+  // a reset is for the held generation, if there is one. A reset holds its generation until the
+  // result is in hand. To hold it until the result is stored, set `hold`, and then repeat the call
+  // without it.
   absl::StatusOr<v1::ContributeResponse> Contribute(const v1::ContributeRequest& request,
                                                     const CallOptions& options = {}) const;
   absl::StatusOr<v1::ResetAccumulatorResponse> ResetAccumulator(

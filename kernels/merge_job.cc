@@ -38,6 +38,7 @@ absl::Status MergeJob::Add(const absl::Cord& state) {
   TR_ASSIGN_OR_RETURN(State next, DecodeState(state, field));
   if (added_++ > 0) {
     TR_RETURN_IF_ERROR(CheckCompatible(merged_.header, next.header, "states[0]", field));
+    if (!merged_.header.frame) merged_.header.frame = next.header.frame;
     next.header = merged_.header;
     TR_RETURN_IF_ERROR(Continue(merged_, next));
   } else if (reduction_) {

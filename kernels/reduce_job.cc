@@ -70,6 +70,10 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
     job.numbering_ = numbering;
     header.placed = options.placement.has_value();
   }
+  header.frame = options.placement;
+  for (int d = 0; header.frame && d < input.rank(); ++d) {
+    if ((header.footprint.reduced >> d & 1) != 0) header.frame->origin[d] = 0;
+  }
   if (options.weight) {
     TR_RETURN_IF_ERROR(CheckWeight(*options.weight, header));
     job.weight_ = *options.weight;

@@ -52,6 +52,17 @@ absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::st
         absl::StrFormat("%s has a placement and %s has none; give one for every piece or for none",
                         a.placed ? a_name : b_name, a.placed ? b_name : a_name));
   }
+  if (!a.frame || !b.frame) return absl::OkStatus();
+  if (a.frame->full_shape != b.frame->full_shape) {
+    return differ("placement.full_shape", ShapeToString(a.frame->full_shape),
+                  ShapeToString(b.frame->full_shape));
+  }
+  if (a.frame->origin != b.frame->origin) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s lies at %s in the kept dims, but %s at %s, so they are parts of different outputs; "
+        "placement.origin may differ only in the dims that are reduced",
+        a_name, ShapeToString(a.frame->origin), b_name, ShapeToString(b.frame->origin)));
+  }
   return absl::OkStatus();
 }
 
@@ -60,6 +71,7 @@ absl::Status Continue(const State& earlier, State& later) {
     return absl::InvalidArgumentError(
         "the states together hold 2^63 elements or more for each output");
   }
+  if (!later.header.frame) later.header.frame = earlier.header.frame;
   if (earlier.cells.size() == 0) return absl::OkStatus();
   if (later.cells.size() == 0) {
     later.cells = HostBytes(earlier.cells.size());

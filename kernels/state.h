@@ -8,6 +8,7 @@
 #define TENSORREDUCE_KERNELS_STATE_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/status/status.h"
@@ -30,6 +31,8 @@ struct StateHeader {
   Footprint footprint;
   // How Merge finishes when it is not told.
   Finishing finishing;
+  // What the placements of all pieces share: their origin is zero in the reduced dims here.
+  std::optional<Placement> frame;
 
   DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
   CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }

@@ -13,11 +13,12 @@ namespace tensorreduce {
 namespace {
 
 constexpr std::array<char, 4> kMagic = {'T', 'R', 'S', 'T'};
-constexpr uint16_t kVersion = 1;
+// A state with no frame is written as version 1, which differs in nothing else.
+constexpr uint16_t kVersion = 2;
 
 enum Flag : uint8_t { kSkipNan = 1, kLastIndex = 2, kPlaced = 4, kKeepdim = 8, kAllFlags = 15 };
 
-// The start of a state. The kept shape, the cells and the checksum follow.
+// The start of a state. The kept shape, the frame, the cells and the checksum follow.
 struct Preamble {
   std::array<char, 4> magic;
   uint16_t version;
@@ -33,7 +34,8 @@ struct Preamble {
   uint8_t finish_op;
   uint8_t post;
   uint8_t out_dtype;
-  std::array<uint8_t, 5> zeros;
+  uint8_t frame_rank;
+  std::array<uint8_t, 4> zeros;
 };
 static_assert(sizeof(Preamble) == 40);
 
@@ -62,6 +64,7 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
   const Footprint footprint{preamble.reduced, kept_shape};
   if (!op || !finish_op || !dtype || !out_dtype || !pre || !post || !CanFinishAs(*op, *finish_op) ||
       preamble.flags > kAllFlags || preamble.zeros != decltype(preamble.zeros){} ||
+      (preamble.version == 1) != (preamble.frame_rank == 0) || preamble.frame_rank > kMaxRank ||
       preamble.count < 0 || footprint.rank() > kMaxRank ||
       uint64_t{preamble.reduced} >> footprint.rank() != 0 ||
       std::ranges::any_of(kept_shape, [](int64_t size) { return size < 0; })) {
@@ -91,9 +94,11 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
 absl::Cord EncodeState(State state) {
   const StateHeader& header = state.header;
   const Extents& shape = header.footprint.kept_shape;
+  const Placement none;
+  const Placement& frame = header.frame ? *header.frame : none;
   const Preamble preamble{
       .magic = kMagic,
-      .version = kVersion,
+      .version = frame.origin.empty() ? uint16_t{1} : kVersion,
       .op = static_cast<uint8_t>(header.op),
       .dtype = static_cast<uint8_t>(header.dtype),
       .pre = static_cast<uint8_t>(header.pre),
@@ -108,9 +113,11 @@ absl::Cord EncodeState(State state) {
       .finish_op = static_cast<uint8_t>(header.finishing.op),
       .post = static_cast<uint8_t>(header.finishing.post),
       .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
+      .frame_rank = static_cast<uint8_t>(frame.origin.size()),
       .zeros = {}};
   absl::Cord bytes(Bytes(&preamble, sizeof preamble));
-  bytes.Append(Bytes(shape.data(), shape.size() * sizeof(int64_t)));
+  for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
+    bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
   bytes.Append(std::move(state.cells).ToCord());
   const uint32_t checksum = Checksum(bytes);
   bytes.Append(Bytes(&checksum, sizeof checksum));
@@ -118,8 +125,10 @@ absl::Cord EncodeState(State state) {
 }
 
 int64_t EncodedSize(const StateHeader& header) {
-  const auto fixed = static_cast<int64_t>(
-      sizeof(Preamble) + header.footprint.kept_shape.size() * sizeof(int64_t) + sizeof(uint32_t));
+  const size_t numbers =
+      header.footprint.kept_shape.size() + (header.frame ? 2 * header.frame->origin.size() : 0);
+  const auto fixed =
+      static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + sizeof(uint32_t));
   return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_ops().bytes),
                           std::numeric_limits<int64_t>::max() - fixed);
 }
@@ -140,18 +149,24 @@ absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view fiel
   if (preamble.magic != kMagic) return refuse("is not a tensorreduce state");
   if (checksum != Checksum(bytes.Subcord(0, body)))
     return refuse("is damaged: its checksum doesn't match");
-  if (preamble.version != kVersion) {
+  if (preamble.version < 1 || preamble.version > kVersion) {
     return absl::InvalidArgumentError(absl::StrFormat(
-        "%s has format version %d, and this server reads version %d; use a newer server", field,
+        "%s has format version %d, and this server reads 1 to %d; use a newer server", field,
         preamble.version, kVersion));
   }
 
-  const size_t cells_at = sizeof preamble + preamble.kept_rank * sizeof(int64_t);
-  if (cells_at > body) return refuse("is damaged: it ends within its shape");
   Extents kept_shape(preamble.kept_rank);
-  Read(bytes, sizeof preamble, cells_at - sizeof preamble, kept_shape.data());
-  const std::optional<StateHeader> header = ParseHeader(preamble, kept_shape);
+  Placement frame{Extents(preamble.frame_rank), Extents(preamble.frame_rank)};
+  size_t cells_at = sizeof preamble;
+  for (Extents* list : {&kept_shape, &frame.origin, &frame.full_shape}) {
+    const size_t size = list->size() * sizeof(int64_t);
+    if (size > body - cells_at) return refuse("is damaged: it ends within its shape");
+    Read(bytes, cells_at, size, list->data());
+    cells_at += size;
+  }
+  std::optional<StateHeader> header = ParseHeader(preamble, kept_shape);
   if (!header) return refuse("is damaged: its header describes no valid reduction");
+  if (preamble.frame_rank > 0) header->frame = std::move(frame);
 
   const CellOps ops = header->cell_ops();
   const bool empty = preamble.cell_bytes == 0;

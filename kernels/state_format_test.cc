@@ -99,7 +99,7 @@ absl::Status DecodeForged(const std::string& name, size_t at, char value) {
 }
 
 TEST(StateFormatTest, NamesAVersionThatItDoesNotKnow) {
-  EXPECT_THAT(DecodeForged("sum_int32", 4, 2).message(), HasSubstr("format version 2"));
+  EXPECT_THAT(DecodeForged("sum_int32", 4, 3).message(), HasSubstr("format version 3"));
 }
 
 TEST(StateFormatTest, RefusesNonsenseBehindAGoodChecksum) {

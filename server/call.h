@@ -45,6 +45,12 @@ class Call {
   // OK once every announced byte has come, and the client has half-closed with no more.
   virtual absl::Status EndOfInput() { return Check(); }
 
+  // The announced bytes that have yet to come, and 1 for the half-close. Any thread may ask.
+  virtual int64_t bytes_left() const { return 0; }
+  // Waits for all of them, and keeps them for Read, if they are few enough for the client to send
+  // unasked. The call's window then pays for their memory.
+  virtual absl::Status ReceiveIfSmall() { return absl::OkStatus(); }
+
   // The client reads while it writes, so output may be sent as it is made.
   virtual bool eager() const { return false; }
   // Sends the next bytes of the reply's tensor number `index`, which has `streamed_bytes`.

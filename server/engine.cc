@@ -138,10 +138,10 @@ v1::ServerInfo Engine::Info() const {
   add("streams", backend_.capacity());
   if (registry_ != nullptr) {
     const accumulators::Options& options = registry_->options();
-    info.set_durable(!options.state_dir.empty());
+    info.set_durable(options.durable());
     add("max-accumulator-bytes", options.max_bytes, registry_->bytes());
     add("max-contributions", options.max_contributions);
-    add("staging-slots", options.staging_slots, registry_->slots().held());
+    add("staging-slots", options.staging_slots, registry_->slots_held());
   }
   return info;
 }

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "proto/version.h"
+#include "server/default_state_dir.h"
 #include "tensor/io/escape.h"
 
 namespace tensorreduce {
@@ -60,7 +61,8 @@ void AddPath(CLI::App& app, const std::string& flag, std::string& value, const s
 
 void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
   AddPath(app, "--state-dir", options.state_dir, "folder",
-          "Keep accumulators in this folder; without it, a restart drops them");
+          "Keep accumulators in this folder, or with `none` in memory only; the default is "
+          "$XDG_STATE_HOME/tensorreduce/HOST:PORT");
   app.add_option("--staging-slots", options.staging_slots,
                  "Contributions that are received at a time; other senders wait")
       ->check(CLI::Range(1, 4096).description(""));
@@ -196,6 +198,11 @@ std::optional<int> ParseFlags(int argc, const char* const* argv, Flags& flags) {
     return app.exit(error) == 0 ? EXIT_SUCCESS : kUsageError;
   }
   if (!ReadEnvironment(app, flags.variables)) return kUsageError;
+  accumulators::Options& accumulators = flags.server.accumulators;
+  accumulators.state_dir_is_default = accumulators.state_dir.empty();
+  if (accumulators.state_dir == "none") accumulators.state_dir.clear();
+  if (accumulators.state_dir_is_default)
+    accumulators.state_dir = DefaultStateDir(flags.server.listen);
   return std::nullopt;
 }
 

@@ -15,6 +15,7 @@
 #include "grpcpp/server_builder.h"
 #include "server/accumulators/registry.h"
 #include "server/choose_backend.h"
+#include "server/default_state_dir.h"
 #include "server/engine.h"
 #include "server/listen_address.h"
 #include "server/monitoring/metrics.h"
@@ -132,16 +133,18 @@ absl::Status Server::Parts::Start(MakeBackend make_backend) {
 absl::Status Server::Parts::BuildEngine() {
   std::optional<DataRoot> data_root;
   if (!options_.data_root.empty()) {
-    TR_ASSIGN_OR_RETURN(data_root, DataRoot::Open(options_.data_root));
+    const std::vector<std::string> secrets = {options_.accumulators.state_dir, DefaultStateDirs(),
+                                              options_.security.tls_key,
+                                              options_.security.token_file};
+    TR_ASSIGN_OR_RETURN(data_root, DataRoot::Open(options_.data_root, secrets));
     log_->info("every caller may read the files under {}", options_.data_root);
   }
   TR_ASSIGN_OR_RETURN(registry_,
                       accumulators::Registry::Open(options_.accumulators, options_.threads));
-  if (options_.accumulators.state_dir.empty()) {
-    log_->info("there is no --state-dir, so a restart drops every accumulator");
-  } else {
-    log_->info("accumulators are kept in {}, and hold {} bytes", options_.accumulators.state_dir,
-               registry_->bytes());
+  if (!options_.accumulators.durable()) {
+    log_->info("--state-dir is none, so a restart drops every accumulator");
+  } else if (!options_.accumulators.state_dir.empty()) {
+    log_->info("accumulators are kept in {}", options_.accumulators.state_dir);
   }
   engine_ =
       std::make_unique<Engine>(*backend_, options_.limits, std::move(data_root), registry_.get());

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <fstream>
 #include <utility>
 
@@ -36,6 +37,10 @@ absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
   if (std::ranges::none_of(flags, [](const auto& flag) { return flag.starts_with("--listen"); }))
     flags.insert(flags.begin(), {"--listen", "127.0.0.1:0"});
   flags.insert(flags.begin(), program);
+  // The default folder is the user's own.
+  if (std::getenv("REDUCED_STATE_DIR") == nullptr &&
+      std::ranges::none_of(flags, [](const auto& flag) { return flag.starts_with("--state-dir"); }))
+    flags.insert(flags.end(), {"--state-dir", "none"});
   std::vector<char*> arguments(flags.size() + 1);
   for (size_t i = 0; i < flags.size(); ++i) arguments[i] = flags[i].data();
 

@@ -22,6 +22,7 @@ class ServerProcess {
  public:
   // Returns once it listens, or with its log if it ends first. It is killed if the calling thread
   // ends before it. `flags` may hold a --listen, such as the address of an earlier server.
+  // Without a --state-dir, it keeps its accumulators in memory.
   static absl::StatusOr<std::unique_ptr<ServerProcess>> Start(const std::string& program,
                                                               std::vector<std::string> flags);
   ServerProcess(const ServerProcess&) = delete;

@@ -32,6 +32,10 @@ absl::Status List(const Command& command, Session& session) {
     request.set_name(AccumulatorName(command.names.front()));
     TR_ASSIGN_OR_RETURN(accumulators.emplace_back(), client.GetAccumulator(request));
   }
+  std::erase_if(accumulators, [&](const v1::Accumulator& accumulator) {
+    if (accumulator.has_error()) session.Note(accumulator.error().message());
+    return accumulator.has_error();
+  });
   session.out() << Render(DescribeAll(accumulators), PrintedFormat(command.json, command.csv));
   return absl::OkStatus();
 }

@@ -114,29 +114,47 @@ absl::Status Get(const Command& command, Session& session) {
   return absl::OkStatus();
 }
 
+absl::Status Release(const Client& client, const Command& command, const std::string& generation) {
+  v1::ResetAccumulatorRequest request;
+  request.set_name(AccumulatorName(command.names.front()));
+  request.set_generation(generation);
+  return client.ResetAccumulator(request).status();
+}
+
 absl::Status Reset(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   v1::GetAccumulatorRequest look;
   look.set_name(AccumulatorName(command.names.front()));
   look.set_generation(command.generation);
-  TR_ASSIGN_OR_RETURN(const v1::Accumulator open, client.GetAccumulator(look));
+  TR_ASSIGN_OR_RETURN(v1::Accumulator open, client.GetAccumulator(look));
+  const bool again = command.generation.empty() && !open.held_generation().empty();
+  if (again) {
+    look.set_generation(open.held_generation());
+    TR_ASSIGN_OR_RETURN(open, client.GetAccumulator(look));
+    // An empty round has nothing to deliver, and mustn't make every later -o fail.
+    if (open.tensors().empty() && !Pick(command, open).ok()) {
+      TR_RETURN_IF_ERROR(Release(client, command, open.generation()));
+      return Reset(command, session);
+    }
+  }
   if (const absl::Status usable = Pick(command, open).status(); !usable.ok()) {
     return Advised(usable, "nothing was reset");
   }
 
-  // The server keeps a closed generation until the next reset, so the token is all that it takes to
-  // get the result again. It is said first, in case this process is killed.
-  session.Note(absl::StrCat("closing generation ", open.generation()));
+  session.Note(again ? absl::StrCat("the result of generation ", open.generation(),
+                                    " was never delivered, so this gives it again")
+                     : absl::StrCat("closing generation ", open.generation()));
   const auto recoverable = [&](const absl::Status& error) {
-    return Advised(
-        error, absl::StrFormat(
-                   "the result is safe until the next reset: run this again with --generation %s",
-                   open.generation()));
+    return Advised(error, absl::StrCat("the result is safe: run this again with --generation ",
+                                       open.generation(), ", or with none"));
   };
+  // The server holds the generation until it hears that the result was written, so one that is lost
+  // here, even to a kill, is what the next reset gives.
+  auto request = ReadingRequest<v1::ResetAccumulatorRequest>(command, open.generation());
+  request.set_hold(true);
   Spool spool(SpoolDirectory(command));
-  const absl::StatusOr<v1::ResetAccumulatorResponse> response = client.ResetAccumulator(
-      ReadingRequest<v1::ResetAccumulatorRequest>(command, open.generation()),
-      session.Watched(&spool));
+  const absl::StatusOr<v1::ResetAccumulatorResponse> response =
+      client.ResetAccumulator(request, session.Watched(&spool));
   if (!response.ok()) {
     const absl::Status& error = response.status();
     return absl::IsNotFound(error) || absl::IsFailedPrecondition(error) ? error
@@ -145,6 +163,11 @@ absl::Status Reset(const Command& command, Session& session) {
   const absl::Status delivered =
       Deliver(command, response->closed(), response->next_generation(), spool, session);
   if (!delivered.ok()) return recoverable(delivered);
+  if (const absl::Status released = Release(client, command, open.generation());
+      !released.ok() && !absl::IsNotFound(released) && !absl::IsFailedPrecondition(released)) {
+    session.Note(absl::StrCat("the server may not know that the result was delivered, so the next "
+                              "reset may give it again: ", released.message()));
+  }
   session.Note(absl::StrCat("closed it with ",
                             Count(response->closed().contribution_count(), "contribution"),
                             "; the next generation is ", response->next_generation()));
@@ -173,9 +196,9 @@ Subcommand AccResetSubcommand() {
       .operands = "NAME",
       .summary = "Read the result and start a new round, in one step",
       .details =
-          "The server keeps the closed generation until the next reset. With its --generation, "
-          "this "
-          "command and `acc get` give the same result again and close nothing more.",
+          "If the result can't be delivered, the next reset gives it again. The server keeps the "
+          "closed generation until a later one closes with contributions. With its --generation, "
+          "this command and `acc get` give the same result and close nothing more.",
       .required = "--server",
       .options = kOutputOptions + kStateOptions + "--generation --tensor",
       .examples = {"acc reset avg -o round1.safetensors --server 127.0.0.1:50051"},

@@ -45,6 +45,7 @@ int64_t Addend::bytes() const {
 absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) const {
   TR_RETURN_IF_ERROR(CheckCompatible(addend.header, header, name, "the accumulator"));
   Tally next = *this;
+  if (!header.frame) next.header.frame = addend.header.frame;
   if (addend.count == 0) return next;
   if (__builtin_add_overflow(count, addend.count, &next.count)) {
     return absl::InvalidArgumentError(absl::StrFormat(

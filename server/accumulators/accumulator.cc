@@ -17,12 +17,22 @@ namespace {
 // disk.
 constexpr absl::Duration kMaxPatience = absl::Milliseconds(500);
 
-absl::StatusOr<Receipt> Repeated(const Contribution& contribution, absl::uint128 digest,
-                                 int64_t count) {
-  if (contribution.digest == digest) return Receipt{.duplicate = true, .contribution_count = count};
+// The answer to an id that `batch` or its generation has, with this digest.
+absl::StatusOr<Receipt> Compare(const Contribution& contribution, absl::uint128 digest,
+                                const Batch& batch) {
+  if (contribution.digest == digest) return Receipt{true, batch.count(), batch.token()};
   return absl::AlreadyExistsError(absl::StrFormat(
-      "contribution_id %s has been counted with other contents; give each contribution its own id",
+      "an earlier contribution with the id %s and other contents has counted, and this one changed "
+      "nothing; it can't replace that one, and under a new id it would count beside it",
       Quoted(contribution.id)));
+}
+
+absl::Status Ambiguous(const Contribution& contribution, std::string_view counted_in) {
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "the id %s and these same contents counted in generation %s, which has closed, so this may "
+      "be a repeat; to count it again, name the open generation, %s, with `generation` "
+      "(--generation in reducectl)",
+      Quoted(contribution.id), counted_in, contribution.generation));
 }
 
 absl::Status TooLate(std::string_view token) {
@@ -38,17 +48,15 @@ absl::StatusOr<Outcome> ReadMember(const Generation::Member& member, Wanted want
           ? absl::FailedPreconditionError(absl::StrFormat(
                 "%s has no result, as every contribution was empty", Name(tally.header.op)))
           : running::Read(member.total, wanted, pool);
-  if (outcome.ok() || member.key.empty()) return outcome;
-  return absl::Status(outcome.status().code(), absl::StrFormat("key %s: %s", Quoted(member.key),
-                                                               outcome.status().message()));
+  return outcome.ok() ? std::move(outcome) : AboutKey(member.key, outcome.status());
 }
 
 }  // namespace
 
 absl::Status NoSuchAccumulator(std::string_view name) {
   return absl::NotFoundError(absl::StrFormat(
-      "there is no accumulator %s; it was never created, or was deleted, expired or lost to a "
-      "restart",
+      "there is no accumulator %s; it was never created, or was deleted or expired, or was kept "
+      "in another --state-dir or in none",
       Quoted(name)));
 }
 
@@ -74,15 +82,18 @@ struct Accumulator::Pending {
   absl::StatusOr<Receipt> result = absl::ResourceExhaustedError("out of memory");
 };
 
-Accumulator::Accumulator(Commons& commons, Contents contents)
+Accumulator::Accumulator(Commons& commons, Contents contents, std::unique_ptr<Store> store)
     : commons_(commons),
       definition_(std::move(contents.definition)),
+      store_(std::move(store)),
       share_(commons.quota),
       current_(std::make_shared<Round>(std::move(contents.current), commons.quota)) {
   share_.Force(OwnBytes(definition_));
-  if (!contents.previous) return;
-  previous_ = std::make_shared<Round>(*std::move(contents.previous), commons.quota);
-  previous_->next_token = current_->generation.token;
+  for (Generation& generation : contents.closed) {
+    auto round = std::make_shared<Round>(std::move(generation), commons.quota);
+    round->next_token = (closed_.empty() ? current_ : closed_.back())->generation.token;
+    closed_.push_back(std::move(round));
+  }
 }
 
 int64_t Accumulator::OwnBytes(const Definition& definition) {
@@ -99,11 +110,29 @@ absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::FindLocked(
     std::string_view token) const {
   if (current_ == nullptr || expired()) return NoSuchAccumulator(definition_.name);
   if (token.empty() || token == current_->generation.token) return current_;
-  if (previous_ != nullptr && token == previous_->generation.token) return previous_;
+  for (const std::shared_ptr<Round>& round : closed_) {
+    if (token == round->generation.token) return round;
+  }
   // Clients know this case by the ending, which docs/accumulators.md promises.
   return absl::FailedPreconditionError(absl::StrFormat(
       "generation %s is neither the current one of %s nor the one before (unknown generation)",
       Quoted(token), definition_.name));
+}
+
+std::optional<absl::StatusOr<Receipt>> Accumulator::Repeated(const Contribution& contribution,
+                                                             const Round& round) const {
+  const Batch settled(round.generation);
+  if (const auto digest = settled.Find(contribution.id))
+    return Compare(contribution, *digest, settled);
+  if (contribution.replay == Contribution::Replay::kNew) return std::nullopt;
+  for (const std::shared_ptr<Round>& closed : closed_) {
+    const Batch earlier(closed->generation);
+    if (earlier.Find(contribution.id) != contribution.digest) continue;
+    if (contribution.replay == Contribution::Replay::kRefused)
+      return Ambiguous(contribution, earlier.token());
+    return Compare(contribution, contribution.digest, earlier);
+  }
+  return std::nullopt;
 }
 
 absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
@@ -122,7 +151,14 @@ absl::Status Accumulator::Screen(const Contribution& contribution) const {
   const absl::ReaderMutexLock lock(mutex_);
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
   Batch trial(round->generation);
-  if (trial.Find(contribution.id)) return absl::OkStatus();
+  const auto has_id = [&](const std::shared_ptr<Round>& some) {
+    return some->generation.digests.contains(contribution.id);
+  };
+  // Only the digest can tell what these are.
+  if (has_id(round) ||
+      (contribution.replay != Contribution::Replay::kNew && std::ranges::any_of(closed_, has_id))) {
+    return absl::OkStatus();
+  }
   return Admit(contribution, *round, trial,
                [&](int64_t bytes) { return round->share.Check(bytes); });
 }
@@ -134,14 +170,14 @@ absl::StatusOr<Receipt> Accumulator::Commit(const Contribution& contribution,
     // A retry need not wait for the disk.
     const absl::ReaderMutexLock lock(mutex_);
     TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
-    const Batch none(round->generation);
-    if (const auto digest = none.Find(contribution.id))
-      return Repeated(contribution, *digest, none.count());
+    if (auto answer = Repeated(contribution, *round)) return *std::move(answer);
   }
   Pending pending{contribution, check};
   const auto commit = [this](absl::Span<Pending* const> group) { CommitTogether(group); };
-  queue_.Run(pending, commit, std::move(notice),
-             std::min(absl::Seconds(last_commit_seconds_.load()), kMaxPatience));
+  const absl::Duration patience =
+      notice ? std::min(absl::Seconds(last_commit_seconds_.load()), kMaxPatience)
+             : absl::ZeroDuration();
+  queue_.Run(pending, commit, std::move(notice), patience);
   return std::move(pending.result);
 }
 
@@ -149,7 +185,8 @@ std::optional<Receipt> Accumulator::Recall(std::string_view token, std::string_v
   const absl::MutexLock lock(change_mutex_);
   const absl::StatusOr<std::shared_ptr<Round>> round = FindLocked(token);
   if (!round.ok() || !(*round)->generation.digests.contains(id)) return std::nullopt;
-  return Receipt{.duplicate = true, .contribution_count = std::ssize((*round)->generation.digests)};
+  const Generation& generation = (*round)->generation;
+  return Receipt{true, std::ssize(generation.digests), generation.token};
 }
 
 void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
@@ -168,17 +205,15 @@ void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
     const Contribution& contribution = pending->contribution;
     TR_RETURN_IF_ERROR(pending->check());
     TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
-    const Batch settled(round->generation);
-    if (const auto digest = settled.Find(contribution.id))
-      return Repeated(contribution, *digest, settled.count());
+    if (auto repeated = Repeated(contribution, *round)) return *std::move(repeated);
     if (const auto digest = batch.Find(contribution.id); digest && !round->closed()) {
-      promised.emplace_back(pending, Repeated(contribution, *digest, batch.count()));
+      promised.emplace_back(pending, Compare(contribution, *digest, batch));
       return std::nullopt;
     }
     absl::Status admitted =
         Admit(contribution, *round, batch, [&](int64_t bytes) { return open.share.Resize(bytes); });
     if (admitted.ok()) {
-      promised.emplace_back(pending, Receipt{.contribution_count = batch.count()});
+      promised.emplace_back(pending, Receipt{false, batch.count(), batch.token()});
     } else if (promised.empty() || round->closed()) {
       return admitted;
     } else {
@@ -208,7 +243,7 @@ absl::Status Accumulator::Apply(Batch& batch, Round& round) {
   }
   // Memory changes only once the disk has. The store works the same numbers out a chunk at a time,
   // which costs less than writing them, and needs no second copy of the state.
-  if (commons_.store != nullptr) TR_RETURN_IF_ERROR(commons_.store->Save(batch, commons_.pool));
+  if (store_ != nullptr) TR_RETURN_IF_ERROR(store_->Save(batch, commons_.pool));
   const absl::MutexLock data_lock(round.data_mutex);
   batch.Fold(commons_.pool);
   const absl::MutexLock lock(mutex_);
@@ -221,8 +256,12 @@ Snapshot Accumulator::Summarize(const Round& round) const {
                     .next_generation = round.next_token,
                     .contribution_count = std::ssize(round.generation.digests),
                     .bytes = round.generation.bytes};
-  if (!round.closed())
-    snapshot.bytes += OwnBytes(definition_) + (previous_ ? previous_->generation.bytes : 0);
+  if (round.closed()) return snapshot;
+  snapshot.bytes += OwnBytes(definition_);
+  for (const std::shared_ptr<Round>& closed : closed_) {
+    snapshot.bytes += closed->generation.bytes;
+    if (closed->generation.held) snapshot.held_generation = closed->generation.token;
+  }
   return snapshot;
 }
 
@@ -261,51 +300,80 @@ absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted
   return Take(*round, wanted);
 }
 
-absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wanted,
-                                            Approve approve) {
+absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wanted, Approve approve,
+                                            bool hold) {
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
   // Goes round again if the first contribution comes in between.
   for (;;) {
     const Snapshot outline = Outline(*round);
     if (!outline.members.empty()) TR_RETURN_IF_ERROR(approve(outline));
-    if (!outline.next_generation.empty()) return Take(*round, wanted);
 
     // Freed once the locks are released.
-    std::shared_ptr<Round> dropped;
+    std::vector<std::shared_ptr<Round>> dropped;
     const absl::MutexLock change_lock(change_mutex_);
     if (outline.members.size() != round->generation.members.size()) continue;
     TR_RETURN_IF_ERROR(FindLocked("").status());
-    // First, so that a result that can't be given leaves the generation open.
+    // First, so that a result that can't be given leaves the generation open, or held.
     TR_ASSIGN_OR_RETURN(Snapshot snapshot, Take(*round, wanted));
-    if (round->closed()) return snapshot;
-
-    auto next = std::make_shared<Round>(Generation{.token = NewToken()}, commons_.quota);
-    snapshot.next_generation = next->generation.token;
+    if (round->closed()) {
+      if (!hold) TR_RETURN_IF_ERROR(Release(*round));
+      return snapshot;
+    }
+    TR_ASSIGN_OR_RETURN(dropped, Close(hold));
+    snapshot.next_generation = round->next_token;
+    snapshot.held_generation.clear();
     snapshot.bytes = round->generation.bytes;
-    std::string next_token = next->generation.token;
-    if (commons_.store != nullptr)
-      TR_RETURN_IF_ERROR(commons_.store->Reset(definition_.name, next_token));
-    const absl::MutexLock lock(mutex_);
-    round->next_token = std::move(next_token);
-    dropped = std::exchange(previous_, std::exchange(current_, std::move(next)));
     return snapshot;
   }
 }
 
-absl::Status Accumulator::Remove() {
+absl::StatusOr<std::vector<std::shared_ptr<Accumulator::Round>>> Accumulator::Close(bool hold) {
+  std::vector<std::shared_ptr<Round>> closed = {current_};
+  // An empty round is no reason to forget a result, or the ids in it.
+  if (current_->generation.digests.empty() && !closed_.empty() &&
+      !closed_.back()->generation.digests.empty()) {
+    closed.push_back(closed_.back());
+  }
+  auto next = std::make_shared<Round>(Generation{.token = NewToken()}, commons_.quota);
+  std::string next_token = next->generation.token;
+  if (store_ != nullptr) {
+    const std::string kept = closed.size() > 1 ? closed.back()->generation.token : "";
+    TR_RETURN_IF_ERROR(store_->Reset(next_token, kept, hold));
+  }
+  const absl::MutexLock lock(mutex_);
+  current_->next_token = std::move(next_token);
+  current_->generation.held = hold;
+  current_ = std::move(next);
+  std::swap(closed, closed_);
+  return closed;
+}
+
+absl::Status Accumulator::Release(Round& round) {
+  if (!round.generation.held) return absl::OkStatus();
+  if (store_ != nullptr) TR_RETURN_IF_ERROR(store_->Release(round.generation.token));
+  const absl::MutexLock lock(mutex_);
+  round.generation.held = false;
+  return absl::OkStatus();
+}
+
+absl::Status Accumulator::Remove(absl::FunctionRef<absl::Status()> erase) {
   // Freed once the locks are released.
-  std::shared_ptr<Round> current, previous;
+  std::vector<std::shared_ptr<Round>> dropped;
   const absl::MutexLock change_lock(change_mutex_);
-  if (commons_.store != nullptr) {
-    const absl::Status status = commons_.store->Delete(definition_.name);
-    // The store won't load what has expired.
+  if (store_ != nullptr) {
+    const absl::Status status = store_->Remove(erase);
+    // What has expired is never loaded.
     if (!expired()) TR_RETURN_IF_ERROR(status);
   }
   const absl::MutexLock lock(mutex_);
-  std::swap(current, current_);
-  std::swap(previous, previous_);
+  std::swap(dropped, closed_);
+  dropped.push_back(std::exchange(current_, nullptr));
   share_.Force(0);
   return absl::OkStatus();
+}
+
+void Accumulator::CloseStoreIfIdle() {
+  if (store_ != nullptr) store_->CloseIfIdle();
 }
 
 }  // namespace tensorreduce::accumulators

@@ -1,4 +1,5 @@
-// One accumulator: its current generation and the one before. Thread-safe. A call that fails has
+// One accumulator: its current generation, the one before, and, if that was empty, the last one
+// that was not. Thread-safe. A call that fails has
 // changed nothing in memory, nor on disk unless it says so. Once it is removed or has expired,
 // calls are NOT_FOUND.
 //
@@ -36,13 +37,14 @@ struct Commons {
   std::function<absl::Time()> now;
   Quota quota;
   cpu::ThreadPool pool;
-  // Null without a --state-dir.
-  std::unique_ptr<Store> store;
+  Disk disk;
 };
 
 struct Receipt {
   bool duplicate = false;
   int64_t contribution_count = 0;
+  // The one that counted it.
+  std::string generation;
 };
 
 // A generation at one moment.
@@ -56,6 +58,8 @@ struct Snapshot {
   std::string generation;
   // The token that followed, if the generation has closed.
   std::string next_generation;
+  // The earliest that is held, if this is the current generation.
+  std::string held_generation;
   int64_t contribution_count = 0;
   // Against the quota: the whole accumulator's, or a closed generation's own.
   int64_t bytes = 0;
@@ -73,8 +77,8 @@ class Accumulator {
   // is held, so it may wait for memory.
   using Approve = absl::FunctionRef<absl::Status(const Snapshot&)>;
 
-  // What is held counts against the quota, whether or not there is room.
-  Accumulator(Commons& commons, Contents contents);
+  // What is held counts against the quota, whether or not there is room. `store` may be null.
+  Accumulator(Commons& commons, Contents contents, std::unique_ptr<Store> store);
   // What an accumulator with no contributions counts.
   static int64_t OwnBytes(const Definition& definition);
 
@@ -86,7 +90,7 @@ class Accumulator {
   // Says that a contribution is being staged, so that a commit can wait a little for it.
   Notice Announce() { return queue_.Announce(); }
   // `check` can still call it off when its turn comes. It may be called on another thread, while
-  // this one waits.
+  // this one waits. Without a notice, it waits for no contribution that is being staged.
   absl::StatusOr<Receipt> Commit(const Contribution& contribution,
                                  absl::FunctionRef<absl::Status()> check, Notice notice = nullptr);
   // The receipt of a duplicate, if the id has been counted. Waits for a commit that is under way.
@@ -96,20 +100,30 @@ class Accumulator {
   absl::StatusOr<Snapshot> Describe() const;
   // An empty token means the current generation.
   absl::StatusOr<Snapshot> Read(std::string_view token, Wanted wanted, Approve approve) const;
-  // Reads the generation and closes it, unless it has just closed.
-  absl::StatusOr<Snapshot> Reset(std::string_view token, Wanted wanted, Approve approve);
-  // Fails if the disk does, unless the accumulator has expired.
-  absl::Status Remove();
+  // Reads the generation and closes it, unless it has closed. `hold` holds it if this call closes
+  // it, and otherwise changes nothing; a call without `hold` releases it.
+  absl::StatusOr<Snapshot> Reset(std::string_view token, Wanted wanted, Approve approve,
+                                 bool hold = false);
+  // `erase` deletes its folder. Fails if that does, unless the accumulator has expired.
+  absl::Status Remove(absl::FunctionRef<absl::Status()> erase);
+  // Call it now and then.
+  void CloseStoreIfIdle();
 
  private:
   struct Round;
 
   absl::StatusOr<std::shared_ptr<Round>> Find(std::string_view token) const;
   absl::StatusOr<std::shared_ptr<Round>> FindLocked(std::string_view token) const;
+  // The answer, if `round` or a closed one has counted it. Needs a lock held.
+  std::optional<absl::StatusOr<Receipt>> Repeated(const Contribution& contribution,
+                                                  const Round& round) const;
   absl::Status Admit(const Contribution& contribution, const Round& round, Batch& batch,
                      absl::FunctionRef<absl::Status(int64_t)> charge) const;
   void CommitTogether(absl::Span<Pending* const> group);
   absl::Status Apply(Batch& batch, Round& round);
+  // These two need `change_mutex_` held. The first returns the rounds that it lets go of.
+  absl::StatusOr<std::vector<std::shared_ptr<Round>>> Close(bool hold);
+  absl::Status Release(Round& round);
   // Without members, with them but no outcomes, and whole. The first needs `mutex_` held.
   Snapshot Summarize(const Round& round) const;
   Snapshot Outline(const Round& round) const;
@@ -117,6 +131,7 @@ class Accumulator {
 
   Commons& commons_;
   const Definition definition_;
+  const std::unique_ptr<Store> store_;
   Quota::Share share_;
   GroupQueue<Pending> queue_;
   // Each contribution that joins a group spares about this much, so it is worth as long a wait.
@@ -127,7 +142,8 @@ class Accumulator {
   mutable absl::Mutex mutex_;
   // Null once it is removed.
   std::shared_ptr<Round> current_;
-  std::shared_ptr<Round> previous_;
+  // The latest first.
+  std::vector<std::shared_ptr<Round>> closed_;
 };
 
 }  // namespace tensorreduce::accumulators

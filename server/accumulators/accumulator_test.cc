@@ -23,7 +23,7 @@ TEST_F(Accumulators, CountAnIdOnce) {
   EXPECT_FALSE(Commit(Make("x", {{1, 2}})).value().duplicate);
   EXPECT_EQ(Commit(Make("y", {{1, 2}}, 10)).value().contribution_count, 2);
   EXPECT_TRUE(Commit(Make("x", {{1, 2}})).value().duplicate);
-  EXPECT_THAT(Commit(Make("x", {{1, 3}})), Fails(StatusCode::kAlreadyExists, "other contents"));
+  EXPECT_THAT(Commit(Make("x", {{1, 3}})), Fails(StatusCode::kAlreadyExists, "has counted"));
   EXPECT_THAT(OutputsOf(Read()), ElementsAre(ElementsAre(11, 22)));
 }
 
@@ -96,6 +96,52 @@ TEST_F(Accumulators, KeepOneClosedGeneration) {
   EXPECT_THAT(Reset(counted.generation), Fails(StatusCode::kFailedPrecondition, "neither"));
 }
 
+TEST_F(Accumulators, KeepTheLastResultWhenEmptyRoundsClose) {
+  const Contribution counted = Make("x", {{1}});
+  ASSERT_TRUE(Commit(counted).ok());
+  std::string empty;
+  for (int i = 0; i < 4; ++i) empty = Reset(Token()).value().generation;
+  EXPECT_THAT(OutputsOf(Reset(counted.generation)), ElementsAre(ElementsAre(1)));
+  EXPECT_TRUE(Commit(counted).value().duplicate);
+  EXPECT_EQ(Reset(empty)->next_generation, Token());
+  ASSERT_TRUE(Commit(Make("y", {{2}})).ok());
+  ASSERT_TRUE(Reset(Token()).ok());
+  EXPECT_THAT(Read(counted.generation), Fails(StatusCode::kFailedPrecondition, "neither"));
+}
+
+TEST_F(Accumulators, HoldAGenerationUntilItIsReleased) {
+  ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
+  const std::string first = Token();
+  const auto held = [&] { return Get()->Describe()->held_generation; };
+  ASSERT_TRUE(Get()->Reset(first, {}, Approved, /*hold=*/true).ok());
+  EXPECT_EQ(held(), first);
+  ASSERT_TRUE(Reset(Token()).ok());
+  EXPECT_EQ(held(), first);
+  ASSERT_TRUE(Reset(first).ok());
+  EXPECT_EQ(held(), "");
+  ASSERT_TRUE(Get()->Reset(first, {}, Approved, /*hold=*/true).ok());
+  EXPECT_EQ(held(), "");
+}
+
+TEST_F(Accumulators, TreatWhatAClosedGenerationCountedAsTheSenderAsks) {
+  using Replay = Contribution::Replay;
+  const std::string first = Token();
+  ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
+  ASSERT_TRUE(Commit(Make("y", {{1}})).ok());
+  ASSERT_TRUE(Reset(first).ok());
+  const auto send = [&](const char* id, double value, Replay replay) {
+    Contribution contribution = Make(id, {{value}});
+    contribution.replay = replay;
+    return Commit(contribution);
+  };
+  EXPECT_THAT(send("x", 1, Replay::kRefused), Fails(StatusCode::kFailedPrecondition, "--generat"));
+  EXPECT_EQ(send("x", 1, Replay::kDuplicate).value().generation, first);
+  EXPECT_EQ(Read()->contribution_count, 0);
+  EXPECT_FALSE(send("y", 2, Replay::kRefused).value().duplicate);
+  EXPECT_FALSE(send("x", 1, Replay::kNew).value().duplicate);
+  EXPECT_THAT(OutputsOf(Read()), ElementsAre(ElementsAre(3)));
+}
+
 TEST_F(Accumulators, StayOpenWhenAResetCantGiveItsResult) {
   dtype_ = DType::kInt32;
   reduction_.out_dtype = DType::kInt8;
@@ -146,7 +192,7 @@ TEST_F(Accumulators, Expire) {
   seconds_ += 1;
   EXPECT_THAT(old->Commit(in_flight, StillWanted), Fails(StatusCode::kNotFound, kName));
   EXPECT_THAT(registry_->Find(kName), Fails(StatusCode::kNotFound, kName));
-  EXPECT_THAT(registry_->ListAfter("", 10), IsEmpty());
+  EXPECT_THAT(registry_->ListAfter("", 10).value(), IsEmpty());
   registry_->Sweep();
   EXPECT_EQ(registry_->bytes(), 0);
   EXPECT_NE(Create()->Describe()->generation, in_flight.generation);
@@ -178,7 +224,8 @@ TEST_F(Accumulators, CountStatesIdsNamesAndTheKeptGenerationAgainstTheQuota) {
   ASSERT_TRUE(Reset(Token()).ok());
   EXPECT_EQ(Read()->bytes, registry_->bytes());
   EXPECT_THAT(Get()->Screen(Make("x", {model})), over);
-  ASSERT_TRUE(Reset(Token()).ok());
+  ASSERT_EQ(registry_->Delete(kName), absl::OkStatus());
+  Create();
   EXPECT_TRUE(Commit(Make("x", {model})).ok());
 }
 

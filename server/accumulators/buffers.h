@@ -26,7 +26,7 @@ class Buffers {
  public:
   using Held = std::unique_ptr<HostBytes, GiveBack>;
 
-  // At most `count` are held at once, and no more than that are kept.
+  // Idle buffers are freed to keep their number, with those that are held, within `count`.
   explicit Buffers(int count) : count_(count) {}
 
   // The caller has reserved `bytes` of `limit`. Idle buffers are freed to keep all within it.

@@ -28,7 +28,11 @@ inline int64_t Checksum(std::string_view chunk) { return Crc(chunk, ""); }
 inline int64_t Checksum(std::string_view id, absl::uint128 digest) { return Crc(id, "", digest); }
 inline int64_t Checksum(const Definition& definition) {
   return Crc(definition.name, definition.reduction, absl::ToUnixMicros(definition.create_time),
-             absl::ToUnixMicros(definition.expire_time));
+             absl::ToUnixMicros(definition.expire_time)) +
+         (definition.allow_non_finite ? 1 : 0);
+}
+inline int64_t Checksum(std::string_view token, int64_t closed, int64_t held) {
+  return Crc(token, "", closed, held);
 }
 inline int64_t Checksum(int64_t position, std::string_view key, std::string_view header,
                         const running::Tally& tally) {

@@ -46,12 +46,11 @@ std::string_view Database::Row::Bytes(int column) const {
 void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(connection); }
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
-absl::StatusOr<Database> Database::Open(const std::string& path) {
+absl::StatusOr<Database> Database::Open(const std::string& path, bool make) {
   Database database;
   sqlite3* connection = nullptr;
-  const int result =
-      sqlite3_open_v2(path.c_str(), &connection,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (make ? SQLITE_OPEN_CREATE : 0);
+  const int result = sqlite3_open_v2(path.c_str(), &connection, flags, nullptr);
   database.connection_.reset(connection);
   TR_RETURN_IF_ERROR(database.StatusOf(result));
   return database;
@@ -69,7 +68,11 @@ absl::Status Database::StatusOf(int result) const {
     return absl::ResourceExhaustedError(message);
   }
   if (result == SQLITE_BUSY) return absl::FailedPreconditionError(message);
-  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB) return absl::DataLossError(message);
+  // Our statements are fixed, so a plain error means that the tables are not as we made them.
+  if (result == SQLITE_CORRUPT || result == SQLITE_NOTADB || result == SQLITE_ERROR ||
+      result == SQLITE_CONSTRAINT || cause == ENOENT) {
+    return absl::DataLossError(message);
+  }
   return absl::UnavailableError(message);
 }
 

@@ -41,8 +41,8 @@ class Database {
     sqlite3_stmt* statement;
   };
 
-  // Makes the file if it is missing.
-  static absl::StatusOr<Database> Open(const std::string& path);
+  // A missing file is DATA_LOSS, unless it is to be made.
+  static absl::StatusOr<Database> Open(const std::string& path, bool make = false);
 
   // Errors are RESOURCE_EXHAUSTED for a full disk, FAILED_PRECONDITION if another connection holds
   // the file, DATA_LOSS if it is damaged, and otherwise UNAVAILABLE.

@@ -26,6 +26,11 @@ void Generation::CountBytes() {
     bytes += static_cast<int64_t>(MemberBytes(key, total.tally));
 }
 
+absl::Status AboutKey(std::string_view key, const absl::Status& status) {
+  if (status.ok() || key.empty()) return status;
+  return {status.code(), absl::StrFormat("key %s: %s", Quoted(key), status.message())};
+}
+
 std::string NewToken() {
   std::random_device random("/dev/urandom");
   return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
@@ -55,6 +60,7 @@ absl::Status Batch::CheckKeys(const Contribution& contribution) const {
 
 absl::Status Batch::Add(const Contribution& contribution,
                         absl::FunctionRef<absl::Status(int64_t)> approve) {
+  TR_RETURN_IF_ERROR(contribution.flaw);
   const bool first = members().empty();
   if (!first) TR_RETURN_IF_ERROR(CheckKeys(contribution));
 
@@ -67,11 +73,7 @@ absl::Status Batch::Add(const Contribution& contribution,
                                   : steps_.empty() ? members()[i].total.tally
                                                    : steps_[i].to;
     absl::StatusOr<running::Tally> next = before.With(addend, field);
-    if (!next.ok()) {
-      if (key.empty()) return next.status();
-      return {next.status().code(),
-              absl::StrFormat("key %s: %s", Quoted(key), next.status().message())};
-    }
+    TR_RETURN_IF_ERROR(AboutKey(key, next.status()));
     after += MemberBytes(key, *next) - (first ? 0 : MemberBytes(key, before));
     tallies.push_back(*std::move(next));
   }

@@ -32,12 +32,18 @@ struct Contribution {
     running::Addend addend;
   };
 
+  // What it is if a closed generation counted the same id and digest, as in reduce.proto.
+  enum class Replay : uint8_t { kNew, kRefused, kDuplicate };
+
   std::string generation;
   std::string id;
   // Of everything that decides its effect.
   absl::uint128 digest = 0;
   // At least one, in order of key.
   std::vector<Part> parts;
+  Replay replay = Replay::kNew;
+  // Why its values can't join. That is said only if it is no duplicate.
+  absl::Status flaw;
 };
 
 struct Generation {
@@ -56,7 +62,12 @@ struct Generation {
   absl::flat_hash_map<std::string, absl::uint128> digests;
   // What it counts against the quota.
   int64_t bytes = 0;
+  // It is closed, and nobody has confirmed that its result was delivered.
+  bool held = false;
 };
+
+// `status`, with the key that it is about, if there is one.
+absl::Status AboutKey(std::string_view key, const absl::Status& status);
 
 // 128 random bits, in hexadecimal.
 std::string NewToken();

@@ -42,13 +42,14 @@ class GroupQueue {
 
   // Returns once one caller's `process` has had `item`, with others in order of arrival. One group
   // is processed at a time. It first waits for the items that are on their way, for as long as each
-  // comes within `patience` of the one before.
+  // comes within `patience` of the one before, and no item has come that has no patience.
   void Run(Item& item, absl::FunctionRef<void(absl::Span<Item* const>)> process,
            Notice notice = nullptr, absl::Duration patience = absl::ZeroDuration()) {
     std::vector<Item*> items;
     {
       const absl::MutexLock lock(mutex_);
       waiting_.push_back(&item);
+      hurried_ = hurried_ || patience == absl::ZeroDuration();
       if (notice.release() != nullptr) --coming_;
       const int64_t group = started_;
       const auto done_or_next = [&] { return finished_ > group || !led_; };
@@ -57,6 +58,7 @@ class GroupQueue {
       led_ = true;
       Linger(patience);
       ++started_;
+      hurried_ = false;
       std::swap(items, waiting_);
     }
     const absl::Cleanup finish = [this] {
@@ -71,7 +73,7 @@ class GroupQueue {
   // Later announcements don't prolong it, so a steady flow can't hold a group back for ever.
   void Linger(absl::Duration patience) {
     const size_t most = waiting_.size() + coming_;
-    for (size_t seen = waiting_.size(); seen < most && coming_ > 0; seen = waiting_.size()) {
+    for (size_t seen = waiting_.size(); seen < most && coming_ > 0 && !hurried_; seen = waiting_.size()) {
       const auto news = [&] { return waiting_.size() > seen || coming_ == 0; };
       if (!mutex_.AwaitWithTimeout(absl::Condition(&news), patience)) return;
     }
@@ -80,6 +82,7 @@ class GroupQueue {
   absl::Mutex mutex_;
   std::vector<Item*> waiting_;
   int coming_ = 0;
+  bool hurried_ = false;
   // A caller is gathering a group, or processing it.
   bool led_ = false;
   int64_t started_ = 0;

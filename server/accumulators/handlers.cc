@@ -65,6 +65,8 @@ absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Sn
   message.set_generation(snapshot.generation);
   message.set_contribution_count(snapshot.contribution_count);
   message.set_size_bytes(snapshot.bytes);
+  message.set_allow_non_finite(definition.allow_non_finite);
+  message.set_held_generation(snapshot.held_generation);
   for (const auto& [key, header, outcome] : snapshot.members) {
     v1::Accumulator::Member& member = *message.add_tensors();
     member.set_key(key);
@@ -84,6 +86,14 @@ absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Sn
 absl::StatusOr<Registry::Handle> Handlers::Find(std::string_view name) const {
   TR_RETURN_IF_ERROR(IdOfName(name, kCollection, "name").status());
   return registry_.Find(name);
+}
+
+absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) const {
+  absl::StatusOr<Registry::Handle> found = Find(name);
+  // The folder may be held by a server that is stopping, where an earlier attempt took effect.
+  // FAILED_PRECONDITION would tell the caller that none did.
+  if (!absl::IsFailedPrecondition(found.status())) return found;
+  return absl::UnavailableError(found.status().message());
 }
 
 absl::Status Handlers::MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const {
@@ -109,6 +119,7 @@ absl::StatusOr<v1::Accumulator> Handlers::Create(const v1::CreateAccumulatorRequ
   };
   Definition definition{NameOf(request.accumulator_id()), asked.reduction().SerializeAsString(),
                         to_micros(absl::Now())};
+  definition.allow_non_finite = asked.allow_non_finite();
   if (asked.has_ttl()) {
     TR_ASSIGN_OR_RETURN(const absl::Duration ttl, ReadTtl(asked.ttl(), "accumulator.ttl"));
     definition.expire_time = to_micros(definition.create_time + ttl);
@@ -131,14 +142,22 @@ absl::StatusOr<v1::Accumulator> Handlers::Get(const v1::GetAccumulatorRequest& r
 absl::StatusOr<v1::ListAccumulatorsResponse> Handlers::List(
     const v1::ListAccumulatorsRequest& request, Call&) const {
   TR_ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token()));
-  std::vector<Registry::Handle> found = registry_.ListAfter(NameOf(page.after), page.size + 1);
+  TR_ASSIGN_OR_RETURN(std::vector<Registry::Entry> found,
+                      registry_.ListAfter(NameOf(page.after), page.size + 1));
   v1::ListAccumulatorsResponse response;
   if (std::ssize(found) > page.size) {
     found.pop_back();
-    response.set_next_page_token(
-        PageToken(found.back()->definition().name.substr(kCollection.size() + 1)));
+    response.set_next_page_token(PageToken(found.back().first.substr(kCollection.size() + 1)));
   }
-  for (const Registry::Handle& accumulator : found) {
+  for (const auto& [name, loaded] : found) {
+    if (!loaded.ok()) {
+      v1::Accumulator& damaged = *response.add_accumulators();
+      damaged.set_name(name);
+      damaged.mutable_error()->set_code(loaded.status().raw_code());
+      damaged.mutable_error()->set_message(loaded.status().message());
+      continue;
+    }
+    const Registry::Handle& accumulator = *loaded;
     const absl::StatusOr<Snapshot> snapshot = accumulator->Describe();
     // It has just gone.
     if (!snapshot.ok()) continue;
@@ -159,20 +178,30 @@ absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& re
                                                  Accumulator& accumulator, Call& call) const {
   TR_ASSIGN_OR_RETURN(const v1::Reduction message, ReductionOf(accumulator.definition()));
   TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
-  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs_, call));
+  const Staging::Rules rules{reduction, accumulator.definition().allow_non_finite};
+  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, rules, inputs_, call));
   // Commit decides, but this spares a long upload.
   TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
 
+  TR_RETURN_IF_ERROR(call.ReceiveIfSmall());
+  const bool whole = call.bytes_left() == 0;
+  Upload upload;
+  if (!whole) {
+    // Uploads go at their senders' pace, so they leave a quarter of the memory to other calls.
+    upload = {.memory = staging.need().host,
+              .memory_limit = inputs_.limits().max_memory_bytes / 4 * 3,
+              .bytes_left = [&call] { return call.bytes_left(); }};
+  }
   // The slot comes first, so that a sender who waits for one holds no memory.
   const auto still_wanted = [&] { return call.Check(); };
-  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots().Take(still_wanted));
+  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots(whole).Take(still_wanted, upload));
   // The round may have closed during the wait.
   TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
   TR_ASSIGN_OR_RETURN(
       const Buffers::Held room,
       registry_.buffers().Take(staging.room_bytes(), inputs_.limits().max_memory_bytes));
-  Accumulator::Notice notice = accumulator.Announce();
+  Accumulator::Notice notice = whole ? nullptr : accumulator.Announce();
   TR_RETURN_IF_ERROR(staging.Read(room->data(), call));
   TR_RETURN_IF_ERROR(call.EndOfInput());
   return accumulator.Commit(staging.contribution(), still_wanted, std::move(notice));
@@ -180,7 +209,7 @@ absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& re
 
 absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::ContributeRequest& request,
                                                             Call& call) const {
-  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, Find(request.name()));
+  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, FindToChange(request.name()));
   TR_RETURN_IF_ERROR(CheckGeneration(request.generation()));
   if (const size_t size = request.contribution_id().size();
       size == 0 || size > kMaxContributionIdBytes) {
@@ -196,18 +225,19 @@ absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::Contribute
   v1::ContributeResponse response;
   response.set_duplicate(receipt->duplicate);
   response.set_contribution_count(receipt->contribution_count);
+  response.set_generation(receipt->generation);
   return response;
 }
 
 absl::StatusOr<v1::ResetAccumulatorResponse> Handlers::Reset(
     const v1::ResetAccumulatorRequest& request, Call& call) const {
-  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, Find(request.name()));
+  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, FindToChange(request.name()));
   TR_RETURN_IF_ERROR(CheckGeneration(request.generation()));
   TR_RETURN_IF_ERROR(call.EndOfInput());
   const Wanted wanted{request.return_output(), request.return_state()};
   const auto approve = [&](const Snapshot& outline) { return MakeRoomFor(outline, wanted, call); };
   TR_ASSIGN_OR_RETURN(const Snapshot snapshot,
-                      accumulator->Reset(request.generation(), wanted, approve));
+                      accumulator->Reset(request.generation(), wanted, approve, request.hold()));
   v1::ResetAccumulatorResponse response;
   TR_ASSIGN_OR_RETURN(*response.mutable_closed(), ToMessage(accumulator->definition(), snapshot));
   response.set_next_generation(snapshot.next_generation);

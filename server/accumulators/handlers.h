@@ -30,6 +30,7 @@ class Handlers {
 
  private:
   absl::StatusOr<Registry::Handle> Find(std::string_view name) const;
+  absl::StatusOr<Registry::Handle> FindToChange(std::string_view name) const;
   absl::StatusOr<Receipt> StageAndCommit(const v1::ContributeRequest& request,
                                          Accumulator& accumulator, Call& call) const;
   absl::Status MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const;

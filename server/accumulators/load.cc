@@ -3,10 +3,8 @@
 #include <cstring>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "kernels/state_format.h"
 #include "server/accumulators/checksums.h"
-#include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::accumulators {
@@ -72,47 +70,46 @@ absl::Status LoadIds(Database& database, int64_t checksum, Generation& generatio
   return sum == checksum ? absl::OkStatus() : absl::DataLossError("its list of ids is damaged");
 }
 
-absl::Status LoadGenerations(Database& database, Contents& contents) {
-  TR_RETURN_IF_ERROR(
-      database.Query("SELECT token, closed, contributions_checksum, tensors_checksum FROM "
-                     "generations WHERE accumulator = ?",
-                     {contents.definition.name}, [&](Row row) {
-                       Generation& generation =
-                           row.Integer(1) != 0 ? contents.previous.emplace() : contents.current;
-                       generation.token = row.Bytes(0);
-                       TR_RETURN_IF_ERROR(LoadIds(database, row.Integer(2), generation));
-                       TR_RETURN_IF_ERROR(LoadMembers(database, row.Integer(3), generation));
-                       generation.CountBytes();
-                       return absl::OkStatus();
-                     }));
-  if (contents.current.token.empty()) return absl::DataLossError("it has no current generation");
+absl::Status LoadGenerations(Database& database, int64_t checksum, Contents& contents) {
+  int64_t sum = 0;
+  TR_RETURN_IF_ERROR(database.Query(
+      "SELECT token, closed, held, contributions_checksum, tensors_checksum FROM generations "
+      "ORDER BY closed",
+      {}, [&](Row row) {
+        sum += Checksum(row.Bytes(0), row.Integer(1), row.Integer(2));
+        Generation& generation =
+            row.Integer(1) != 0 ? contents.closed.emplace_back() : contents.current;
+        generation.token = row.Bytes(0);
+        generation.held = row.Integer(2) != 0;
+        TR_RETURN_IF_ERROR(LoadIds(database, row.Integer(3), generation));
+        TR_RETURN_IF_ERROR(LoadMembers(database, row.Integer(4), generation));
+        generation.CountBytes();
+        return absl::OkStatus();
+      }));
+  if (sum != checksum || contents.current.token.empty())
+    return absl::DataLossError("its list of generations is damaged");
   return absl::OkStatus();
-}
-
-absl::Status LoadAccumulator(Database& database, Row row, absl::Time now,
-                             std::vector<Contents>& all) {
-  Definition definition{std::string(row.Bytes(0)), std::string(row.Bytes(1)),
-                        absl::FromUnixMicros(row.Integer(2))};
-  if (!row.IsNull(3)) definition.expire_time = absl::FromUnixMicros(row.Integer(3));
-  if (row.Integer(4) != Checksum(definition))
-    return absl::DataLossError("its definition is damaged");
-  if (now >= definition.expire_time) return absl::OkStatus();
-  all.push_back({std::move(definition)});
-  return LoadGenerations(database, all.back());
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Contents>> LoadUnexpired(Database& database, absl::Time now) {
-  std::vector<Contents> all;
+absl::StatusOr<Contents> LoadContents(Database& database) {
+  const absl::Status damaged = absl::DataLossError("its definition is damaged");
+  absl::StatusOr<Contents> contents = damaged;
   TR_RETURN_IF_ERROR(database.Query(
-      "SELECT name, reduction, create_micros, expire_micros, checksum FROM accumulators", {},
-      [&](Row row) {
-        const absl::Status status = LoadAccumulator(database, row, now, all);
-        return absl::Status(status.code(), absl::StrFormat("can't read %s: %s",
-                                                           Quoted(row.Bytes(0)), status.message()));
+      "SELECT name, reduction, create_micros, expire_micros, allow_non_finite, checksum, "
+      "generations_checksum FROM accumulators",
+      {}, [&](Row row) -> absl::Status {
+        Definition definition{.name = std::string(row.Bytes(0)),
+                              .reduction = std::string(row.Bytes(1)),
+                              .create_time = absl::FromUnixMicros(row.Integer(2)),
+                              .allow_non_finite = row.Integer(4) != 0};
+        if (!row.IsNull(3)) definition.expire_time = absl::FromUnixMicros(row.Integer(3));
+        if (row.Integer(5) != Checksum(definition)) return absl::Status(damaged);
+        contents = Contents{std::move(definition)};
+        return LoadGenerations(database, row.Integer(6), *contents);
       }));
-  return all;
+  return contents;
 }
 
 }  // namespace tensorreduce::accumulators

@@ -1,19 +1,16 @@
-// Reads accumulators back from their database.
+// Reads an accumulator back from its database.
 
 #ifndef TENSORREDUCE_SERVER_ACCUMULATORS_LOAD_H_
 #define TENSORREDUCE_SERVER_ACCUMULATORS_LOAD_H_
 
-#include <vector>
-
 #include "absl/status/statusor.h"
-#include "absl/time/time.h"
 #include "server/accumulators/database.h"
 #include "server/accumulators/store.h"
 
 namespace tensorreduce::accumulators {
 
-// DATA_LOSS, naming the accumulator, if one is damaged.
-absl::StatusOr<std::vector<Contents>> LoadUnexpired(Database& database, absl::Time now);
+// DATA_LOSS if it is damaged.
+absl::StatusOr<Contents> LoadContents(Database& database);
 
 }  // namespace tensorreduce::accumulators
 

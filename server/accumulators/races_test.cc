@@ -64,7 +64,9 @@ TEST_F(Races, DeletingAndExpiringUnderSendersGivesTheQuotaBack) {
       [&](int number) {
         const absl::Time now = absl::FromUnixSeconds(seconds_);
         registry_->Create({kName, "reduction", now, now + absl::Seconds(1)}).IgnoreError();
-        for (const Registry::Handle& accumulator : registry_->ListAfter("", 10)) {
+        const std::vector<Registry::Entry> all = registry_->ListAfter("", 10).value();
+        for (const auto& [name, found] : all) {
+          const Registry::Handle& accumulator = found.value();
           Contribution contribution = model;
           contribution.id = absl::StrCat(number);
           contribution.generation = accumulator->Describe().value_or(Snapshot{}).generation;

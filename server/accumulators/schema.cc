@@ -1,12 +1,5 @@
 #include "server/accumulators/schema.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cstdint>
-#include <filesystem>
-#include <system_error>
-
 #include "absl/strings/str_format.h"
 #include "tensor/status_macros.h"
 
@@ -15,7 +8,6 @@ namespace {
 
 // "TRAC".
 constexpr int64_t kApplicationId = 0x54524143;
-constexpr int64_t kVersion = 1;
 
 constexpr char kTables[] = R"sql(
 CREATE TABLE accumulators (
@@ -23,7 +15,10 @@ CREATE TABLE accumulators (
   reduction BLOB NOT NULL,
   create_micros INTEGER NOT NULL,
   expire_micros INTEGER,
-  checksum INTEGER NOT NULL
+  checksum INTEGER NOT NULL,
+  allow_non_finite INTEGER NOT NULL,
+  generations_checksum INTEGER NOT NULL,
+  commits INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE generations (
@@ -32,6 +27,7 @@ CREATE TABLE generations (
   closed INTEGER NOT NULL,
   contributions_checksum INTEGER NOT NULL,
   tensors_checksum INTEGER NOT NULL,
+  held INTEGER NOT NULL,
   UNIQUE (accumulator, closed)
 ) STRICT, WITHOUT ROWID;
 
@@ -63,9 +59,10 @@ CREATE TABLE chunks (
 ) STRICT;
 )sql";
 
-// A commit is one synced append to the log. Deleting a state doesn't overwrite it, so that it can
-// be done on a nearly full disk, and nothing is written outside the folder.
+// A commit is one synced append to the log, and nothing is written outside the folder. With an
+// exclusive lock the log needs no shared memory, so a full disk doesn't keep it from being read.
 constexpr char kSettings[] = R"sql(
+PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA page_size = 16384;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
@@ -75,71 +72,66 @@ PRAGMA temp_store = MEMORY;
 PRAGMA foreign_keys = ON;
 )sql";
 
-// So that it outlasts a power cut, as the commits within it do.
-absl::Status MakeFolder(const std::filesystem::path& path) {
-  std::error_code error;
-  if (std::filesystem::is_directory(path, error)) return absl::OkStatus();
-  TR_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
-  std::filesystem::create_directory(path, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "can't make the folder");
-  const int parent = open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (parent >= 0) {
-    fsync(parent);
-    close(parent);
-  }
-  return absl::OkStatus();
-}
+}  // namespace
 
-// Whether the database is new.
-absl::StatusOr<bool> CheckVersion(Database& database) {
-  bool is_new = false;
+absl::StatusOr<int64_t> VersionOf(Database& database) {
+  TR_RETURN_IF_ERROR(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
+  int64_t version = 0;
   TR_RETURN_IF_ERROR(database.Query(
       "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
       "FROM pragma_application_id, pragma_user_version",
       {}, [&](Database::Row row) {
-        is_new = row.Integer(0) == 0 && row.Integer(2) == 0;
-        if (is_new) return absl::OkStatus();
-        if (row.Integer(0) != kApplicationId) {
-          return absl::InvalidArgumentError(
-              absl::StrFormat("%s belongs to another program", kDatabaseFile));
-        }
-        if (row.Integer(1) == kVersion) return absl::OkStatus();
+        if (row.Integer(0) == 0 && row.Integer(2) == 0)
+          return absl::DataLossError("the database has been emptied");
+        if (row.Integer(0) != kApplicationId)
+          return absl::InvalidArgumentError("the database belongs to another program");
+        version = row.Integer(1);
+        if (version >= 1 && version <= kSchemaVersion) return absl::OkStatus();
         return absl::InvalidArgumentError(absl::StrFormat(
-            "%s has schema version %d, and this server reads version %d; use a newer server",
-            kDatabaseFile, row.Integer(1), kVersion));
+            "the database has schema version %d, and this server reads 1 to %d; use a newer server",
+            version, kSchemaVersion));
       }));
-  return is_new;
+  return version;
 }
 
-absl::Status Prepare(Database& database) {
-  // The lock that the first transaction takes is then held until the process ends, however it ends.
-  TR_RETURN_IF_ERROR(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
-  TR_ASSIGN_OR_RETURN(const bool is_new, CheckVersion(database));
+absl::Status SetVersion(Database& database) {
+  return database.RunScript(absl::StrFormat("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                            kApplicationId, kSchemaVersion));
+}
+
+absl::StatusOr<Database> MakeDatabase(const std::string& path) {
+  TR_ASSIGN_OR_RETURN(Database database, Database::Open(path, /*make=*/true));
   TR_RETURN_IF_ERROR(database.RunScript(kSettings));
-  // A killed server may have left a commit unsynced, and retries will now be told that it counted.
-  // This syncs the log before anything else, so a full disk may fail the rest.
-  database.Run("PRAGMA wal_checkpoint(TRUNCATE)").IgnoreError();
-  return database.Transact([&] {
-    if (!is_new) return absl::OkStatus();
-    return database.RunScript(
-        absl::StrFormat("%s PRAGMA application_id = %d; PRAGMA user_version = %d;", kTables,
-                        kApplicationId, kVersion));
-  });
+  TR_RETURN_IF_ERROR(database.Transact([&] {
+    TR_RETURN_IF_ERROR(database.RunScript(kTables));
+    return SetVersion(database);
+  }));
+  return database;
 }
 
-}  // namespace
-
-absl::StatusOr<Database> OpenDatabase(const std::string& folder) {
-  std::error_code error;
-  const std::filesystem::path path = std::filesystem::absolute(folder, error);
-  if (error) return absl::ErrnoToStatus(error.value(), "can't find the folder");
-  TR_RETURN_IF_ERROR(MakeFolder(path));
-  TR_ASSIGN_OR_RETURN(Database database, Database::Open(path / kDatabaseFile));
-  const absl::Status status = Prepare(database);
-  if (absl::IsFailedPrecondition(status))
-    return absl::FailedPreconditionError("another server is using it; give each its own folder");
-  TR_RETURN_IF_ERROR(status);
+absl::StatusOr<Database> OpenDatabase(const std::string& path) {
+  TR_ASSIGN_OR_RETURN(Database database, Database::Open(path));
+  TR_RETURN_IF_ERROR(VersionOf(database).status());
+  TR_RETURN_IF_ERROR(database.RunScript(kSettings));
   return database;
+}
+
+absl::Status CopyFromVersion1(const std::string& path, std::string_view name, Database& database) {
+  TR_RETURN_IF_ERROR(database.Run("ATTACH ? AS old", {path}));
+  // Outside a transaction of ours, which would lock the old file for writing too.
+  TR_RETURN_IF_ERROR(database.Run(
+      "INSERT INTO main.accumulators SELECT *, 0, 0, 0 FROM old.accumulators WHERE name = ?",
+      {name}));
+  TR_RETURN_IF_ERROR(database.Run(
+      "INSERT INTO main.generations SELECT *, 0 FROM old.generations WHERE accumulator = ?",
+      {name}));
+  for (const char* table : {"contributions", "tensors", "chunks"}) {
+    TR_RETURN_IF_ERROR(database.Run(
+        absl::StrFormat("INSERT INTO main.%1$s SELECT * FROM old.%1$s WHERE generation IN "
+                        "(SELECT token FROM main.generations)",
+                        table)));
+  }
+  return database.Run("DETACH old");
 }
 
 }  // namespace tensorreduce::accumulators

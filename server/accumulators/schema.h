@@ -1,20 +1,31 @@
-// The database of a --state-dir. docs/accumulators.md describes its tables.
+// The databases of a --state-dir. docs/accumulators.md describes their tables.
 
 #ifndef TENSORREDUCE_SERVER_ACCUMULATORS_SCHEMA_H_
 #define TENSORREDUCE_SERVER_ACCUMULATORS_SCHEMA_H_
 
+#include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "server/accumulators/database.h"
 
 namespace tensorreduce::accumulators {
 
-inline constexpr char kDatabaseFile[] = "accumulators.sqlite";
+inline constexpr int64_t kSchemaVersion = 2;
 
-// Makes the folder and the database if they are missing. Refuses a file that another server holds,
-// that is not such a database or that has a newer schema, and leaves it as it is.
-absl::StatusOr<Database> OpenDatabase(const std::string& folder);
+// DATA_LOSS if the file is empty, and INVALID_ARGUMENT if it is another program's or too new.
+absl::StatusOr<int64_t> VersionOf(Database& database);
+// Marks a new database as ours, of kSchemaVersion.
+absl::Status SetVersion(Database& database);
+
+// The database of one accumulator. A new one has its tables, and no rows.
+absl::StatusOr<Database> MakeDatabase(const std::string& path);
+absl::StatusOr<Database> OpenDatabase(const std::string& path);
+
+// Gives a new database the rows that accumulator `name` has in a file of version 1, which held all
+// accumulators. Their checksums come along unchecked, so damage is found when they are loaded.
+absl::Status CopyFromVersion1(const std::string& path, std::string_view name, Database& database);
 
 }  // namespace tensorreduce::accumulators
 

@@ -30,5 +30,17 @@ TEST(Slots, ServeWaitersInOrderAndLetThemGiveUp) {
   EXPECT_EQ(slots.held(), 0);
 }
 
+TEST(Slots, PassASlowSenderWithinTheMemoryLimit) {
+  Slots slots(1);
+  const Upload stalled{.memory = 4, .memory_limit = 10, .bytes_left = [] { return 1; }};
+  const Slots::Held first = slots.Take(StillWanted, stalled).value();
+  const Slots::Held second = slots.Take(StillWanted, stalled).value();
+  const auto until_both_are_slow = [&] {
+    return slots.held() == 0 ? absl::CancelledError("no room") : absl::OkStatus();
+  };
+  EXPECT_THAT(slots.Take(until_both_are_slow, stalled),
+              Fails(absl::StatusCode::kCancelled, "no room"));
+}
+
 }  // namespace
 }  // namespace tensorreduce::accumulators

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/ops/op_info.h"
 #include "kernels/reduce_job.h"
 #include "kernels/stream_copy.h"
+#include "server/accumulators/non_finite.h"
 #include "server/digest.h"
 #include "server/request.h"
 #include "tensor/io/escape.h"
@@ -64,7 +66,7 @@ absl::uint128 PartDigest(std::string_view key, const View& view, const Placement
 }  // namespace
 
 absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
-                                      const Reduction& reduction, const Inputs& inputs,
+                                      const Rules& rules, const Inputs& inputs,
                                       Call& call) {
   const int count = request.parts_size();
   if (count == 0) return absl::InvalidArgumentError("parts is empty; send at least one tensor");
@@ -84,6 +86,9 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
 
   Staging staging;
   staging.contribution_ = {.generation = request.generation(), .id = request.contribution_id()};
+  if (!v1::ContributeRequest::Replay_IsValid(request.replay()))
+    return absl::InvalidArgumentError(absl::StrFormat("replay is %d, which is unknown", request.replay()));
+  staging.contribution_.replay = static_cast<Contribution::Replay>(request.replay());
   staging.contribution_.parts.resize(count);
   staging.parts_.resize(count);
   for (int i = 0; i < count; ++i) staging.parts_[by_key[i]].position = i;
@@ -91,7 +96,7 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
   for (int i = 0; i < count; ++i) {
     const v1::Tensor& input = request.parts(i).input();
     if (status.ok()) {
-      status = staging.Add(request, i, reduction, inputs, call);
+      status = staging.Add(request, i, rules, inputs, call);
     } else if (input.has_streamed_bytes()) {
       call.Expect(input.streamed_bytes(), absl::StrFormat("parts[%d].input.streamed_bytes", i))
           .IgnoreError();
@@ -102,7 +107,7 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
 }
 
 absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
-                          const Reduction& reduction, const Inputs& inputs, Call& call) {
+                          const Rules& rules, const Inputs& inputs, Call& call) {
   const v1::ContributeRequest::Part& message = request.parts(index);
   const std::string field = absl::StrFormat("parts[%d]", index);
   if (message.key().size() > kMaxKeyBytes) {
@@ -115,12 +120,20 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
   Input& input = *part.input;
   part.placement = ReadPlacement(message.placement());
 
+  const Reduction& reduction = rules.reduction;
   const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
   ReduceOptions options{.weight = weight, .unfinished = true};
   if (message.has_placement()) options.placement = part.placement;
   const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
   if (!job.ok())
     return {job.status().code(), absl::StrFormat("%s: %s", field, job.status().message())};
+  if (InfoOf(job->header().CellSpec()).indexed && !message.has_placement()) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s has no placement, so the indices of %s would depend on the order of arrival; say where "
+        "it lies in the full tensor (--origin and --full-shape in reducectl)",
+        field, Name(reduction.op)));
+  }
+  if (!rules.allow_non_finite) part.barred = BarredCounts(job->header());
   const auto addend = running::Addend::For(job->header(), input.view, weight.value_or(1));
   contribution_.parts[part.position] = {message.key(), field, addend};
 
@@ -132,7 +145,13 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
   // The weight is applied when the cells join.
   options.weight.reset();
   TR_ASSIGN_OR_RETURN(ReduceJob unweighted, ReduceJob::Create(input.view, reduction, options));
-  part.feed.emplace(Feed::ForReductions(input, {std::move(unweighted)}, inputs.backend()));
+  std::vector<ReduceJob> jobs = {std::move(unweighted)};
+  for (const Op count : part.barred) {
+    TR_ASSIGN_OR_RETURN(ReduceJob counting,
+                        ReduceJob::Create(input.view, {.op = count, .pre = reduction.pre}, {}));
+    jobs.push_back(std::move(counting));
+  }
+  part.feed.emplace(Feed::ForReductions(input, std::move(jobs), inputs.backend()));
   kept_ += {.host = addend.bytes()};
   passing_ = passing_ | part.feed->need();
   return absl::OkStatus();
@@ -140,26 +159,49 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
 
 MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + kept_ + passing_; }
 
+absl::Status Staging::Reduce(Part& part, running::Addend& addend, Call& call, absl::Status& flaw) {
+  TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
+  for (const Fed& result : results) TR_RETURN_IF_ERROR(result.outcome.status());
+  part.reduced = results[0].outcome->unfinished;
+  addend.data = part.reduced->cells.data();
+  for (size_t i = 0; i < part.barred.size(); ++i) {
+    if (results[i + 1].outcome->output->data != std::string(sizeof(int64_t), '\0'))
+      flaw.Update(Barred(part.barred[i], addend.header));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Staging::Copy(const Part& part, running::Addend& addend, std::byte* room, Call& call,
+                           absl::Status& flaw) const {
+  const ByteRange span = part.input->span();
+  const int64_t size = SizeOf(addend.header.dtype);
+  addend.data = room;
+  return ReadInOrder(*part.input->source, span, call, [&](int64_t at, const absl::Cord& bytes) {
+    const int64_t done = at - span.begin;
+    (room_bytes_ <= kCachedBytes ? CopyCord : StreamCord)(bytes, room + done);
+    if (!part.barred.empty()) {
+      const int64_t first = done / size;
+      const int64_t end = (done + std::ssize(bytes)) / size;
+      flaw.Update(CheckFinite(addend.header, room + first * size, end - first));
+    }
+    return absl::OkStatus();
+  });
+}
+
 absl::Status Staging::Read(std::byte* room, Call& call) {
   std::vector<absl::uint128> digests(parts_.size());
   for (Part& part : parts_) {
     Source& source = *part.input->source;
     auto& [key, field, addend] = contribution_.parts[part.position];
     source.StartDigest();
+    absl::Status flaw;
     if (part.feed) {
-      TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
-      TR_RETURN_IF_ERROR(results[0].outcome.status());
-      part.reduced = results[0].outcome->unfinished;
-      addend.data = part.reduced->cells.data();
+      TR_RETURN_IF_ERROR(Reduce(part, addend, call, flaw));
     } else if (addend.count > 0) {
-      const ByteRange span = part.input->span();
-      TR_RETURN_IF_ERROR(ReadInOrder(source, span, call, [&](int64_t at, const absl::Cord& bytes) {
-        (room_bytes_ <= kCachedBytes ? CopyCord : StreamCord)(bytes, room + (at - span.begin));
-        return absl::OkStatus();
-      }));
-      addend.data = room;
+      TR_RETURN_IF_ERROR(Copy(part, addend, room, call, flaw));
       room += Room(addend);
     }
+    contribution_.flaw.Update(AboutKey(key, flaw));
     TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
     digests[part.position] = PartDigest(key, part.input->view, part.placement, of_bytes);
   }

@@ -1,6 +1,6 @@
 // Brings all of a contribution's tensors into host memory, so that it can be committed in one step.
 //
-//   TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, reduction, inputs, call));
+//   TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, rules, inputs, call));
 //   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
 //   TR_RETURN_IF_ERROR(staging.Read(room, call));
 //   accumulator.Commit(staging.contribution(), still_wanted);
@@ -27,12 +27,18 @@ namespace tensorreduce::accumulators {
 
 class Staging {
  public:
+  // What the accumulator was created with.
+  struct Rules {
+    Reduction reduction;
+    bool allow_non_finite = false;
+  };
+
   // Validates the parts and the weight, and reads nothing. Even if a part is wrong, the call is
   // told of every streamed buffer.
   static absl::StatusOr<Staging> Open(const v1::ContributeRequest& request,
-                                      const Reduction& reduction, const Inputs& inputs, Call& call);
+                                      const Rules& rules, const Inputs& inputs, Call& call);
 
-  // Its data and digest are set by Read, and the data then lasts as long as this and `room`.
+  // Its data, digest and flaw are set by Read, and the data then lasts as long as this and `room`.
   const Contribution& contribution() const { return contribution_; }
   // With room_bytes().
   MemoryNeed need() const;
@@ -47,15 +53,21 @@ class Staging {
     Placement placement;
     // Its place in the contribution.
     size_t position = 0;
-    // What reduces it on the backend, unless its elements are staged as they are.
+    // The counts that must find nothing in it.
+    std::vector<Op> barred;
+    // What reduces it on the backend and makes those counts, unless it is staged as it is.
     std::optional<Feed> feed;
     std::shared_ptr<State> reduced;
   };
 
   Staging() = default;
 
-  absl::Status Add(const v1::ContributeRequest& request, int index, const Reduction& reduction,
+  absl::Status Add(const v1::ContributeRequest& request, int index, const Rules& rules,
                    const Inputs& inputs, Call& call);
+  // These two set the addend's data, and `flaw` if the part has one.
+  static absl::Status Reduce(Part& part, running::Addend& addend, Call& call, absl::Status& flaw);
+  absl::Status Copy(const Part& part, running::Addend& addend, std::byte* room, Call& call,
+                    absl::Status& flaw) const;
 
   Contribution contribution_;
   // In the order of the request, which is that of a stream.

@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "kernels/state_format.h"
 #include "server/accumulators/checksums.h"
+#include "server/accumulators/disk.h"
 #include "server/accumulators/load.h"
 #include "server/accumulators/schema.h"
 #include "tensor/status_macros.h"
@@ -18,8 +19,46 @@ using Blob = Database::Blob;
 // the schema.
 constexpr int64_t kChunkOutputs = 1 << 17;
 
-constexpr std::string_view kDeleteAccumulator = "DELETE FROM accumulators WHERE name = ?";
-constexpr std::string_view kAddGeneration = "INSERT INTO generations VALUES (?, ?, 0, 0, 0)";
+constexpr char kDatabaseFile[] = "state.sqlite";
+constexpr char kCommitsFile[] = "commits";
+// Each takes two descriptors and up to 2 MB. Beyond this, one is closed after each change.
+constexpr int kMaxOpenDatabases = 32;
+
+constexpr std::string_view kAddGeneration =
+    "INSERT INTO generations SELECT ?, name, 0, 0, 0, 0 FROM accumulators";
+
+absl::Status SealGenerations(Database& database) {
+  int64_t sum = 0;
+  TR_RETURN_IF_ERROR(
+      database.Query("SELECT token, closed, held FROM generations", {}, [&](Database::Row row) {
+        sum += Checksum(row.Bytes(0), row.Integer(1), row.Integer(2));
+        return absl::OkStatus();
+      }));
+  return database.Run("UPDATE accumulators SET generations_checksum = ?", {sum});
+}
+
+absl::Status FillFolder(const std::filesystem::path& folder,
+                        absl::FunctionRef<absl::Status(Database&)> fill) {
+  TR_ASSIGN_OR_RETURN(Database database, MakeDatabase(folder / kDatabaseFile));
+  TR_RETURN_IF_ERROR(fill(database));
+  TR_RETURN_IF_ERROR(WriteCount(folder / kCommitsFile, 0));
+  return SyncFolder(folder);
+}
+
+absl::StatusOr<int64_t> CommitsIn(Database& database) {
+  int64_t commits = -1;
+  TR_RETURN_IF_ERROR(database.Query("SELECT commits FROM accumulators", {}, [&](Database::Row row) {
+    commits = row.Integer(0);
+    return absl::OkStatus();
+  }));
+  return commits;
+}
+
+absl::Status ChangesLost(int64_t found, int64_t acknowledged) {
+  return absl::DataLossError(
+      absl::StrFormat("its database holds %d changes, but %d were acknowledged",
+                      std::max<int64_t>(found, 0), acknowledged));
+}
 
 // Adds to `checksum` that of the row in `tensors`.
 absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position,
@@ -30,7 +69,8 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
   checksum += Checksum(position, batch.key(position), header, tally);
   TR_RETURN_IF_ERROR(
       database.Run("INSERT INTO tensors VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-                   "form = excluded.form, count = excluded.count, weight = excluded.weight",
+                   "header = excluded.header, form = excluded.form, count = excluded.count, "
+                   "weight = excluded.weight",
                    {batch.token(), position, Blob{batch.key(position)}, Blob{header},
                     static_cast<int64_t>(tally.form), tally.count, tally.weight}));
   if (tally.form == running::Form::kEmpty) return absl::OkStatus();
@@ -53,106 +93,150 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
 
 }  // namespace
 
-struct Store::Change {
-  absl::FunctionRef<absl::Status()> work;
-  absl::Status status = absl::ResourceExhaustedError("out of memory");
-};
-
-absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::string& folder) {
-  TR_ASSIGN_OR_RETURN(Database database, OpenDatabase(folder));
-  return std::unique_ptr<Store>(new Store(std::move(database)));
+absl::Status Disk::Report(absl::Status status) {
+  const absl::MutexLock lock(mutex_);
+  if (!status.ok()) failure_ = status;
+  return status;
 }
 
-absl::StatusOr<std::vector<Contents>> Store::Load(absl::Time now) {
-  TR_ASSIGN_OR_RETURN(std::vector<Contents> all, LoadUnexpired(database_, now));
-  // A full disk mustn't keep the rest from being read.
-  database_.Run("DELETE FROM accumulators WHERE expire_micros <= ?", {absl::ToUnixMicros(now)})
-      .IgnoreError();
-  return all;
+absl::Status Disk::TakeFailure() {
+  const absl::MutexLock lock(mutex_);
+  return std::exchange(failure_, absl::OkStatus());
 }
 
-absl::Status Store::Create(const Definition& definition, std::string_view token) {
+absl::Status Store::Make(const std::filesystem::path& folder, const Definition& definition,
+                         std::string_view token) {
   Database::Value expiry = nullptr;
   if (definition.expire_time != absl::InfiniteFuture())
     expiry = absl::ToUnixMicros(definition.expire_time);
-  return Write([&] {
-    TR_RETURN_IF_ERROR(database_.Run(kDeleteAccumulator, {definition.name}));
-    TR_RETURN_IF_ERROR(
-        database_.Run("INSERT INTO accumulators VALUES (?, ?, ?, ?, ?)",
-                      {definition.name, Blob{definition.reduction},
-                       absl::ToUnixMicros(definition.create_time), expiry, Checksum(definition)}));
-    return database_.Run(kAddGeneration, {token, definition.name});
+  return FillFolder(folder, [&](Database& database) {
+    return database.Transact([&] {
+      TR_RETURN_IF_ERROR(database.Run(
+          "INSERT INTO accumulators VALUES (?, ?, ?, ?, ?, ?, 0, 0)",
+          {definition.name, Blob{definition.reduction}, absl::ToUnixMicros(definition.create_time),
+           expiry, Checksum(definition), int64_t{definition.allow_non_finite}}));
+      TR_RETURN_IF_ERROR(database.Run(kAddGeneration, {token}));
+      return SealGenerations(database);
+    });
   });
 }
 
-absl::Status Store::Delete(std::string_view name) {
-  return Write([&] { return database_.Run(kDeleteAccumulator, {name}); });
+absl::Status Store::Migrate(const std::filesystem::path& folder, const std::string& old_file,
+                            std::string_view name) {
+  return FillFolder(folder, [&](Database& database) {
+    TR_RETURN_IF_ERROR(CopyFromVersion1(old_file, name, database));
+    return SealGenerations(database);
+  });
 }
 
-absl::Status Store::Reset(std::string_view name, std::string_view next_token) {
-  return Write([&] {
-    TR_RETURN_IF_ERROR(
-        database_.Run("DELETE FROM generations WHERE accumulator = ? AND closed", {name}));
-    TR_RETURN_IF_ERROR(
-        database_.Run("UPDATE generations SET closed = 1 WHERE accumulator = ?", {name}));
-    return database_.Run(kAddGeneration, {next_token, name});
-  });
+absl::StatusOr<Contents> Store::Load() {
+  const absl::MutexLock lock(mutex_);
+  TR_ASSIGN_OR_RETURN(const int64_t acknowledged, ReadCount(folder_ / kCommitsFile));
+  TR_ASSIGN_OR_RETURN(Database database, OpenDatabase(folder_ / kDatabaseFile));
+  TR_ASSIGN_OR_RETURN(commits_, CommitsIn(database));
+  if (commits_ < acknowledged) return ChangesLost(commits_, acknowledged);
+  TR_ASSIGN_OR_RETURN(Contents contents, LoadContents(database));
+  if (commits_ > acknowledged) {
+    // A killed server may have left a commit unsynced, and retries will now be told that it
+    // counted. This syncs the log before anything else, so a full disk may fail the rest.
+    database.Run("PRAGMA wal_checkpoint(TRUNCATE)").IgnoreError();
+    disk_.Report(WriteCount(folder_ / kCommitsFile, commits_)).IgnoreError();
+  }
+  return contents;
 }
 
 absl::Status Store::Save(const Batch& batch, cpu::ThreadPool& pool) {
-  return Write([&] {
+  return Write([&](Database& database) {
     int64_t of_contributions = 0;
     int64_t of_tensors = 0;
     for (const Contribution* contribution : batch.contributions()) {
       of_contributions += Checksum(contribution->id, contribution->digest);
       TR_RETURN_IF_ERROR(
-          database_.Run("INSERT INTO contributions VALUES (?, ?, ?)",
-                        {batch.token(), Blob{contribution->id},
-                         Blob{Bytes(&contribution->digest, sizeof contribution->digest)}}));
+          database.Run("INSERT INTO contributions VALUES (?, ?, ?)",
+                       {batch.token(), Blob{contribution->id},
+                        Blob{Bytes(&contribution->digest, sizeof contribution->digest)}}));
     }
     for (int64_t position = 0; position < std::ssize(batch.steps()); ++position)
-      TR_RETURN_IF_ERROR(SaveTensor(database_, batch, position, pool, of_tensors));
-    return database_.Run(
+      TR_RETURN_IF_ERROR(SaveTensor(database, batch, position, pool, of_tensors));
+    return database.Run(
         "UPDATE generations SET contributions_checksum = contributions_checksum + ?, "
         "tensors_checksum = ? WHERE token = ?",
         {of_contributions, of_tensors, batch.token()});
   });
 }
 
-absl::Status Store::Write(absl::FunctionRef<absl::Status()> work) {
-  Change own{work};
-  queue_.Run(own, [this](absl::Span<Change* const> changes) {
-    const absl::Status status = Commit(changes);
-    // One change that is too large for the disk mustn't fail the others.
-    const bool retry = !status.ok() && changes.size() > 1;
-    for (Change* change : changes) change->status = retry ? Commit({change}) : status;
+absl::Status Store::Reset(std::string_view next_token, std::string_view kept, bool held) {
+  return Write([&](Database& database) {
+    TR_RETURN_IF_ERROR(database.Run("DELETE FROM generations WHERE closed AND token != ?", {kept}));
+    TR_RETURN_IF_ERROR(database.Run("UPDATE generations SET closed = 2 WHERE closed"));
+    TR_RETURN_IF_ERROR(database.Run("UPDATE generations SET closed = 1, held = ? WHERE NOT closed",
+                                    {int64_t{held}}));
+    TR_RETURN_IF_ERROR(database.Run(kAddGeneration, {next_token}));
+    return SealGenerations(database);
   });
-  if (own.status.ok()) return absl::OkStatus();
-  const absl::MutexLock lock(failure_mutex_);
-  failure_ = own.status;
-  return failure_;
 }
 
-absl::Status Store::TakeFailure() {
-  const absl::MutexLock lock(failure_mutex_);
-  return std::exchange(failure_, absl::OkStatus());
+absl::Status Store::Release(std::string_view token) {
+  return Write([&](Database& database) {
+    TR_RETURN_IF_ERROR(database.Run("UPDATE generations SET held = 0 WHERE token = ?", {token}));
+    return SealGenerations(database);
+  });
 }
 
-absl::Status Store::Commit(absl::Span<Change* const> changes) {
-  absl::Status status = database_.Transact([&] {
-    for (const Change* change : changes) TR_RETURN_IF_ERROR(change->work());
-    return absl::OkStatus();
-  });
-  // A commit overwrites what a failed one left in the log. So does emptying the log, which also
-  // gives back the disk that the attempt filled.
-  const bool clean = status.ok() || database_.Run("PRAGMA wal_checkpoint(TRUNCATE)").ok();
-  in_doubt_ = !clean && (in_doubt_ || absl::IsUnknown(status));
-  if (status.ok()) return status;
+absl::Status Store::Remove(absl::FunctionRef<absl::Status()> erase) {
+  const absl::MutexLock lock(mutex_);
+  Close();
+  return erase();
+}
+
+void Store::CloseIfIdle() {
+  if (!mutex_.try_lock()) return;
+  // Opening it again would bring a doubtful commit into effect, on disk alone.
+  if (std::exchange(idle_, true) && !in_doubt_) Close();
+  mutex_.unlock();
+}
+
+absl::Status Store::Open() {
+  if (database_) return absl::OkStatus();
+  TR_ASSIGN_OR_RETURN(Database database, OpenDatabase(folder_ / kDatabaseFile));
+  TR_ASSIGN_OR_RETURN(const int64_t found, CommitsIn(database));
+  if (found != commits_) return ChangesLost(found, commits_);
+  database_ = std::move(database);
+  ++disk_.open_databases;
+  return absl::OkStatus();
+}
+
+void Store::Close() {
+  if (database_) --disk_.open_databases;
+  database_.reset();
+}
+
+absl::Status Store::Write(absl::FunctionRef<absl::Status(Database&)> work) {
+  const absl::MutexLock lock(mutex_);
+  idle_ = false;
+  absl::Status status = Open();
+  if (status.ok()) {
+    status = database_->Transact([&] {
+      TR_RETURN_IF_ERROR(work(*database_));
+      return database_->Run("UPDATE accumulators SET commits = ?", {commits_ + 1});
+    });
+    // A commit overwrites what a failed one left in the log. So does emptying the log, which also
+    // gives back the disk that the attempt filled.
+    const bool clean = status.ok() || database_->Run("PRAGMA wal_checkpoint(TRUNCATE)").ok();
+    in_doubt_ = !clean && (in_doubt_ || absl::IsUnknown(status));
+    if (!in_doubt_ && disk_.open_databases > kMaxOpenDatabases) Close();
+  }
+  if (status.ok()) {
+    // The change stands even if this fails, and the next one's number covers it.
+    disk_.Report(WriteCount(folder_ / kCommitsFile, ++commits_)).IgnoreError();
+    return status;
+  }
   const char* const effect =
       in_doubt_ ? "and a restart may yet bring the change into effect, so repeat the call"
                 : "so nothing changed";
-  return {in_doubt_ || absl::IsUnknown(status) ? absl::StatusCode::kUnavailable : status.code(),
-          absl::StrFormat("can't write to --state-dir, %s: %s", effect, status.message())};
+  return disk_.Report(
+      {in_doubt_ || absl::IsUnknown(status) ? absl::StatusCode::kUnavailable : status.code(),
+       absl::StrFormat("can't write to --state-dir, %s: %s", effect, status.message())});
 }
 
 }  // namespace tensorreduce::accumulators

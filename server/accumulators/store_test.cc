@@ -6,13 +6,11 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <fstream>
 #include <numeric>
 #include <thread>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "server/accumulators/schema.h"
 #include "server/accumulators/testing.h"
 
 namespace {
@@ -41,33 +39,24 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-class Durable : public RegistryFixture {
- protected:
-  void SetUp() override {
-    options_.state_dir = fs::path(testing::TempDir()) / NewToken() / "state";
-    RegistryFixture::SetUp();
-  }
-  void TearDown() override { fs::remove_all(fs::path(options_.state_dir).parent_path()); }
+// No file can grow beyond `bytes` while the result lives.
+auto FillDisk(rlim_t bytes) {
+  std::signal(SIGXFSZ, SIG_IGN);
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit full{bytes, before.rlim_max};
+  setrlimit(RLIMIT_FSIZE, &full);
+  return absl::Cleanup([before] { setrlimit(RLIMIT_FSIZE, &before); });
+}
 
-  fs::path File() const { return fs::path(options_.state_dir) / kDatabaseFile; }
-
-  absl::Status RestartAfter(const std::string& sql) {
-    registry_.reset();
-    EXPECT_EQ(Database::Open(File())->RunScript("PRAGMA foreign_keys = OFF; " + sql),
-              absl::OkStatus());
-    return Restart();
-  }
-
-  // No file can grow beyond `bytes` while the result lives.
-  static auto FillDisk(rlim_t bytes) {
-    std::signal(SIGXFSZ, SIG_IGN);
-    rlimit before{};
-    getrlimit(RLIMIT_FSIZE, &before);
-    const rlimit full{bytes, before.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &full);
-    return absl::Cleanup([before] { setrlimit(RLIMIT_FSIZE, &before); });
-  }
-};
+// Of the files under `folder` that this process has open, deleted ones too.
+int OpenFilesUnder(const fs::path& folder) {
+  int count = 0;
+  std::error_code error;
+  for (const fs::path& link : fs::directory_iterator("/proc/self/fd"))
+    count += fs::read_symlink(link, error).string().starts_with(fs::canonical(folder).string());
+  return count;
+}
 
 TEST_F(Durable, KeepsBothGenerationsAndTheirIds) {
   std::vector<double> several_chunks(300'000);
@@ -134,14 +123,43 @@ TEST_F(Durable, ForgetsWhatWasDeletedOrExpiredWhileItWasDown) {
   seconds_ += 5;
   ASSERT_EQ(Restart(), absl::OkStatus());
   EXPECT_EQ(registry_->bytes(), 0);
+  EXPECT_TRUE(fs::is_empty(Folder() / "accumulators"));
+}
 
-  registry_.reset();
-  const auto any_row = [](Database::Row) { return absl::InternalError("a row is left"); };
-  EXPECT_EQ(
-      Database::Open(File())->Query(
-          "SELECT 1 FROM chunks UNION SELECT 1 FROM contributions UNION SELECT 1 FROM tensors", {},
-          any_row),
-      absl::OkStatus());
+TEST_F(Durable, KeepsWhatIsHeldAndTheResultBeforeAnEmptyRound) {
+  const std::string first = Token();
+  ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
+  ASSERT_TRUE(Get()->Reset(first, {}, Approved, /*hold=*/true).ok());
+  for (int i = 0; i < 2; ++i) ASSERT_TRUE(Reset(Token()).ok());
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  EXPECT_EQ(Get()->Describe()->held_generation, first);
+  EXPECT_THAT(OutputsOf(Reset(first)), ElementsAre(ElementsAre(1)));
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  EXPECT_EQ(Get()->Describe()->held_generation, "");
+}
+
+TEST_F(Durable, KeepsFewDatabasesOpenAndNoneThatAreIdle) {
+  Contribution contribution = Make("x", {{1}});
+  for (int i = 0; i < 50; ++i) {
+    const std::string name = absl::StrCat("accumulators/", std::string(i + 1, '.'));
+    contribution.generation = registry_->Create({name}).value().generation;
+    ASSERT_TRUE(registry_->Find(name).value()->Commit(contribution, StillWanted).ok());
+  }
+  EXPECT_LE(OpenFilesUnder(Folder() / "accumulators"), 64);
+  for (int i = 0; i < 2; ++i, seconds_ += 60) registry_->Sweep();
+  EXPECT_EQ(OpenFilesUnder(Folder() / "accumulators"), 0);
+}
+
+TEST_F(Durable, DeletesOnAFullDiskAndGivesTheSpaceBack) {
+  ASSERT_TRUE(Commit(Make("x", {std::vector<double>(300'000, 1)})).ok());
+  const auto disk = FillDisk(0);
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  EXPECT_THAT(OutputsOf(Read()), ElementsAre(Each(1)));
+  EXPECT_FALSE(Reset(Token()).ok());
+  const Registry::Handle in_use = Get();
+  ASSERT_EQ(registry_->Delete(kName), absl::OkStatus());
+  EXPECT_TRUE(fs::is_empty(Folder() / "accumulators"));
+  EXPECT_EQ(OpenFilesUnder(Folder() / "accumulators"), 0);
 }
 
 TEST_F(Durable, AFullDiskFailsTheCallAndKeepsTheEarlierState) {
@@ -161,7 +179,6 @@ TEST_F(Durable, AFullDiskFailsTheCallAndKeepsTheEarlierState) {
   {
     const auto disk = FillDisk(0);
     EXPECT_THAT(Reset(Token()), full);
-    EXPECT_THAT(registry_->Delete(kName), full);
     EXPECT_THAT(registry_->Create({"accumulators/b"}), full);
     EXPECT_TRUE(Commit(first).value().duplicate);
   }
@@ -218,52 +235,11 @@ TEST_F(Durable, RefusesNoContributionForTheShapeOfOneThatWasNeverSaved) {
   }
 }
 
-TEST_F(Durable, FindsDamageInEveryTable) {
-  for (const char* damage :
-       {"UPDATE accumulators SET reduction = x'ff'", "UPDATE accumulators SET expire_micros = 1",
-        "UPDATE generations SET token = 'other'", "DELETE FROM generations",
-        "DELETE FROM contributions WHERE id = x'78'", "UPDATE contributions SET digest = x''",
-        "UPDATE tensors SET weight = 3", "UPDATE tensors SET count = 3",
-        "UPDATE tensors SET form = 7", "UPDATE tensors SET key = x'00'",
-        "DELETE FROM tensors WHERE position = 1", "UPDATE chunks SET first_output = 1"}) {
-    ASSERT_TRUE(Commit(Make("x", {{1}, {2}})).ok());
-    ASSERT_TRUE(Commit(Make("y", {{1}, {2}})).ok());
-    EXPECT_THAT(RestartAfter(damage), Fails(StatusCode::kDataLoss, kName)) << damage;
-    registry_.reset();
-    TearDown();
-    SetUp();
-  }
-}
-
 TEST_F(Durable, LoadsMoreThanALoweredQuota) {
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   options_.max_bytes = 1;
   ASSERT_EQ(Restart(), absl::OkStatus());
   EXPECT_THAT(OutputsOf(Reset(Token())), ElementsAre(ElementsAre(1)));
-}
-
-TEST_F(Durable, RefusesASecondServer) {
-  const auto in_use = Fails(StatusCode::kFailedPrecondition, "another server");
-  EXPECT_THAT(Registry::Open(options_, 1), in_use);
-  ASSERT_EQ(Restart(), absl::OkStatus());
-  EXPECT_THAT(Registry::Open(options_, 1), in_use);
-  EXPECT_TRUE(Commit(Make("x", {{1}})).ok());
-}
-
-TEST_F(Durable, RefusesWhatItCantRead) {
-  ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
-  EXPECT_THAT(RestartAfter("UPDATE chunks SET data = zeroblob(8)"),
-              Fails(StatusCode::kDataLoss, "\"accumulators/a\": a chunk of its state is damaged"));
-  EXPECT_THAT(RestartAfter("DELETE FROM chunks"), Fails(StatusCode::kDataLoss, "missing"));
-  EXPECT_THAT(RestartAfter("PRAGMA user_version = 2"),
-              Fails(StatusCode::kInvalidArgument, "schema version 2"));
-  EXPECT_THAT(RestartAfter("PRAGMA application_id = 0"),
-              Fails(StatusCode::kInvalidArgument, "another program"));
-  std::ofstream(File()) << std::string(200, 'x');
-  EXPECT_THAT(Restart(), Fails(StatusCode::kDataLoss, "not a database"));
-  Options on_a_file = options_;
-  on_a_file.state_dir = File();
-  EXPECT_THAT(Registry::Open(on_a_file, 1).status().message(), testing::HasSubstr("the folder"));
 }
 
 }  // namespace

@@ -45,4 +45,14 @@ Contribution RegistryFixture::Make(const std::string& id,
   return contribution;
 }
 
+void Durable::SetUp() {
+  options_.state_dir = std::filesystem::path(testing::TempDir()) / NewToken() / "state";
+  RegistryFixture::SetUp();
+}
+
+void Durable::TearDown() {
+  registry_.reset();
+  std::filesystem::remove_all(Folder().parent_path());
+}
+
 }  // namespace tensorreduce::accumulators

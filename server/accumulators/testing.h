@@ -4,6 +4,7 @@
 #define TENSORREDUCE_SERVER_ACCUMULATORS_TESTING_H_
 
 #include <atomic>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -63,6 +64,18 @@ class RegistryFixture : public testing::Test {
   DType dtype_ = DType::kFloat32;
   std::atomic<int64_t> seconds_ = 1'000'000;
   std::unique_ptr<Registry> registry_;
+};
+
+class Durable : public RegistryFixture {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  std::filesystem::path Folder() const { return options_.state_dir; }
+  // Of kName.
+  std::filesystem::path File(const char* name = "state.sqlite") const {
+    return Folder() / "accumulators/a.acc" / name;
+  }
 };
 
 }  // namespace tensorreduce::accumulators

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -34,16 +35,21 @@ class OpenFile {
 
 class DataRoot {
  public:
-  static absl::StatusOr<DataRoot> Open(const std::string& folder);
+  // `secrets` are the paths of files and folders that are never served, by whatever name they are
+  // reached. They may be empty, not exist yet, or be replaced later.
+  static absl::StatusOr<DataRoot> Open(const std::string& folder,
+                                       std::vector<std::string> secrets = {});
 
   // Relative links are followed while they stay under the root. A way out is PERMISSION_DENIED,
   // whether or not anything is there. Messages start with `field`, and don't show the root.
   absl::StatusOr<OpenFile> OpenForReading(std::string_view path, std::string_view field) const;
 
  private:
-  explicit DataRoot(OpenFile folder) : folder_(std::move(folder)) {}
+  DataRoot(OpenFile folder, std::vector<std::string> secrets)
+      : folder_(std::move(folder)), secrets_(std::move(secrets)) {}
 
   OpenFile folder_;
+  std::vector<std::string> secrets_;
 };
 
 }  // namespace tensorreduce

@@ -60,6 +60,16 @@ TEST_F(FilesTest, ReadsARangeOrTheRest) {
   EXPECT_EQ(Read("a/data", 10).value(), "");
 }
 
+TEST_F(FilesTest, NeverServesASecretByAnyName) {
+  files_.emplace(DataRoot::Open(root_, {root_ / "key", root_ / "a/b", ""}).value(), *backend_, 2);
+  std::ofstream(root_ / "a/b/state") << "state";
+  std::ofstream(root_ / "key") << "key";
+  fs::create_hard_link(root_ / "key", root_ / "alias");
+  for (const char* path : {"key", "alias", "a/../key", "a/b/state"})
+    EXPECT_EQ(CodeOf(path), StatusCode::kPermissionDenied) << path;
+  EXPECT_EQ(Read("a/data", 2, 3).value(), "234");
+}
+
 TEST_F(FilesTest, RefusesARangeBeyondTheFile) {
   for (const auto& [offset, size] :
        {std::pair<int64_t, int64_t>{11, 0}, {-1, 1}, {0, -1}, {5, 6}, {5, INT64_MAX}}) {

@@ -1,6 +1,7 @@
 #include "server/rpc/stream_call.h"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -90,6 +91,14 @@ class StreamCall final : public Call {
     return Check();
   }
 
+  int64_t bytes_left() const override { return half_closed_ ? 0 : expected_ - received_ + 1; }
+
+  absl::Status ReceiveIfSmall() override {
+    if (expected_ > kWindowBytes) return absl::OkStatus();
+    while (!half_closed_) TR_RETURN_IF_ERROR(Fail(ReceiveChunk()));
+    return absl::OkStatus();
+  }
+
   bool eager() const override { return eager_; }
 
   absl::Status Send(int index, const v1::Tensor& tensor, const absl::Cord& bytes) override {
@@ -128,7 +137,7 @@ class StreamCall final : public Call {
       half_closed_ = true;
       if (received_ == expected_) return absl::OkStatus();
       return absl::InvalidArgumentError(absl::StrFormat(
-          "the stream ended after %d bytes, but its header's streamed_bytes come to %d", received_,
+          "the stream ended after %d bytes, but its header's streamed_bytes come to %d", received_.load(),
           expected_));
     }
     if (message->has_header())
@@ -156,10 +165,10 @@ class StreamCall final : public Call {
   ReplyWriter writer_;
   absl::Status failure_;
   int64_t expected_ = 0;
-  int64_t received_ = 0;
+  std::atomic<int64_t> received_ = 0;
   // The last bytes received, which have been neither read nor passed over.
   absl::Cord pending_;
-  bool half_closed_ = false;
+  std::atomic<bool> half_closed_ = false;
 };
 
 }  // namespace

@@ -86,8 +86,9 @@ class Accumulators : public testing::TestWithParam<BackendChoice> {
     return ValuesOf(Get().value().tensors(member).output());
   }
   v1::ServerInfo Info() { return Call(*stub_, &Stub::GetServerInfo, {}).value(); }
-  void AwaitSlotsHeld(int count) {
-    while (Info().usage().at("staging-slots") != count) absl::SleepFor(absl::Milliseconds(2));
+  // The call that asks counts against "max-calls".
+  void AwaitUsage(const char* limit, int count) {
+    while (Info().usage().at(limit) != count) absl::SleepFor(absl::Milliseconds(2));
   }
 
   const std::filesystem::path folder_ =

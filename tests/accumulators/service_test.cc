@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <fstream>
-#include <thread>
 
 #include "gmock/gmock.h"
 #include "tensor/testing.h"
@@ -16,6 +15,12 @@ using absl::StatusCode;
 using testing::ElementsAre;
 
 TR_SERVICE_SUITE(Accumulators);
+
+// More than a client can send before the server reads.
+Tensor LargeZeros() {
+  constexpr int64_t kSize = 20 << 20;
+  return {View::Dense(DType::kInt8, {kSize}), absl::Cord(std::string(kSize, '\0'))};
+}
 
 TEST_P(Accumulators, TakeContributionsByEveryDataPath) {
   const Tensor matrix = CountingTensor(DType::kFloat32, {2, 2});
@@ -131,34 +136,47 @@ TEST_P(Accumulators, CountOnlyWhatArrivesWhole) {
   {
     Upload never_closed(*stub_, request);
     never_closed.Send(8);
-    AwaitSlotsHeld(1);
+    AwaitUsage("max-calls", 2);
   }
-  AwaitSlotsHeld(0);
+  AwaitUsage("max-calls", 1);
   EXPECT_EQ(Get()->contribution_count(), 0);
 
   Upload first(*stub_, request);
   first.Send(4);
-  AwaitSlotsHeld(1);
+  AwaitUsage("max-calls", 2);
   EXPECT_FALSE(Send(request).value().duplicate());
   EXPECT_TRUE(first.Complete().value().duplicate());
   EXPECT_THAT(Result(), ElementsAre(1, 2));
 }
 
-TEST_P(Accumulators, MakeSendersWaitForASlotAndRefuseOneThatARoundOvertook) {
+TEST_P(Accumulators, RefuseSendersThatARoundOvertook) {
   options_.accumulators.staging_slots = 1;
   ASSERT_EQ(Restart(), absl::OkStatus());
   Create("op: OP_SUM");
-  const Tensor one = DenseTensor(DType::kInt32, {}, {1});
-  Upload slow(*stub_, Request("slow", one));
-  AwaitSlotsHeld(1);
-  Upload waiting(*stub_, Request("waiting", one));
-  waiting.Send(4);
-  std::jthread finisher(
-      [&] { ExpectError(waiting.Finish(), StatusCode::kFailedPrecondition, "closed without"); });
-  absl::SleepFor(absl::Milliseconds(100));
+  Upload slow(*stub_, Request("slow", LargeZeros()));
+  AwaitUsage("staging-slots", 1);
+  Upload waiting(*stub_, Request("waiting", LargeZeros()));
+  AwaitUsage("max-calls", 3);
   const auto reset = Addressed<v1::ResetAccumulatorRequest>("");
   EXPECT_EQ(Call(*stub_, &Stub::ResetAccumulator, reset).value().closed().contribution_count(), 0);
   ExpectError(slow.Complete(), StatusCode::kFailedPrecondition, "closed without");
+  ExpectError(waiting.Complete(), StatusCode::kFailedPrecondition, "closed without");
+}
+
+TEST_P(Accumulators, LetNoSlowSenderHoldUpAnother) {
+  options_.accumulators.staging_slots = 1;
+  options_.limits.idle_timeout = absl::Hours(1);
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  Create("op: OP_SUM");
+  const Tensor one = DenseTensor(DType::kInt8, {}, {1});
+  Upload large(*stub_, Request("large", LargeZeros()));
+  Upload small(*stub_, Request("small", one));
+  AwaitUsage("staging-slots", 1);
+  EXPECT_TRUE(Send(Request("unary", one)).ok());
+  EXPECT_TRUE(Upload(*stub_, Request("streamed", one)).Complete().ok());
+  EXPECT_TRUE(Upload(*stub_, Request("fast", LargeZeros())).Complete().ok());
+  EXPECT_TRUE(small.Complete().ok());
+  EXPECT_EQ(large.Complete().value().contribution_count(), 5);
 }
 
 TEST_P(Accumulators, KeepARoundOpenWhenItsResultIsTooLargeForOneMessage) {
@@ -257,6 +275,19 @@ TEST_P(Accumulators, ReadAndContinueSchemaVersion1) {
   ASSERT_EQ(Restart(), absl::OkStatus());
   EXPECT_THAT(Result(0), ElementsAre(7));
   EXPECT_THAT(Result(1), ElementsAre(7, 1));
+}
+
+TEST_P(Accumulators, NeverServeTheirFolderAsData) {
+  options_.accumulators.state_dir = folder_ / "files/state";
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  Create("op: OP_SUM");
+  fs::create_symlink("state/accumulators.sqlite", folder_ / "files/link");
+  for (const char* path : {"state/accumulators/a0.acc/state.sqlite", "link", "state/absent"}) {
+    const auto part = absl::StrCat("parts { input { dtype: DATA_TYPE_INT8 file { path: '", path, "' } } }");
+    ExpectError(Send(Request("x", part)), StatusCode::kPermissionDenied, "never serves");
+  }
+  options_.data_root = folder_ / "files/state/accumulators";
+  ExpectError(Restart(), StatusCode::kInvalidArgument, "lies within a --state-dir");
 }
 
 }  // namespace

@@ -157,7 +157,7 @@ void FuzzOne(std::string_view input) {
   for (const std::string_view step : absl::StrSplit(input, absl::MaxSplits(kThen, kMostCalls - 1)))
     Play(step, engine, tokens);
   CHECK_EQ(engine.admission().usage().memory.host, 0);
-  CHECK_EQ(registry->slots().held(), 0);
+  CHECK_EQ(registry->slots_held(), 0);
 }
 
 }  // namespace tensorreduce

@@ -37,7 +37,7 @@ constexpr auto kFlaws = std::to_array<Flaw>({
     {kResourceExhausted, "--max-m",
      [](Request& r) {
        v1::Tensor& input = *r.mutable_input();
-       input.mutable_shape()->Resize(1, 0);
+       input.mutable_shape()->resize(1, 0);
        input.set_shape(0, 1 << 30);
        input.mutable_strides()->Clear();
        input.add_strides(0);

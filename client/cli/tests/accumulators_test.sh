@@ -34,7 +34,7 @@ check_rounds() {
   first=$(generation total)
   refuses 1 'nothing was reset' acc reset total -o absent/total.npy
   record 'a refused reset closes nothing' "$first" "$(generation total)"
-  matches ".*run this again with --generation $first \\[exit 1\\]" acc reset total -o /dev/full
+  matches ".*run this again with --generation $first, or with none \\[exit 1\\]" acc reset total -o /dev/full
   result '[12 25 38 51]' acc get total --generation "$first"
   prints 'added; 1 contribution' acc add total x.npy
   result '[12 25 38 51]' acc reset total --generation "$first"
@@ -63,7 +63,50 @@ check_indices() {
   result '11' acc get best
 }
 
+check_undelivered_reset() {
+  prints '' acc create lost --op sum
+  matches 'added.*' acc add lost x.npy
+  ctl acc reset lost >/dev/full 2>stderr && record 'a reset into /dev/full' fails succeeds
+  matches 'added.*' acc add lost x.npy --weight 2
+  result '66' acc reset lost
+  result '132' acc reset lost
+  prints '' acc rm lost
+}
+
+check_running_a_command_again() {
+  prints '' acc create once --op sum
+  cp x.npy a.npy
+  prints 'added; 1 contribution' acc add once a.npy
+  prints 'duplicate, already counted; 1 contribution' acc add once ./a.npy
+  prints 'added; 2 contributions' acc add once x.npy
+  prints 'added; 3 contributions' acc add once a.npy --view '[0]'
+  prints 'added; 4 contributions' acc add once a.npy --view '[1]'
+  prints 'added; 5 contributions' acc add once - <a.npy
+  prints 'added; 6 contributions' acc add once - <a.npy
+  prints 'added; 7 contributions' acc add once a.npy --id site
+  refuses 1 'has counted' acc add once a.npy --id site --weight 2
+  result '358' acc reset once
+  prints 'duplicate, already counted; 7 contributions' acc add once a.npy
+  refuses 1 '--generation' acc add once a.npy --id site
+  prints 'added; 1 contribution' acc add once a.npy --id site --generation "$(generation once)"
+  touch -d '1 minute ago' a.npy
+  prints 'added; 2 contributions' acc add once a.npy
+  prints '' acc rm once
+}
+
+check_non_finite() {
+  printf '1\nnan\n' >nan.csv
+  prints '' acc create strict --op sum
+  refuses 1 'holds a NaN' acc add strict nan.csv --no-header
+  prints '' acc create lax --op sum --allow-non-finite
+  matches 'added.*' acc add lax nan.csv --no-header
+  prints '' acc rm strict lax
+}
+
 check_one_tensor
+check_undelivered_reset
+check_running_a_command_again
+check_non_finite
 check_rounds
 check_models
 check_indices
@@ -74,5 +117,27 @@ record 'the list after a restart' $'name,op,dim,contributions\navg,mean,none,2\n
   "$(ctl acc ls --csv | cut -d, -f1-4)"
 prints '' acc rm avg best total
 prints '[]' acc ls --json
+
+# With no --state-dir, the same command has its accumulators again.
+restart() { stop_server && start_server "$@"; }
+restart
+prints '66' sum x.npy
+record 'the folder is made at first need' absent "$([[ -e $XDG_STATE_HOME ]] || echo absent)"
+prints '' acc create kept --op sum
+matches 'added.*' acc add kept x.npy
+restart
+result '66' acc get kept
+restart --state-dir none
+prints '[]' acc ls --json
+
+rm "$XDG_STATE_HOME/tensorreduce/127.0.0.1:0/accumulators/kept.acc/state.sqlite"
+restart
+refuses 1 'is damaged' acc get kept
+matches 'reducectl: "accumulators/kept" is damaged.*' acc ls
+prints '' acc rm kept
+
+XDG_STATE_HOME=$PWD/x.npy restart
+refuses 1 '--state-dir none' acc create kept --op sum
+prints '66' sum x.npy
 
 finish

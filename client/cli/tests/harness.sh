@@ -12,6 +12,7 @@ work=$(mktemp -d "${TEST_TMPDIR:-${TMPDIR:-/tmp}}/reducectl_test.XXXXXX")
 server=
 trap '[[ -z $server ]] || stop_server; rm -rf "$work"' EXIT
 cd "$work"
+export XDG_STATE_HOME=$work/state_home
 
 passed=0
 failed=0

@@ -50,6 +50,40 @@ def test_rounds(client, name):
         assert total.result() == 5
 
 
+def test_a_reset_whose_result_was_lost_gives_that_round_again(client, name, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    with client.create_accumulator(name, "sum") as total:
+        total.add(1)
+        with monkeypatch.context() as patch:
+            patch.setattr("tensorreduce._accumulator.as_result", out_of_memory)
+            with pytest.raises(MemoryError):
+                total.reset()
+        total.add(2)
+        assert [total.reset().result for _ in range(3)] == [1, 2, None]
+
+
+def test_an_id_of_the_last_round_needs_a_generation(client, name):
+    with client.create_accumulator(name, "sum") as total:
+        total.add(1, id="site")
+        closed = total.reset()
+        with pytest.raises(tr.FailedPreconditionError, match="`generation`"):
+            total.add(1, id="site")
+        assert not total.add(1, id="site", generation=closed.next_generation).duplicate
+
+
+def test_nans_are_refused_unless_allowed(client, name):
+    with client.create_accumulator(name, "sum") as total:
+        with pytest.raises(tr.InvalidArgumentError, match='key "b"'):
+            total.add({"a": 1.0, "b": np.nan})
+        with pytest.raises(tr.AlreadyExistsError, match="allow_non_finite=False"):
+            client.create_accumulator(name, "sum", exist_ok=True, allow_non_finite=True)
+    with client.create_accumulator(name, "sum", allow_non_finite=True) as total:
+        total.add(np.inf)
+        assert total.result() == np.inf
+
+
 def test_placed_indices_and_stored_inputs(client, name):
     with client.create_accumulator(name, "argmax") as best, client.put(name, [7, 0, 7]) as stored:
         best.add(stored[1:], placement=tr.Placement([1], [3]))

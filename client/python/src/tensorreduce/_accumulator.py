@@ -1,6 +1,7 @@
 """Reductions on a server that many senders continue."""
 
 import uuid
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -47,6 +48,7 @@ class Snapshot:
     expire_time: datetime | None
     # From `reset`: the generation that it started.
     next_generation: str | None = None
+    allow_non_finite: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,8 @@ class Accumulator:
 
         `id` defaults to a random one, and `generation` to the current one. Both are kept across
         retries. If those run out, OutcomeUnknownError holds both, to repeat the call with.
+        An `id` and contents that the previous generation counted need `generation`, to say which
+        is meant.
         """
         parts = contribution if isinstance(contribution, Mapping) else {"": contribution}
         for key in parts:
@@ -92,6 +96,8 @@ class Accumulator:
             part = request.parts.add(key=key, placement=place.to_wire() if place else None)
             attachments += attach(parts[key], part.input, self._transport)
         request.generation = self.generation() if generation is None else generation
+        if generation is None:
+            request.replay = pb.ContributeRequest.REPLAY_REFUSE
         call = Call(request, attachments, patient=True)
         identity = {"generation": request.generation, "id": request.contribution_id}
         response = self._change(call, pb.ContributeResponse, "add", identity).message
@@ -109,29 +115,35 @@ class Accumulator:
         self, generation: str | None = None, *, result: bool = True, state: bool = False
     ) -> Snapshot:
         """The open generation, or the one before it."""
-        request = pb.GetAccumulatorRequest(
-            name=self._resource_name,
-            generation=generation,
-            return_output=result,
-            return_state=state,
-        )
-        reply = self._transport.call(Call(request, patient=True), pb.Accumulator)
+        reply = self._get(generation, result, state)
         return _snapshot(reply, reply.message, result, state)
 
     def reset(
         self, generation: str | None = None, *, result: bool = True, state: bool = False
     ) -> Snapshot:
-        """Closes a generation, by default the open one, and returns it. The next starts empty."""
+        """Closes a generation and returns it. The next starts empty.
+
+        The default is the open one, unless an earlier reset never delivered its result: then it
+        is that generation again.
+        """
+        if generation is None:
+            found = self._get().message
+            generation = found.held_generation or found.generation
         request = pb.ResetAccumulatorRequest(
             name=self._resource_name,
-            generation=self.generation() if generation is None else generation,
+            generation=generation,
             return_output=result,
             return_state=state,
+            hold=result or state,
         )
-        identity = {"generation": request.generation}
         call = Call(request, patient=True)
-        reply = self._change(call, pb.ResetAccumulatorResponse, "reset", identity)
-        return _snapshot(reply, reply.message.closed, result, state, reply.message.next_generation)
+        reply = self._change(call, pb.ResetAccumulatorResponse, "reset", {"generation": generation})
+        closed = _snapshot(
+            reply, reply.message.closed, result, state, reply.message.next_generation
+        )
+        if request.hold:
+            self._release(generation)
+        return closed
 
     def delete(self, *, missing_ok: bool = False) -> None:
         request = pb.DeleteAccumulatorRequest(name=self._resource_name)
@@ -142,6 +154,26 @@ class Accumulator:
 
     def __exit__(self, *exception: object) -> None:
         self.delete(missing_ok=True)
+
+    def _get(
+        self, generation: str | None = None, result: bool = False, state: bool = False
+    ) -> Reply[pb.Accumulator]:
+        request = pb.GetAccumulatorRequest(
+            name=self._resource_name,
+            generation=generation,
+            return_output=result,
+            return_state=state,
+        )
+        return self._transport.call(Call(request, patient=True), pb.Accumulator)
+
+    def _release(self, generation: str) -> None:
+        """Tells the server that the result was delivered. Raising here would lose it."""
+        try:
+            self.reset(generation, result=False)
+        except Error as error:
+            if error.code not in _FINAL:
+                advice = f"the next reset() of {self.name!r} may give this generation again"
+                warnings.warn(f"{advice}: {error}", RuntimeWarning, stacklevel=3)
 
     def _change(
         self, call: Call, response: type[Response], method: str, identity: dict[str, str]
@@ -161,11 +193,15 @@ class Accumulator:
 
 
 def create(
-    transport: Transport, name: str, reduction: Reduction, ttl: _resources.Lifetime, exist_ok: bool
+    transport: Transport,
+    name: str,
+    reduction: Reduction,
+    ttl: _resources.Lifetime,
+    exist_ok: bool,
+    allow_non_finite: bool,
 ) -> Accumulator:
-    request = pb.CreateAccumulatorRequest(
-        accumulator_id=name, accumulator=pb.Accumulator(reduction=reduction.to_wire())
-    )
+    asked = pb.Accumulator(reduction=reduction.to_wire(), allow_non_finite=allow_non_finite)
+    request = pb.CreateAccumulatorRequest(accumulator_id=name, accumulator=asked)
     _resources.set_ttl(request.accumulator, ttl)
     handle = Accumulator(transport, name)
     try:
@@ -173,16 +209,25 @@ def create(
     except AlreadyExistsError as error:
         if not (exist_ok or error.in_doubt):
             raise
-        if (found := handle.read(result=False).reduction) != reduction:
-            raise AlreadyExistsError(f"the accumulator {name!r} exists with {found}") from None
+        found = handle.read(result=False)
+        if (found.reduction, found.allow_non_finite) != (reduction, allow_non_finite):
+            raise AlreadyExistsError(
+                f"the accumulator {name!r} exists with {found.reduction} "
+                f"and allow_non_finite={found.allow_non_finite}"
+            ) from None
     return handle
 
 
 def list_all(transport: Transport) -> list[Snapshot]:
     pages = transport.pages(pb.ListAccumulatorsRequest(), pb.ListAccumulatorsResponse)
-    return [
-        _snapshot(Reply(page), each, False, False) for page in pages for each in page.accumulators
-    ]
+    snapshots = []
+    for page in pages:
+        for each in page.accumulators:
+            if each.HasField("error"):
+                warnings.warn(each.error.message, RuntimeWarning, stacklevel=3)
+            else:
+                snapshots.append(_snapshot(Reply(page), each, False, False))
+    return snapshots
 
 
 def _snapshot(
@@ -205,6 +250,7 @@ def _snapshot(
         message.size_bytes,
         *_resources.times(message),
         next_generation,
+        message.allow_non_finite,
     )
 
 

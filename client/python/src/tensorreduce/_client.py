@@ -229,9 +229,13 @@ class Client(NamedReductions[Input, Result], NamedScans):
         *,
         ttl: Lifetime = None,
         exist_ok: bool = False,
+        allow_non_finite: bool = False,
         **options: Unpack[ReductionOptions],
     ) -> Accumulator:
-        """Makes an empty accumulator. `exist_ok` accepts one that has the same reduction."""
+        """Makes an empty accumulator. `exist_ok` accepts one that has the same options.
+
+        It refuses NaNs and infinities that would spoil its result, unless `allow_non_finite`.
+        """
         check_keywords("create_accumulator", options, ReductionOptions)
         reduction = Reduction(op, axis, **options)
         if exist_ok and self._transport.connection.has_several_replicas():
@@ -239,7 +243,9 @@ class Client(NamedReductions[Input, Result], NamedScans):
                 f"{self.address} stands for several replicas, so with exist_ok each caller might "
                 f"make its own {name!r} on another; give the address of one replica"
             )
-        return _accumulator.create(self._transport, name, reduction, ttl, exist_ok)
+        return _accumulator.create(
+            self._transport, name, reduction, ttl, exist_ok, allow_non_finite
+        )
 
     def accumulator(self, name: str) -> Accumulator:
         """A handle of an accumulator that should exist. Makes no call."""
