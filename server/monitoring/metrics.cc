@@ -99,9 +99,9 @@ class Sampled final : public prometheus::Collectable {
 };
 
 struct HttpPort final : Metrics::Port {
-  HttpPort(const ListenAddress& listen, std::shared_ptr<Sampled> metrics)
+  HttpPort(const ListenAddress& listen, const std::string& ports, std::shared_ptr<Sampled> metrics)
       : sampled(std::move(metrics)),
-        exposer(std::vector<std::string>{"listening_ports", listen.text(), "num_threads", "4",
+        exposer(std::vector<std::string>{"listening_ports", ports, "num_threads", "4",
                                          "request_timeout_ms", "5000"}) {
     exposer.RegisterCollectable(sampled);
     address = listen.WithPort(exposer.GetListeningPorts().at(0));
@@ -110,6 +110,14 @@ struct HttpPort final : Metrics::Port {
   std::shared_ptr<Sampled> sampled;
   prometheus::Exposer exposer;
 };
+
+// In CivetWeb's syntax, to be tried in order. To gRPC a wildcard means IPv4 and IPv6 alike.
+// CivetWeb spells that +PORT, and fails at it on a host without IPv6.
+std::vector<std::string> ListeningPorts(const ListenAddress& address) {
+  const std::string& text = address.text();
+  if (!text.starts_with("0.0.0.0:") && !text.starts_with("[::]:")) return {text};
+  return {"+" + text.substr(text.rfind(':') + 1), text};
+}
 
 }  // namespace
 
@@ -182,15 +190,19 @@ Metrics::~Metrics() = default;
 absl::StatusOr<std::unique_ptr<Metrics::Port>> Metrics::Serve(const ListenAddress& address,
                                                               std::function<Readings()> read) {
   TR_RETURN_IF_ERROR(address.CheckFree());
-  try {
-    auto port =
-        std::make_unique<HttpPort>(address, std::make_shared<Sampled>(std::move(read), pool_));
-    port->exposer.RegisterCollectable(calls_);
-    return port;
-  } catch (const std::exception& error) {
-    return absl::UnavailableError(
-        absl::StrCat("can't serve metrics at ", address.text(), ": ", error.what()));
+  const auto sampled = std::make_shared<Sampled>(std::move(read), pool_);
+  std::string failure;
+  for (const std::string& ports : ListeningPorts(address)) {
+    try {
+      auto port = std::make_unique<HttpPort>(address, ports, sampled);
+      port->exposer.RegisterCollectable(calls_);
+      return port;
+    } catch (const std::exception& error) {
+      failure = error.what();
+    }
   }
+  return absl::UnavailableError(
+      absl::StrCat("can't serve metrics at ", address.text(), ": ", failure));
 }
 
 void Metrics::Record(const CallRecord& call, absl::StatusCode code, std::optional<double> seconds) {
