@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import yaml
+from container import IMAGE_VOLUME
 from programs import output_of
 
 
@@ -21,6 +22,17 @@ def test_the_server_takes_the_cpu_and_serves_mutual_tls(start, reducectl, files)
     tls = "--tls-ca=ca.pem --tls-cert=client.pem --tls-key=client.key"
     assert output_of(reducectl(server, f"sum matrix.npy {tls}")) == "66.0\n"
     assert "cpu" in output_of(reducectl(server, f"info {tls}"))
+
+
+def test_the_image_keeps_accumulators_on_its_volume(start, reducectl, tmp_path):
+    (tmp_path / "volume").mkdir()
+    mounts = [(tmp_path / "volume", IMAGE_VOLUME, False)]
+    first = start(mounts=mounts)
+    output_of(reducectl(first, "acc create total --op=sum"))
+    output_of(reducectl(first, "acc add total matrix.npy"))
+    first.terminate()
+    assert first.process.wait(timeout=60) == 0
+    assert "66" in output_of(reducectl(start(mounts=mounts), "acc get total"))
 
 
 def test_the_docs_name_the_newest_glibc_that_any_file_needs(unpacked):

@@ -12,6 +12,8 @@ from programs import BIN, attempt, wait_for
 
 # The oldest glibc that the programs run on is the one that they were linked against.
 GLIBC = Path(os.environ["BUILD_PREFIX"]) / "x86_64-conda-linux-gnu/sysroot/lib64"
+DOCKERFILE = Path("deploy/Dockerfile").read_text()
+[IMAGE_VOLUME] = re.findall(r"^VOLUME (\S+)$", DOCKERFILE, re.MULTILINE)
 # What the log says before each address that the server has bound.
 ANNOUNCEMENTS = {"listen": "listening", "health-listen": "health", "metrics-listen": "metrics"}
 
@@ -44,7 +46,7 @@ class Container:
     """`reduced` in a bare root. Each 0.0.0.0:PORT in its settings becomes a free loopback port."""
 
     def __init__(self, root, log, arguments=(), environment=None, mounts=()):
-        image = dict(re.findall(r"(REDUCED_\w+)=(\S+)", Path("deploy/Dockerfile").read_text()))
+        image = dict(re.findall(r"((?:REDUCED|XDG)_\w+)=(\S+)", DOCKERFILE))
         environment = image | (environment or {})
         settings = {
             name.removeprefix("REDUCED_").lower().replace("_", "-"): value

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from chart import VARIANTS, by_kind, pod_spec
+from container import IMAGE_VOLUME
 from programs import output_of, wait_for
 
 SECRETS = {
@@ -56,6 +57,10 @@ def start_pod(start, write_secrets, files, tmp_path):
             source = tmp_path / mount["name"] / mount.get("subPath", "")
             source.mkdir(parents=True, exist_ok=True)
             mounts.append((source, mount["mountPath"], mount.get("readOnly", False)))
+        if IMAGE_VOLUME not in [target for _, target, _ in mounts]:
+            # As containerd does: writable, and this container's alone.
+            (fleeting := tmp_path / uuid.uuid4().hex).mkdir()
+            mounts.append((fleeting, IMAGE_VOLUME, False))
         environment = {item["name"]: item["value"] for item in container.get("env", [])}
         return start(arguments=container["args"], environment=environment, mounts=mounts)
 
@@ -134,8 +139,29 @@ def test_a_gpu_pod_without_a_gpu_fails_for_that_reason(spec, start_pod):
     assert "no usable GPU" in pod.log()
 
 
-def test_the_plain_manifest_passes_its_probes(start_pod):
+def manifest_spec_on_the_cpu():
     spec = manifest_spec()
     spec["containers"][0]["args"] = ["--backend=cpu"]
+    return spec
+
+
+def test_the_plain_manifest_passes_its_probes(start_pod):
+    spec = manifest_spec_on_the_cpu()
     pod = start_pod(spec)
     assert [probe(pod, spec, kind) for kind in PROBES] == ["SERVING"] * 3
+
+
+@pytest.mark.parametrize("spec", [lambda: pod_spec(VARIANTS["open"]), manifest_spec_on_the_cpu])
+def test_a_pod_without_a_claim_refuses_accumulators(spec, start_pod, reducectl):
+    pod = start_pod(spec())
+    refused = reducectl(pod, "acc create total --op=sum")
+    assert refused.returncode != 0
+    assert "/no-state-volume" in refused.stderr
+    assert output_of(reducectl(pod, "sum matrix.npy")) == "66.0\n"
+
+
+def test_a_pod_without_a_claim_keeps_accumulators_in_memory_on_request(start_pod, reducectl):
+    pod = start_pod(pod_spec(VARIANTS["open"] | {"extraArgs": ["--state-dir=none"]}))
+    output_of(reducectl(pod, "acc create total --op=sum"))
+    output_of(reducectl(pod, "acc add total matrix.npy"))
+    assert "66" in output_of(reducectl(pod, "acc get total"))
