@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from . import _contract as pb
 from . import _resources
+from ._contribution import checked_parts
 from ._errors import AlreadyExistsError, Error, OutcomeUnknownError
 from ._inputs import Input, attach
 from ._reduction import Placement, Reduction
@@ -78,10 +79,7 @@ class Accumulator:
         An `id` and contents that the previous generation counted need `generation`, to say which
         is meant.
         """
-        parts = contribution if isinstance(contribution, Mapping) else {"": contribution}
-        for key in parts:
-            if not isinstance(key, str):
-                raise TypeError(f"a contribution's keys are strings, not {key!r}")
+        parts = checked_parts(contribution, weight, id, generation)
         places = placement if isinstance(placement, Mapping) else dict.fromkeys(parts, placement)
         if strays := places.keys() - parts.keys():
             raise ValueError(f"placement has {sorted(strays)}, which the contribution lacks")
