@@ -79,7 +79,7 @@ absl::StatusOr<std::vector<MemberRange>> Locate(const Client& client, const Comm
 
   const absl::StatusOr<int64_t> header_size = HeaderSize(probe, file_size);
   if (!header_size.ok()) {
-    const absl::Status error = About(path, header_size.status());
+    absl::Status error = About(path, header_size.status());
     if (PromisesAHeader(path)) return error;
     return Advised(
         error, has_format ? "give it as a local FILE, or for raw bytes give --dtype and --offset 0"

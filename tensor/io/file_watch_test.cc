@@ -102,7 +102,8 @@ TEST_F(FileWatchTest, ACopyOfLostPagesIsAnErrorAndNoSignal) {
 TEST_F(FileWatchTest, NoMemberOfAChangedFileLoads) {
   const Tensor tensor = CountingTensor(DType::kFloat32, {100'000});
   for (const std::string format : {"npy", "npz", "safetensors", "csv"}) {
-    const std::string path = Write(format + "/a." + format, Encoded(format, {{"a", tensor}}));
+    const std::string path =
+        Write(absl::StrCat(format, "/a.", format), Encoded(format, {{"a", tensor}}));
     const TensorFile file = OpenTensorFile(format == "safetensors" ? Path(format) : path).value();
     EXPECT_EQ(file.members.at(0).Load().status(), absl::OkStatus());
     Overwrite(path);

@@ -40,7 +40,7 @@ check_upload() {
   kill -STOP "$server"
   "$reducectl" "$@" "${via[@]}" 2>stderr &
   local client=$!
-  until grep -q big.npy "/proc/$client/maps"; do kill -0 "$client" && sleep 0.01 || break; done
+  while kill -0 "$client" && ! grep -q big.npy "/proc/$client/maps"; do sleep 0.01; done
   printf '\2' | dd of=root/big.npy bs=1 seek=128 conv=notrunc status=none
   kill -CONT "$server"
   aborted "$*" "$client"
