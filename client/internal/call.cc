@@ -31,6 +31,13 @@ bool WasCutOff(const absl::Status& status) {
           absl::StrContains(status.message(), "RST_STREAM"));
 }
 
+// Only gRPC's wording tells that a ping, or TCP, got no answer.
+bool MetSilence(const absl::Status& status) {
+  return absl::IsUnavailable(status) && (absl::StrContains(status.message(), "ping timeout") ||
+                                         absl::StrContains(status.message(), "keepalive timeout") ||
+                                         absl::StrContains(status.message(), "timed out"));
+}
+
 std::optional<absl::Duration> PushbackOf(const grpc::ClientContext& context) {
   const auto& trailers = context.GetServerTrailingMetadata();
   const auto found = trailers.find("grpc-retry-pushback-ms");
@@ -61,15 +68,19 @@ absl::Time Call::Deadline() {
   return deadline_;
 }
 
-Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt) {
-  const absl::StatusOr<Ticket> ticket = connections_.Open(route, options_.connect_timeout);
+Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
+                        const Outcome& previous) {
+  absl::StatusOr<Ticket> ticket = connections_.Open(route, options_.connect_timeout);
   if (!ticket.ok()) return {ticket.status()};
+  // It answers a new connection, so the ping may only have been stuck behind a slow upload.
+  if (previous.silent == ticket->link->replica) connections_.MakePatient(*ticket);
 
   grpc::ClientContext context;
   ticket->Prepare(context, Deadline());
   const std::stop_callback canceller(route.stop, [&] { context.TryCancel(); });
   Outcome outcome = {attempt({*ticket->link->stub, context})};
   if (WasCutOff(outcome.status)) outcome.status = absl::UnavailableError(outcome.status.message());
+  if (MetSilence(outcome.status)) outcome.silent = ticket->link->replica;
   outcome.connected = connections_.NoteOutcome(outcome.status);
   if (absl::IsUnavailable(outcome.status)) outcome.pushback = PushbackOf(context);
   if (IsTransient(outcome.status) && !route.stop.stop_requested()) {
@@ -145,8 +156,9 @@ void Call::TrackDoubt(const absl::Status& status, bool delivered) {
 absl::Status Call::Run(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
                        const bool* delivered) {
   bool ever_connected = false;
+  Outcome outcome;
   for (int attempts = 0, moves = 0;;) {
-    const Outcome outcome = Try(route, attempt);
+    outcome = Try(route, attempt, outcome);
     ever_connected |= outcome.connected;
     const bool spent = delivered != nullptr && *delivered;
     if (repeat_ == Repeat::kWithinBudget && outcome.connected) TrackDoubt(outcome.status, spent);

@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "client/client_options.h"
+#include "client/internal/replicas.h"
 #include "client/internal/route.h"
 
 namespace tensorreduce::client_internal {
@@ -57,9 +58,12 @@ class Call {
     std::optional<absl::Duration> pushback = std::nullopt;
     // The token was refused, and has been replaced meanwhile.
     bool token_was_old = false;
+    // The replica, if the attempt ended because it was silent for too long.
+    std::optional<Replica> silent = std::nullopt;
   };
 
-  Outcome Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt);
+  Outcome Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
+              const Outcome& previous);
   // Whether another attempt can do better with no pause.
   bool MayMove(const Outcome& outcome, const Route& route);
   // How long to wait before another attempt, or nullopt if there is to be none.

@@ -8,8 +8,14 @@
 namespace tensorreduce::client_internal {
 namespace {
 
+// A host that vanishes or a server that is stopped closes nothing. Pings notice that in 35 seconds,
+// which leaves a call time for its other attempts within the minute.
+constexpr absl::Duration kPingInterval = absl::Seconds(10);
+constexpr absl::Duration kPingTimeout = absl::Seconds(25);
+constexpr absl::Duration kPatientPingTimeout = absl::Minutes(10);
+
 std::shared_ptr<grpc::Channel> NewChannel(const Address& address, const std::string& authority,
-                                          const TlsFiles* tls) {
+                                          const TlsFiles* tls, absl::Duration ping_timeout) {
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
   arguments.SetMaxSendMessageSize(-1);
@@ -21,9 +27,13 @@ std::shared_ptr<grpc::Channel> NewChannel(const Address& address, const std::str
   // While other replicas serve, these decide how soon one that has restarted gets calls again.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 250);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 5000);
-  // A host that vanishes closes nothing. Servers take pings under five minutes apart for abuse.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, absl::ToInt64Milliseconds(absl::Minutes(6)));
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, absl::ToInt64Milliseconds(absl::Minutes(1)));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, absl::ToInt64Milliseconds(kPingInterval));
+  // gRPC gives the first to TCP too, which ends an upload so stuck that no ping gets out.
+  for (const char* name : {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, "grpc.http2.ping_timeout_ms"})
+    arguments.SetInt(name, absl::ToInt64Milliseconds(ping_timeout));
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  // By default gRPC all but stops pinging when it has nothing else to send, as in a long call.
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   const std::shared_ptr<grpc::ChannelCredentials> credentials =
       tls == nullptr ? grpc::InsecureChannelCredentials()
                      : grpc::SslCredentials({.pem_root_certs = tls->roots,
@@ -43,18 +53,24 @@ grpc_connectivity_state Link::Await(absl::Time deadline) const {
   }
 }
 
+std::shared_ptr<const Link> Channels::NewLink(const Replica& replica,
+                                              absl::Duration ping_timeout) const {
+  std::shared_ptr<const TlsFiles> tls = secrets_.tls();
+  const std::string& name = secrets_.server_name();
+  const std::shared_ptr<grpc::Channel> channel = NewChannel(
+      replica.address, name.empty() ? replica.name.ToString() : name, tls.get(), ping_timeout);
+  return std::make_shared<Link>(channel, std::make_unique<Stub>(channel), replica, std::move(tls));
+}
+
 std::shared_ptr<const Link> Channels::Find(const Replica& replica, int lane) {
   const absl::MutexLock lock(mutex_);
-  std::shared_ptr<const TlsFiles> tls = secrets_.tls();
   std::shared_ptr<const Link>& link = links_[{replica, lane}];
-  if (link == nullptr || link->tls != tls) {
-    const std::string& name = secrets_.server_name();
-    const std::shared_ptr<grpc::Channel> channel =
-        NewChannel(replica.address, name.empty() ? replica.name.ToString() : name, tls.get());
-    link =
-        std::make_shared<Link>(channel, std::make_unique<Stub>(channel), replica, std::move(tls));
-  }
+  if (link == nullptr || link->tls != secrets_.tls()) link = NewLink(replica, kPingTimeout);
   return link;
+}
+
+std::shared_ptr<const Link> Channels::NewPatient(const Replica& replica) const {
+  return NewLink(replica, kPatientPingTimeout);
 }
 
 void Channels::Drop(absl::FunctionRef<bool(const Link&)> unwanted) {

@@ -42,9 +42,13 @@ class Channels {
 
   // Makes one if there is none, or if the certificates have changed since. Connects nothing.
   std::shared_ptr<const Link> Find(const Replica& replica, int lane);
+  // One for the caller alone, which waits minutes for the answer to a ping.
+  std::shared_ptr<const Link> NewPatient(const Replica& replica) const;
   void Drop(absl::FunctionRef<bool(const Link&)> unwanted);
 
  private:
+  std::shared_ptr<const Link> NewLink(const Replica& replica, absl::Duration ping_timeout) const;
+
   Secrets& secrets_;
   absl::Mutex mutex_;
   std::map<std::pair<Replica, int>, std::shared_ptr<const Link>> links_ ABSL_GUARDED_BY(mutex_);

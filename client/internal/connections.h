@@ -56,6 +56,10 @@ class Connections {
 
   // Connects if need be. An error has the address and the cause.
   absl::StatusOr<Ticket> Open(const Route& route, absl::Duration timeout);
+  // Moves the ticket to a connection of its own, which waits minutes for the answer to a ping.
+  void MakePatient(Ticket& ticket) const {
+    if (has_lanes()) ticket.link = channels_.NewPatient(ticket.link->replica);
+  }
   // Takes the status of an RPC, and says whether it had a connection.
   bool NoteOutcome(const absl::Status& status);
 
