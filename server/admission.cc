@@ -63,7 +63,7 @@ absl::Status Admission::Ticket::Reserve(MemoryNeed need, absl::FunctionRef<absl:
 }
 
 absl::Status Admission::Ticket::AddRequest(int64_t bytes) {
-  if (bytes <= kSmallBytes) return absl::OkStatus();
+  if (bytes <= kSmallCallBytes) return absl::OkStatus();
   const absl::MutexLock lock(admission_->mutex_);
   int64_t& held = admission_->usage_.request_bytes;
   if (const int64_t limit = admission_->limits_.max_request_bytes;
@@ -77,7 +77,7 @@ absl::Status Admission::Ticket::AddRequest(int64_t bytes) {
 }
 
 absl::Status Admission::Ticket::GrowWindow(int64_t bytes) {
-  if (bytes <= std::max(kSmallBytes, window_bytes_)) return absl::OkStatus();
+  if (bytes <= std::max(kSmallCallBytes, window_bytes_)) return absl::OkStatus();
   const absl::MutexLock lock(admission_->mutex_);
   int64_t& held = admission_->usage_.window_bytes;
   const int64_t others = held - window_bytes_;
@@ -92,7 +92,7 @@ absl::Status Admission::Ticket::GrowWindow(int64_t bytes) {
 }
 
 bool Admission::IsSmall(MemoryNeed need) {
-  return MemoryNeed::Add(need.host, need.backend) <= kSmallBytes;
+  return MemoryNeed::Add(need.host, need.backend) <= kSmallCallBytes;
 }
 
 absl::StatusOr<Admission::Ticket> Admission::Enter(int64_t request_bytes) {

@@ -65,15 +65,13 @@ class Admission {
     MemoryNeed memory;
   };
 
-  // A request, a window or a need of memory up to this size is not counted.
-  static constexpr int64_t kSmallBytes = 128 << 10;
-
   // Whether a call that needs this much has it at once. Such calls are bounded by their number.
   static bool IsSmall(MemoryNeed need);
 
-  // `limits` has its defaults filled in. Without a device limit, the backend's memory is the
-  // host's.
-  explicit Admission(const Limits& limits) : limits_(limits) {}
+  // Without a device limit, the backend's memory is the host's. Other limits of 0 get their
+  // defaults.
+  explicit Admission(const Limits& limits)
+      : limits_(WithDefaults(limits, limits.max_device_bytes)) {}
 
   // Never waits. UNAVAILABLE when the server is full or closed.
   absl::StatusOr<Ticket> Enter(int64_t request_bytes);

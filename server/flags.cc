@@ -33,7 +33,7 @@ void AddBytes(CLI::App& app, const std::string& flag, int64_t& value, const std:
               int64_t most = int64_t{1} << 60) {
   app.add_option(flag, value, help)
       ->type_name("BYTES")
-      ->default_str(value == 0 ? "" : std::to_string(value))
+      ->default_str("")
       ->transform(CLI::AsSizeValue(/*kb_is_1000=*/true).description(""))
       ->check(CLI::Range(int64_t{1}, most).description(""));
 }
@@ -66,8 +66,7 @@ void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
   app.add_option("--staging-slots", options.staging_slots,
                  "Contributions that are received at a time; other senders wait")
       ->check(CLI::Range(1, 4096).description(""));
-  AddBytes(app, "--max-accumulator-bytes", options.max_bytes,
-           "The quota of accumulators; the default is a quarter of the host's memory");
+  AddBytes(app, "--max-accumulator-bytes", options.max_bytes, "The quota of accumulators");
   app.add_option("--max-contributions", options.max_contributions,
                  "The most contributions in one generation of an accumulator")
       ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));
@@ -97,21 +96,20 @@ void AddServingFlags(CLI::App& app, ServerOptions& options) {
 void AddLimitFlags(CLI::App& app, Limits& limits) {
   AddBytes(app, "--max-message-bytes", limits.max_message_bytes,
            "The largest unary request or reply, such as 268435456 or 256MiB", kHighestMessageLimit);
-  AddBytes(app, "--max-memory-bytes", limits.max_memory_bytes,
-           "Host memory for running calls; the default is a third of the host's");
+  AddBytes(app, "--max-memory-bytes", limits.max_memory_bytes, "Host memory for running calls");
   AddBytes(app, "--max-device-bytes", limits.max_device_bytes,
            "GPU memory for running calls; the default is a third of the GPU's");
   AddBytes(app, "--max-stored-bytes", limits.max_stored_bytes,
-           "The quota of stored tensors; the default is half of the GPU's memory, or a quarter of "
-           "the host's");
+           "The quota of stored tensors; on a GPU the default is half of its memory");
   AddBytes(app, "--max-request-bytes", limits.max_request_bytes,
            "The most bytes of unary requests that run or wait");
   AddBytes(app, "--max-window-bytes", limits.max_window_bytes,
-           "What open streams may send before they are read, at up to 16 MiB each; the default is "
-           "a quarter of the host's memory");
+           "What open streams may send before they are read, at up to 16 MiB each");
   app.add_option("--max-calls", limits.max_calls, "The most calls that run or wait")
+      ->default_str("")
       ->check(CLI::Range(1, 1 << 16).description(""));
   app.add_option("--max-connections", limits.max_connections, "The most open connections")
+      ->default_str("")
       ->check(CLI::Range(1, 1 << 20).description(""));
   app.add_option("--max-elements", limits.max_elements, "The most elements in a view")
       ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));
@@ -180,6 +178,7 @@ std::optional<int> ParseFlags(int argc, const char* const* argv, Flags& flags) {
   app.set_version_flag("--version", "reduced " + std::string(kVersion),
                        "Print the version and exit");
   app.footer(
+      "Limits that show no default are fitted to the memory of the host or its control group.\n"
       "Each flag is also read from the environment: --max-calls as REDUCED_MAX_CALLS. The command "
       "line wins.");
   app.option_defaults()->always_capture_default();

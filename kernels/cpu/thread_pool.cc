@@ -1,19 +1,11 @@
 #include "kernels/cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 
+#include "kernels/cpu/allowance.h"
+
 namespace tensorreduce::cpu {
-namespace {
-
-int UsableCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-}  // namespace
 
 struct ThreadPool::Job {
   absl::FunctionRef<void(int64_t, int64_t)> work;
@@ -31,7 +23,7 @@ struct ThreadPool::Job {
 };
 
 ThreadPool::ThreadPool(int threads) {
-  if (threads == 0) threads = UsableCores();
+  if (threads == 0) threads = ProcessAllowance().cores;
   for (int i = 1; i < threads; ++i) helpers_.emplace_back([this] { Help(); });
 }
 

@@ -7,6 +7,17 @@ namespace {
 
 __global__ void Write(int* address) { *address = 1; }
 
+__global__ void Spin(long long cycles) {
+  for (const long long start = clock64(); clock64() - start < cycles;) __nanosleep(1000);
+}
+
+// Not the default stream, which is the one that the backend asks.
+cudaStream_t NewStream() {
+  cudaStream_t stream = nullptr;
+  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
+  return stream;
+}
+
 std::vector<void*>& Taken() {
   static std::vector<void*> taken;
   return taken;
@@ -14,11 +25,14 @@ std::vector<void*>& Taken() {
 
 }  // namespace
 
-void LaunchIllegalWrite() {
-  // Not the default stream, which is the one that the backend asks.
-  cudaStream_t stream = nullptr;
-  cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking);
-  Write<<<1, 1, 0, stream>>>(nullptr);
+void LaunchIllegalWrite() { Write<<<1, 1, 0, NewStream()>>>(nullptr); }
+
+void LaunchHang() {
+  constexpr int kThreads = 256;
+  cudaDeviceProp device{};
+  cudaGetDeviceProperties(&device, 0);
+  const int blocks = device.multiProcessorCount * device.maxThreadsPerMultiProcessor / kThreads;
+  Spin<<<blocks, kThreads, 0, NewStream()>>>(1LL << 38);
 }
 
 void TakeAllMemory() {

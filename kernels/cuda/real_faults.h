@@ -9,6 +9,9 @@ namespace tensorreduce::cuda {
 // so the error is left for others to find.
 void LaunchIllegalWrite();
 
+// Launches a kernel that fills the GPU for about two minutes, so that all other kernels hang.
+void LaunchHang();
+
 // Allocates until nothing is left.
 void TakeAllMemory();
 void GiveMemoryBack();

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string>
 
-#include "server/host_memory.h"
+#include "server/limits.h"
 
 namespace tensorreduce::accumulators {
 
@@ -17,7 +17,7 @@ struct Options {
   // refuses only the calls on accumulators. It is empty if the user has no home.
   bool state_dir_is_default = false;
   int staging_slots = 8;
-  int64_t max_bytes = HostMemoryBytes() / 4;
+  int64_t max_bytes = DefaultAccumulatorBytes();
   // In one generation.
   int64_t max_contributions = 1'000'000;
 

@@ -6,6 +6,7 @@
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server_builder.h"
+#include "server/rpc/transport.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -40,7 +41,7 @@ absl::StatusOr<std::unique_ptr<HealthPort>> HealthPort::Open(const ListenAddress
   builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, kConnections);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, kIdleMilliseconds);
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, kIdleMilliseconds);
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  SetProtocolRules(builder);
   int number = 0;
   builder.AddListeningPort(address.text(), grpc::InsecureServerCredentials(), &number);
   port->server_ = builder.BuildAndStart();

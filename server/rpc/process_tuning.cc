@@ -15,8 +15,9 @@ void TuneProcessForStreams() {
   mallopt(M_MMAP_THRESHOLD, 8 << 20);
   // Each arena keeps its own free memory, and by default there are eight for each core.
   if (std::getenv("MALLOC_ARENA_MAX") == nullptr) mallopt(M_ARENA_MAX, 2);
-  // Leave gRPC 1.78's experiment `tcp_frame_size_tuning` off. It speeds up streams, but hangs large
-  // calls under TLS, and can miss a reset in mid-frame and so keep the connection for good.
+  // Leave gRPC's experiment `tcp_frame_size_tuning` off. It speeds up streams, but in gRPC 1.78 it
+  // hung large calls under TLS, and could miss a reset in mid-frame and keep the connection for
+  // good.
 }
 
 std::jthread ReturnFreePagesEvery(std::chrono::milliseconds interval) {

@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "grpcpp/impl/server_callback_handlers.h"
+#include "kernels/cpu/allowance.h"
 #include "proto/status.h"
 #include "server/rpc/duplex.h"
 #include "server/rpc/stream_call.h"
@@ -22,7 +23,7 @@ namespace {
 using grpc::ByteBuffer;
 
 constexpr size_t kMaxBriefBytes = 32 << 10;
-constexpr unsigned kCoresForWarmThread = 8;
+constexpr int kCoresForWarmThread = 8;
 constexpr std::chrono::milliseconds kWarmPatience(2);
 // The standard hint for a client's retry policy.
 constexpr char kRetryTrailer[] = "grpc-retry-pushback-ms";
@@ -135,8 +136,7 @@ const google::protobuf::ServiceDescriptor& Service::Descriptor() {
 // This registers each method as generated code does.
 Service::Service(Engine& engine, Observer& observer)
     : engine_(engine), observer_(observer), workers_(static_cast<int>(engine.limits().max_calls)) {
-  if (engine.limits().max_device_bytes > 0 &&
-      std::thread::hardware_concurrency() >= kCoresForWarmThread)
+  if (engine.limits().max_device_bytes > 0 && cpu::ProcessAllowance().cores >= kCoresForWarmThread)
     warm_.emplace(kWarmPatience);
   using grpc::internal::RpcMethod;
   for (int i = 0; i < Descriptor().method_count(); ++i) {

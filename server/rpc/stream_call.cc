@@ -9,8 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "proto/schema.h"
+#include "server/limits.h"
 #include "server/rpc/reply_writer.h"
-#include "server/rpc/transport.h"
 #include "server/rpc/wire.h"
 #include "tensor/status_macros.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -70,7 +70,7 @@ class StreamCall final : public Call {
   absl::StatusOr<int64_t> Expect(int64_t bytes, std::string_view field) override {
     if (bytes >= 0 && bytes <= std::numeric_limits<int64_t>::max() / 2 - expected_) {
       TR_RETURN_IF_ERROR(
-          Fail(duplex_.ticket().GrowWindow(std::min(expected_ + bytes, kWindowBytes))));
+          Fail(duplex_.ticket().GrowWindow(std::min(expected_ + bytes, kStreamWindowBytes))));
       return std::exchange(expected_, expected_ + bytes);
     }
     return Fail(absl::InvalidArgumentError(absl::StrFormat(
@@ -94,7 +94,7 @@ class StreamCall final : public Call {
   int64_t bytes_left() const override { return half_closed_ ? 0 : expected_ - received_ + 1; }
 
   absl::Status ReceiveIfSmall() override {
-    if (expected_ > kWindowBytes) return absl::OkStatus();
+    if (expected_ > kStreamWindowBytes) return absl::OkStatus();
     while (!half_closed_) TR_RETURN_IF_ERROR(Fail(ReceiveChunk()));
     return absl::OkStatus();
   }
@@ -137,8 +137,8 @@ class StreamCall final : public Call {
       half_closed_ = true;
       if (received_ == expected_) return absl::OkStatus();
       return absl::InvalidArgumentError(absl::StrFormat(
-          "the stream ended after %d bytes, but its header's streamed_bytes come to %d", received_.load(),
-          expected_));
+          "the stream ended after %d bytes, but its header's streamed_bytes come to %d",
+          received_.load(), expected_));
     }
     if (message->has_header())
       return absl::InvalidArgumentError(

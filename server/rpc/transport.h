@@ -4,8 +4,6 @@
 #ifndef TENSORREDUCE_SERVER_RPC_TRANSPORT_H_
 #define TENSORREDUCE_SERVER_RPC_TRANSPORT_H_
 
-#include <cstdint>
-
 namespace grpc {
 class ServerBuilder;
 }  // namespace grpc
@@ -14,12 +12,12 @@ namespace tensorreduce {
 
 struct Limits;
 
-// What a client may send on one stream before the server reads any of it.
-inline constexpr int64_t kWindowBytes = 16 << 20;
-
 // Each bound lies beyond `limits`, which has its defaults filled in, so that callers meet our own
 // refusals first: those name a flag and say when to retry.
 void BoundTransport(const Limits& limits, grpc::ServerBuilder& builder);
+
+// What every port has in common: it refuses compression, allows keepalive pings, and is not shared.
+void SetProtocolRules(grpc::ServerBuilder& builder);
 
 }  // namespace tensorreduce
 

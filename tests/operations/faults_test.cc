@@ -87,6 +87,16 @@ TEST_P(Faults, CallsInFlightEndWithUnavailable) {
   ExpectExitForRestart();
 }
 
+TEST_P(Faults, WorkThatHangsEndsItsCallAndTheServer) {
+  HealthWatch watch(Dial(server_->health_address()));
+  server_->Signal(SIGHUP);
+  ASSERT_OK(server_->AwaitLog("work will hang"));
+  EXPECT_EQ(Sum(channel_).code(), StatusCode::kUnavailable);
+  EXPECT_EQ(watch.Next(), Health::NOT_SERVING);
+  EXPECT_EQ(server_->Wait(), absl::StatusOr<int>(1));
+  EXPECT_THAT(server_->Log(), HasSubstr("a piece of work has hung on the device"));
+}
+
 TEST_P(Faults, AFaultCutsADrainShort) {
   OpenStream silent(*stub_, StreamedSum(kMiB));
   AwaitCalls(1);

@@ -1,7 +1,9 @@
-// `reduced`, with a device that fails on cue: SIGUSR1 breaks it for good, and SIGUSR2 takes all its
-// memory or gives it back. On CUDA the troubles are real, and on the CPU they are feigned.
+// `reduced`, with a device that fails on cue: SIGUSR1 breaks it for good, SIGUSR2 takes all its
+// memory or gives it back, and SIGHUP makes its work hang. On CUDA the troubles are real, and on
+// the CPU they are feigned.
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
@@ -13,6 +15,7 @@
 #include "kernels/cuda/real_faults.h"
 #include "server/forwarding_backend.h"
 #include "server/serve.h"
+#include "server/watchdog.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -20,6 +23,7 @@ namespace {
 
 std::atomic<bool> broken = false;
 std::atomic<bool> full = false;
+std::atomic<bool> hanging = false;
 
 absl::Status Health() {
   return broken ? absl::UnavailableError("a feigned fault") : absl::OkStatus();
@@ -37,6 +41,7 @@ class FeigningLease final : public ForwardingLease {
     return ForwardingLease::Stage(host);
   }
   absl::Status Wait() override {
+    while (hanging) pause();
     TR_RETURN_IF_ERROR(ForwardingLease::Wait());
     return Health();
   }
@@ -61,12 +66,19 @@ sigset_t Cues() {
   sigemptyset(&cues);
   sigaddset(&cues, SIGUSR1);
   sigaddset(&cues, SIGUSR2);
+  sigaddset(&cues, SIGHUP);
   return cues;
 }
 
 void FollowCues(bool real) {
   const sigset_t cues = Cues();
-  for (int cue = 0; sigwait(&cues, &cue) == 0 && cue == SIGUSR2;) {
+  for (int cue = 0; sigwait(&cues, &cue) == 0 && cue != SIGUSR1;) {
+    if (cue == SIGHUP) {
+      hanging = true;
+      if (real) cuda::LaunchHang();
+      std::fputs("work will hang\n", stderr);
+      continue;
+    }
     full = !full;
     if (real) full ? cuda::TakeAllMemory() : cuda::GiveMemoryBack();
     std::fputs(full ? "memory taken\n" : "memory given back\n", stderr);
@@ -79,7 +91,7 @@ std::unique_ptr<Backend> Rig(std::unique_ptr<Backend> backend) {
   const bool real = backend->name() == "cuda";
   std::thread(FollowCues, real).detach();
   if (real) return backend;
-  return std::make_unique<FeigningBackend>(std::move(backend));
+  return Watched(std::make_unique<FeigningBackend>(std::move(backend)), absl::Seconds(10));
 }
 
 }  // namespace
