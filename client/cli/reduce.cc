@@ -26,7 +26,11 @@ absl::Status CheckPrior(const Command& command) {
 }
 
 absl::StatusOr<v1::Tensor> ReadAccumulator(const std::string& path, Session& session) {
-  TR_ASSIGN_OR_RETURN(const TensorFile file, OpenTensorFile(path));
+  absl::StatusOr<TensorFile> opened = OpenTensorFile(path);
+  // Our own CSV output has no header. A header that is taken for a row here fails by its shape.
+  if (absl::IsInvalidArgument(opened.status()))
+    opened = OpenTensorFile(path, {.text = {.header = false}});
+  TR_ASSIGN_OR_RETURN(const TensorFile file, std::move(opened));
   for (const std::string& note : file.notes) session.Note(note);
   if (file.members.size() != 1) {
     return absl::InvalidArgumentError(absl::StrCat(path, ": holds ",

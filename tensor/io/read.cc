@@ -66,7 +66,10 @@ absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& o
     absl::StatusOr<TensorFile> table = ReadAs(kCsvFormat, source, options);
     return table.ok() || IsUtf8(source.flat()) ? table : raw;
   }
-  if (!IsUtf8(source.flat()) && !kCsvFormat.read(source, {.text = options.text}).ok()) return raw;
+  // Lines with digits may be a table that the reader has a question about.
+  const std::string_view bytes = source.flat();
+  const bool lines = bytes.find('\n') != bytes.npos && bytes.find_first_of("0123456789") != bytes.npos;
+  if (!IsUtf8(bytes) && !lines && !kCsvFormat.read(source, {.text = options.text}).ok()) return raw;
   return Invalid("may be text or raw bytes; give --input-format csv or --input-format raw");
 }
 

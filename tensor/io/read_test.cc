@@ -99,6 +99,7 @@ TEST_F(ReadTest, RawBytesTakeADTypeAndAShape) {
 
 TEST_F(ReadTest, BytesThatMayBeTextOrRawNeedAFormat) {
   EXPECT_THAT(Piped("1,2\n", {.dtype = DType::kUint8}), HasSubstr("may be text or raw bytes"));
+  EXPECT_THAT(Piped("\xe9,b\n,\n1,2\n", {.dtype = DType::kUint8}), HasSubstr("may be text or"));
   EXPECT_EQ(Piped("1,2\n", {.format = "raw", .dtype = DType::kUint8}), "uint8 (4,) 49 44 50 10");
   EXPECT_EQ(Piped("1,2\n", {.format = "csv", .dtype = DType::kUint8}), "uint8 (1, 2) 1 2");
   EXPECT_EQ(Piped("1,2\n", {.dtype = DType::kInt64}), "int64 (1, 2) 1 2");

@@ -39,6 +39,9 @@ matches '.*left out totals.*'$'\n''5\.0' sum sheet.csv "${settled[@]}" --totals 
 prints '10.0' sum sheet.csv "${settled[@]}" --totals keep
 refuses 2 '--empty: "keep" is not one of' sum diff.csv --empty keep
 
+printf '0\n5\n7\n' >total.csv
+prints '[ 6. 27. 45.]' sum x.npy --dim 1 --accumulator total.csv
+
 start_server
 refuses 1 "$row" put x diff.csv
 prints '' acc create total --op sum --dim 0
