@@ -142,6 +142,7 @@ void Call::TrackDoubt(const absl::Status& status, bool delivered) {
       if (!status.message().ends_with("(unknown generation)")) in_doubt_ = false;
       break;
     // A refusal of this attempt.
+    case absl::StatusCode::kAborted:
     case absl::StatusCode::kResourceExhausted:
     case absl::StatusCode::kOutOfRange:
     case absl::StatusCode::kUnimplemented:

@@ -7,9 +7,9 @@
 
 #include "absl/synchronization/mutex.h"
 
-static_assert(ABSL_LTS_RELEASE_VERSION == 20260107, "update the names here and in BUILD.bazel");
+static_assert(ABSL_LTS_RELEASE_VERSION == 20260526, "update the names here and in BUILD.bazel");
 
-#define TR_MUTEX "_ZN4absl12lts_202601075Mutex"
+#define TR_MUTEX "_ZN4absl12lts_202605265Mutex"
 
 // Declares the library's own method as Real`name`, and begins the function that takes its place.
 #define TR_WRAP(result, name, mangled, ...)              \
@@ -92,7 +92,7 @@ TR_WRAP(bool, LockWhen,
 }
 
 // The copy that goes last frees what the others have read.
-TR_WRAP(void, Unref, "_ZNK4absl12lts_2026010715status_internal9StatusRep5UnrefEv", void* status) {
+TR_WRAP(void, Unref, "_ZNK4absl12lts_2026052615status_internal9StatusRep5UnrefEv", void* status) {
   // Keeps the marks in the order of the count's changes, by a lock that the sanitizer doesn't see.
   static int busy = 0;
   while (__atomic_exchange_n(&busy, 1, __ATOMIC_ACQUIRE) != 0) sched_yield();
