@@ -78,7 +78,8 @@ class SlowTunnel {
     std::array<char, 1 << 16> block;
     int64_t passed = 0;
     for (ssize_t size = 0; (size = read(from, block.data(), block.size())) > 0;) {
-      if ((passed += size) > 1 << 20) absl::SleepFor(std::exchange(delay, absl::ZeroDuration()));
+      passed += size;
+      if (passed > 1 << 20) absl::SleepFor(std::exchange(delay, absl::ZeroDuration()));
       send(to, block.data(), size, MSG_NOSIGNAL);
     }
     shutdown(to, SHUT_RDWR);
