@@ -249,11 +249,13 @@ absl::StatusOr<v1::ResetAccumulatorResponse> Client::ResetAccumulator(
     const v1::ResetAccumulatorRequest& request, const CallOptions& options) const {
   Call call(*connections_, options_, Repeat::kWithinBudget);
   v1::ResetAccumulatorRequest fixed = request;
+  if (fixed.return_output() || fixed.return_state()) fixed.set_hold(true);
   if (fixed.generation().empty()) {
     TR_ASSIGN_OR_RETURN(const v1::Accumulator open, LookUp(call, fixed.name()));
-    fixed.set_generation(open.held_generation().empty() ? open.generation() : open.held_generation());
+    // A reset that wants no result means to discard the open round, not the held one.
+    const bool again = fixed.hold() && !open.held_generation().empty();
+    fixed.set_generation(again ? open.held_generation() : open.generation());
   }
-  if (fixed.return_output() || fixed.return_state()) fixed.set_hold(true);
   auto response = Send(call, &Header::mutable_reset_accumulator, &Reply::mutable_reset_accumulator,
                        fixed, options);
   if (response.ok() && fixed.hold() && !request.hold()) {

@@ -53,6 +53,16 @@ std::string IdOfCommand(const Command& command, const std::vector<Input>& inputs
   return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
 }
 
+void NoteIfClosed(const Client& client, const v1::ContributeRequest& request,
+                  const v1::ContributeResponse& response, Session& session) {
+  v1::GetAccumulatorRequest look;
+  look.set_name(request.name());
+  const absl::StatusOr<v1::Accumulator> open = client.GetAccumulator(look);
+  if (!open.ok() || open->generation() == response.generation()) return;
+  session.Note(absl::StrCat("it counted in the round that has closed; to count it in the open one "
+                            "too, give --generation ", open->generation()));
+}
+
 absl::Status Add(const Command& command, Session& session) {
   v1::ContributeRequest request;
   request.set_name(AccumulatorName(command.names.front()));
@@ -75,6 +85,7 @@ absl::Status Add(const Command& command, Session& session) {
                       client.Contribute(request, session.Watched()));
   // A random id can only have been counted by an earlier attempt of this call.
   const bool duplicate = response.duplicate() && !id.empty();
+  if (duplicate && command.generation.empty()) NoteIfClosed(client, request, response, session);
   if (command.json) {
     session.out() << RenderRecord({{"id", "duplicate", "contributions"},
                                    {{Cell::Text(request.contribution_id()), Cell::Bool(duplicate),

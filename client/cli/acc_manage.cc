@@ -5,6 +5,7 @@
 
 #include "client/cli/resources.h"
 #include "client/cli/subcommand.h"
+#include "client/cli/text.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -32,12 +33,13 @@ absl::Status List(const Command& command, Session& session) {
     request.set_name(AccumulatorName(command.names.front()));
     TR_ASSIGN_OR_RETURN(accumulators.emplace_back(), client.GetAccumulator(request));
   }
-  std::erase_if(accumulators, [&](const v1::Accumulator& accumulator) {
+  const size_t damaged = std::erase_if(accumulators, [&](const v1::Accumulator& accumulator) {
     if (accumulator.has_error()) session.Note(accumulator.error().message());
     return accumulator.has_error();
   });
   session.out() << Render(DescribeAll(accumulators), PrintedFormat(command.json, command.csv));
-  return absl::OkStatus();
+  if (damaged == 0) return absl::OkStatus();
+  return absl::DataLossError(Count(static_cast<int64_t>(damaged), "accumulator") + " can't be read");
 }
 
 absl::Status Remove(const Command& command, Session& session) {

@@ -334,6 +334,14 @@ absl::StatusOr<std::vector<std::shared_ptr<Accumulator::Round>>> Accumulator::Cl
       !closed_.back()->generation.digests.empty()) {
     closed.push_back(closed_.back());
   }
+  for (const std::shared_ptr<Round>& round : closed_) {
+    const Generation& earlier = round->generation;
+    if (!earlier.held || earlier.digests.empty() || round == closed.back()) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the result of generation %s was never delivered, and closing another would drop it; reset "
+        "that one first",
+        earlier.token));
+  }
   auto next = std::make_shared<Round>(Generation{.token = NewToken()}, commons_.quota);
   std::string next_token = next->generation.token;
   if (store_ != nullptr) {

@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 #include "absl/cleanup/cleanup.h"
@@ -47,13 +48,21 @@ void Database::Close::operator()(sqlite3* connection) const { sqlite3_close_v2(c
 void Database::Close::operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
 
 absl::StatusOr<Database> Database::Open(const std::string& path, bool make) {
+  // SQLite would take it for a new one, and delete its log.
+  if (std::error_code error; !make && std::filesystem::file_size(path, error) == 0)
+    return absl::DataLossError("the database has been emptied");
   Database database;
   sqlite3* connection = nullptr;
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (make ? SQLITE_OPEN_CREATE : 0);
   const int result = sqlite3_open_v2(path.c_str(), &connection, flags, nullptr);
   database.connection_.reset(connection);
   TR_RETURN_IF_ERROR(database.StatusOf(result));
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, make ? 0 : 1, nullptr);
   return database;
+}
+
+void Database::Trust() {
+  sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr);
 }
 
 absl::Status Database::StatusOf(int result) const {

@@ -41,8 +41,10 @@ class Database {
     sqlite3_stmt* statement;
   };
 
-  // A missing file is DATA_LOSS, unless it is to be made.
+  // A missing or empty file is DATA_LOSS, unless it is to be made.
   static absl::StatusOr<Database> Open(const std::string& path, bool make = false);
+  // Until this is called, closing leaves the log as it is, so that a damaged one can be rescued.
+  void Trust();
 
   // Errors are RESOURCE_EXHAUSTED for a full disk, FAILED_PRECONDITION if another connection holds
   // the file, DATA_LOSS if it is damaged, and otherwise UNAVAILABLE.

@@ -42,7 +42,7 @@ absl::Status MakeFolder(const fs::path& path) {
   if (fs::is_directory(path, error)) return absl::OkStatus();
   TR_RETURN_IF_ERROR(MakeFolder(path.parent_path()));
   if (mkdir(path.c_str(), S_IRWXU) != 0) {
-    const absl::Status failure = Failed("make the folder", path);
+    absl::Status failure = Failed("make the folder", path);
     // Another server may have just made it.
     if (!fs::is_directory(path, error)) return failure;
   }

@@ -1,7 +1,9 @@
 #include "server/accumulators/registry.h"
 
+#include <unistd.h>
+
 #include <algorithm>
-#include <filesystem>
+#include <cerrno>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -43,8 +45,7 @@ absl::Status Registry::Attach(bool make) {
   absl::Status status =
       absl::FailedPreconditionError("neither XDG_STATE_HOME nor HOME names a folder for them");
   if (!options_.state_dir.empty()) {
-    std::error_code error;
-    if (!make && !std::filesystem::exists(options_.state_dir, error) && !error)
+    if (!make && access(options_.state_dir.c_str(), F_OK) != 0 && errno == ENOENT)
       return absl::OkStatus();
     status = OpenFolder();
   }
@@ -91,7 +92,7 @@ absl::StatusOr<Registry::Handle> Registry::Load(const StateFolder& folder,
                                        Quoted(name), cause.message())});
   }
   return commons_.disk.Report(absl::DataLossError(
-      absl::StrFormat("%s is damaged: %s; restore its folder from a backup, or delete it",
+      absl::StrFormat("%s is damaged: %s; delete it, or restore its folder and restart",
                       Quoted(name), cause.message())));
 }
 

@@ -1,5 +1,9 @@
 #include "server/accumulators/schema.h"
 
+#include <algorithm>
+#include <array>
+#include <fstream>
+
 #include "absl/strings/str_format.h"
 #include "tensor/status_macros.h"
 
@@ -78,13 +82,10 @@ absl::StatusOr<int64_t> VersionOf(Database& database) {
   TR_RETURN_IF_ERROR(database.RunScript("PRAGMA locking_mode = EXCLUSIVE"));
   int64_t version = 0;
   TR_RETURN_IF_ERROR(database.Query(
-      "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
-      "FROM pragma_application_id, pragma_user_version",
-      {}, [&](Database::Row row) {
-        if (row.Integer(0) == 0 && row.Integer(2) == 0)
-          return absl::DataLossError("the database has been emptied");
+      "SELECT application_id, user_version FROM pragma_application_id, pragma_user_version", {},
+      [&](Database::Row row) {
         if (row.Integer(0) != kApplicationId)
-          return absl::InvalidArgumentError("the database belongs to another program");
+          return absl::DataLossError("the database is damaged, or belongs to another program");
         version = row.Integer(1);
         if (version >= 1 && version <= kSchemaVersion) return absl::OkStatus();
         return absl::InvalidArgumentError(absl::StrFormat(
@@ -114,6 +115,31 @@ absl::StatusOr<Database> OpenDatabase(const std::string& path) {
   TR_RETURN_IF_ERROR(VersionOf(database).status());
   TR_RETURN_IF_ERROR(database.RunScript(kSettings));
   return database;
+}
+
+absl::Status CheckLogOfVersion1(const std::string& path, Database& database) {
+  int64_t frames = 0;
+  TR_RETURN_IF_ERROR(database.Query("PRAGMA wal_checkpoint(NOOP)", {}, [&](Database::Row row) {
+    frames = std::max<int64_t>(row.Integer(1), 0);
+    return absl::OkStatus();
+  }));
+  // In SQLite's log, a frame of this turn has the header's two salts, and one that ends a commit
+  // has a size. Each has a header of six words, and then one of our pages.
+  constexpr int64_t kFrameBytes = 24 + 16384;
+  std::ifstream log(path + "-wal", std::ios::binary);
+  std::array<uint32_t, 8> header{};
+  std::array<uint32_t, 6> frame{};
+  log.read(reinterpret_cast<char*>(&header), sizeof header);
+  int dropped = 0;
+  while (log.seekg(int64_t{sizeof header} + frames++ * kFrameBytes)
+             .read(reinterpret_cast<char*>(&frame), sizeof frame)) {
+    if (frame[1] != 0 && frame[2] == header[4] && frame[3] == header[5]) ++dropped;
+  }
+  // The last may have been cut off as it was written.
+  if (dropped <= 1) return absl::OkStatus();
+  return absl::DataLossError(absl::StrFormat(
+      "its log is damaged, with %d changes beyond that point; restore the folder from a backup",
+      dropped));
 }
 
 absl::Status CopyFromVersion1(const std::string& path, std::string_view name, Database& database) {

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include <cerrno>
+#include <set>
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
@@ -30,6 +31,8 @@ constexpr char kScratch[] = "scratch";
 constexpr std::string_view kPrefix = "accumulators/";
 // An id may be "..".
 constexpr std::string_view kSuffix = ".acc";
+// An empty file beside each folder, so that the loss of a whole folder shows.
+constexpr char kMarkSuffix[] = ".name";
 
 std::string FolderOf(std::string_view name) {
   return absl::StrCat(absl::StripPrefix(name, kPrefix), kSuffix);
@@ -47,13 +50,22 @@ absl::Status RemoveAll(const fs::path& path) {
                : absl::OkStatus();
 }
 
+fs::path MarkOf(fs::path folder) { return folder.replace_extension(kMarkSuffix); }
+
+// Without it the accumulator is still whole, so this may fail.
+void Mark(const fs::path& folder) {
+  if (Exists(MarkOf(folder))) return;
+  const OpenFile mark(open(MarkOf(folder).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  SyncFolder(folder.parent_path()).IgnoreError();
+}
+
 absl::Status InUse() {
   return absl::FailedPreconditionError("another server is using it; give each its own folder");
 }
 
 // Unlike a lock of fcntl, this one survives the closing of other descriptors of the file.
-absl::StatusOr<OpenFile> Lock(const fs::path& path) {
-  OpenFile file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
+absl::StatusOr<OpenFile> Lock(const fs::path& path, int flags) {
+  OpenFile file(open(path.c_str(), flags | O_CLOEXEC, 0666));
   if (file.get() < 0) return absl::ErrnoToStatus(errno, "can't write to the folder");
   if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return file;
   return errno == EWOULDBLOCK ? InUse() : absl::ErrnoToStatus(errno, "can't lock the folder");
@@ -64,6 +76,8 @@ absl::StatusOr<int64_t> ReadVersion(const fs::path& path, std::vector<std::strin
   TR_ASSIGN_OR_RETURN(Database database, Database::Open(path));
   TR_ASSIGN_OR_RETURN(const int64_t version, VersionOf(database));
   if (version > 1) return version;
+  TR_RETURN_IF_ERROR(CheckLogOfVersion1(path, database));
+  database.Trust();
   TR_RETURN_IF_ERROR(database.Run("PRAGMA wal_checkpoint(TRUNCATE)"));
   TR_RETURN_IF_ERROR(database.Query("SELECT name FROM accumulators", {}, [&](Database::Row row) {
     const bool usable = FolderOf(row.Bytes(0)).find_first_of({"/\0", 2}) == std::string::npos;
@@ -80,8 +94,14 @@ absl::StatusOr<StateFolder> StateFolder::Open(const std::string& path) {
   const fs::path absolute = fs::absolute(path, error);
   if (error) return absl::ErrnoToStatus(error.value(), "can't find the folder");
   TR_RETURN_IF_ERROR(MakeFolder(absolute));
-  TR_ASSIGN_OR_RETURN(OpenFile lock, Lock(absolute / kLockFile));
-  StateFolder folder(absolute, std::move(lock));
+  // The file's lock also holds over NFS, and the folder's holds if someone removes the file.
+  std::vector<OpenFile> locks;
+  for (const auto& [locked, flags] :
+       {std::pair{absolute, O_RDONLY}, {absolute / kLockFile, O_RDWR | O_CREAT}}) {
+    TR_ASSIGN_OR_RETURN(OpenFile lock, Lock(locked, flags));
+    locks.push_back(std::move(lock));
+  }
+  StateFolder folder(absolute, std::move(locks));
   TR_RETURN_IF_ERROR(folder.Prepare());
   RemoveAll(absolute / kAll / kScratch).IgnoreError();
   return folder;
@@ -145,16 +165,17 @@ absl::Status StateFolder::WriteVersion() const {
 }
 
 absl::StatusOr<std::vector<std::string>> StateFolder::Names() const {
-  std::vector<std::string> names;
+  std::set<std::string> names;
   std::error_code error;
   for (fs::directory_iterator entry(path_ / kAll, error); !error && entry != end(entry);
        entry.increment(error)) {
-    const std::string file = entry->path().filename();
-    if (std::string_view id = file; absl::ConsumeSuffix(&id, kSuffix))
-      names.push_back(absl::StrCat(kPrefix, id));
+    const fs::path& path = entry->path();
+    if (path.extension() == kSuffix) Mark(path);
+    if (path.extension() == kSuffix || path.extension() == kMarkSuffix)
+      names.insert(absl::StrCat(kPrefix, path.stem().string()));
   }
   if (error) return absl::ErrnoToStatus(error.value(), "can't list the accumulators");
-  return names;
+  return std::vector(names.begin(), names.end());
 }
 
 fs::path StateFolder::PathOf(std::string_view name) const { return path_ / kAll / FolderOf(name); }
@@ -162,13 +183,20 @@ fs::path StateFolder::PathOf(std::string_view name) const { return path_ / kAll 
 absl::Status StateFolder::Create(const Definition& definition, std::string_view token) const {
   const fs::path scratch = path_ / kAll / kScratch;
   const fs::path folder = PathOf(definition.name);
+  if (std::error_code error; fs::exists(folder, error)) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "--state-dir has a folder for ", definition.name, " that the server has not loaded; restart it"));
+  }
   const absl::Status status = [&] {
-    TR_RETURN_IF_ERROR(Exists(folder) ? Delete(definition.name) : RemoveAll(scratch));
+    TR_RETURN_IF_ERROR(RemoveAll(scratch));
     TR_RETURN_IF_ERROR(MakeFolder(scratch));
     TR_RETURN_IF_ERROR(Store::Make(scratch, definition, token));
     return Rename(scratch, folder);
   }();
-  if (status.ok()) return absl::OkStatus();
+  if (status.ok()) {
+    Mark(folder);
+    return absl::OkStatus();
+  }
   Delete(definition.name).IgnoreError();
   return {absl::IsResourceExhausted(status) ? status.code() : absl::StatusCode::kUnavailable,
           absl::StrCat("can't write to --state-dir, so nothing changed: ", status.message())};
@@ -178,6 +206,7 @@ absl::Status StateFolder::Delete(std::string_view name) const {
   const fs::path scratch = path_ / kAll / kScratch;
   // The move makes it one step. A disk too full even for that can still remove the files.
   RemoveAll(scratch).IgnoreError();
+  TR_RETURN_IF_ERROR(RemoveAll(MarkOf(PathOf(name))));
   Rename(PathOf(name), scratch).IgnoreError();
   RemoveAll(scratch).IgnoreError();
   absl::Status status = RemoveAll(PathOf(name));

@@ -22,25 +22,25 @@ class StateFolder {
   // holds or that has a newer schema, and leaves it as it is.
   static absl::StatusOr<StateFolder> Open(const std::string& path);
 
-  // A name is "accumulators/{id}".
+  // As "accumulators/{id}", with those whose folder has gone missing.
   absl::StatusOr<std::vector<std::string>> Names() const;
   // For its Store.
   std::filesystem::path PathOf(std::string_view name) const;
 
-  // Replaces any accumulator of that name.
+  // Refuses to replace a folder that is there.
   absl::Status Create(const Definition& definition, std::string_view token) const;
   absl::Status Delete(std::string_view name) const;
 
  private:
-  StateFolder(std::filesystem::path path, OpenFile lock)
-      : path_(std::move(path)), lock_(std::move(lock)) {}
+  StateFolder(std::filesystem::path path, std::vector<OpenFile> locks)
+      : path_(std::move(path)), locks_(std::move(locks)) {}
 
   absl::Status Prepare() const;
   absl::Status Migrate(const std::vector<std::string>& names) const;
   absl::Status WriteVersion() const;
 
   std::filesystem::path path_;
-  OpenFile lock_;
+  std::vector<OpenFile> locks_;
 };
 
 }  // namespace tensorreduce::accumulators

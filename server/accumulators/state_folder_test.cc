@@ -92,19 +92,55 @@ TEST_F(Damage, OfAnyFileCutOrRemovedIsFound) {
     fs::remove(File(name));
     ExpectLoss("is damaged");
   }
+  fs::remove_all(File().parent_path());
+  ExpectLoss("is damaged");
   fs::remove_all(Folder() / "accumulators");
   EXPECT_THAT(Restart(), Fails(StatusCode::kDataLoss, "is gone"));
 }
 
+TEST_F(Damage, LeavesTheLogForRescue) {
+  const fs::path log = File("state.sqlite-wal");
+  const uintmax_t size = fs::file_size(log);
+  FlipBit(log, size / 5);
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  FlipBit(log, size / 5);
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  EXPECT_THAT(OutputsOf(Read()), ElementsAre(ElementsAre(20), ElementsAre(40)));
+}
+
 TEST_F(Damage, ToTheVersionFileLosesNothing) {
+  FlipBit(Folder() / "accumulators.sqlite", 70);
+  ASSERT_EQ(Restart(), absl::OkStatus());
   fs::resize_file(Folder() / "accumulators.sqlite", 0);
   ASSERT_EQ(Restart(), absl::OkStatus());
   EXPECT_THAT(OutputsOf(Read()), ElementsAre(ElementsAre(20), ElementsAre(40)));
 }
 
+TEST_F(Durable, MigratesTheLogOfSchema1UnlessItIsDamaged) {
+  TearDown();
+  fs::create_directories(Folder());
+  const fs::path old = Folder() / "accumulators.sqlite";
+  std::ofstream(old) << std::ifstream("tests/accumulators/version1.sqlite").rdbuf();
+  RunOn(old, "PRAGMA journal_mode = WAL; CREATE TABLE a (x); CREATE TABLE b (x); DROP TABLE a");
+  FlipBit(old.string() + "-wal", 1000);
+  EXPECT_THAT(Restart(), Fails(StatusCode::kDataLoss, "its log is damaged"));
+  FlipBit(old.string() + "-wal", 1000);
+  ASSERT_EQ(Restart(), absl::OkStatus());
+  EXPECT_TRUE(registry_->Find("accumulators/golden").ok());
+}
+
+TEST_F(Durable, NeitherWritesIntoDeletedFilesNorOverAFolderThatWasPutBack) {
+  ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
+  fs::rename(File().parent_path(), Folder() / "accumulators/b.acc");
+  EXPECT_THAT(Commit(Make("y", {{1}})), Fails(StatusCode::kDataLoss, "nothing changed"));
+  EXPECT_THAT(registry_->Create({"accumulators/b"}), Fails(StatusCode::kFailedPrecondition, "restart"));
+  EXPECT_TRUE(fs::exists(Folder() / "accumulators/b.acc/commits"));
+}
+
 TEST_F(Durable, RefusesASecondServerWhateverFilesTheFirstOpensAndCloses) {
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   for (const fs::path& path : fs::recursive_directory_iterator(Folder())) std::ifstream{path};
+  fs::remove(Folder() / "lock");
   EXPECT_THAT(Registry::Open(options_, 1), Fails(StatusCode::kFailedPrecondition, "another server"));
   EXPECT_TRUE(Commit(Make("y", {{1}})).ok());
 }
@@ -114,10 +150,10 @@ TEST_F(Durable, RefusesAFolderThatItCantRead) {
   registry_.reset();
   RunOn(version, "PRAGMA user_version = 3");
   EXPECT_THAT(Restart(), Fails(StatusCode::kInvalidArgument, "schema version 3"));
-  RunOn(version, "PRAGMA application_id = 7");
-  EXPECT_THAT(Restart(), Fails(StatusCode::kInvalidArgument, "another program"));
   // As a server of schema 1 would leave it.
   fs::remove_all(Folder() / "accumulators");
+  RunOn(version, "PRAGMA application_id = 7");
+  EXPECT_THAT(Restart(), Fails(StatusCode::kDataLoss, "another program"));
   std::ofstream(version) << std::string(200, 'x');
   EXPECT_THAT(Restart(), Fails(StatusCode::kDataLoss, "not a database"));
   fs::resize_file(version, 0);

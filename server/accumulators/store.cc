@@ -136,6 +136,7 @@ absl::StatusOr<Contents> Store::Load() {
   TR_ASSIGN_OR_RETURN(commits_, CommitsIn(database));
   if (commits_ < acknowledged) return ChangesLost(commits_, acknowledged);
   TR_ASSIGN_OR_RETURN(Contents contents, LoadContents(database));
+  database.Trust();
   if (commits_ > acknowledged) {
     // A killed server may have left a commit unsynced, and retries will now be told that it
     // counted. This syncs the log before anything else, so a full disk may fail the rest.
@@ -197,10 +198,13 @@ void Store::CloseIfIdle() {
 }
 
 absl::Status Store::Open() {
+  // An open database would take changes even after its files were deleted.
+  TR_RETURN_IF_ERROR(ReadCount(folder_ / kCommitsFile).status());
   if (database_) return absl::OkStatus();
   TR_ASSIGN_OR_RETURN(Database database, OpenDatabase(folder_ / kDatabaseFile));
   TR_ASSIGN_OR_RETURN(const int64_t found, CommitsIn(database));
   if (found != commits_) return ChangesLost(found, commits_);
+  database.Trust();
   database_ = std::move(database);
   ++disk_.open_databases;
   return absl::OkStatus();

@@ -68,6 +68,7 @@ check_undelivered_reset() {
   matches 'added.*' acc add lost x.npy
   ctl acc reset lost >/dev/full 2>stderr && record 'a reset into /dev/full' fails succeeds
   matches 'added.*' acc add lost x.npy --weight 2
+  matches '.*never delivered.*\[exit 1\]' acc reset lost --generation "$(generation lost)"
   result '66' acc reset lost
   result '132' acc reset lost
   prints '' acc rm lost
@@ -86,7 +87,7 @@ check_running_a_command_again() {
   prints 'added; 7 contributions' acc add once a.npy --id site
   refuses 1 'has counted' acc add once a.npy --id site --weight 2
   result '358' acc reset once
-  prints 'duplicate, already counted; 7 contributions' acc add once a.npy
+  matches '.*round that has closed.*duplicate, already counted; 7 contributions' acc add once a.npy
   refuses 1 '--generation' acc add once a.npy --id site
   prints 'added; 1 contribution' acc add once a.npy --id site --generation "$(generation once)"
   touch -d '1 minute ago' a.npy
@@ -133,11 +134,12 @@ prints '[]' acc ls --json
 rm "$XDG_STATE_HOME/tensorreduce/127.0.0.1:0/accumulators/kept.acc/state.sqlite"
 restart
 refuses 1 'is damaged' acc get kept
-matches 'reducectl: "accumulators/kept" is damaged.*' acc ls
+matches 'reducectl: "accumulators/kept" is damaged.*\[exit 1\]' acc ls
 prints '' acc rm kept
 
 XDG_STATE_HOME=$PWD/x.npy restart
 refuses 1 '--state-dir none' acc create kept --op sum
+refuses 1 'Not a directory' acc ls
 prints '66' sum x.npy
 
 finish

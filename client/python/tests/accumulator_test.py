@@ -61,7 +61,28 @@ def test_a_reset_whose_result_was_lost_gives_that_round_again(client, name, monk
             with pytest.raises(MemoryError):
                 total.reset()
         total.add(2)
+        with pytest.raises(tr.FailedPreconditionError, match="never delivered"):
+            total.reset(result=False)
         assert [total.reset().result for _ in range(3)] == [1, 2, None]
+
+
+def test_a_reset_interrupted_at_its_very_end_gives_that_round_again(client, name, monkeypatch):
+    change = tr.Accumulator._change
+
+    def interrupted(self, call, *rest):
+        reply = change(self, call, *rest)
+        if not call.request.hold:
+            raise KeyboardInterrupt
+        return reply
+
+    with client.create_accumulator(name, "sum") as total:
+        total.add(1)
+        with monkeypatch.context() as patch:
+            patch.setattr(tr.Accumulator, "_change", interrupted)
+            with pytest.raises(KeyboardInterrupt):
+                total.reset()
+        total.add(2)
+        assert [total.reset().result for _ in range(2)] == [1, 2]
 
 
 def test_an_id_of_the_last_round_needs_a_generation(client, name):

@@ -19,6 +19,8 @@ from ._transport import Attachment, Call, Transport
 
 # Answers that repeating the call would not change.
 _FINAL = {"INVALID_ARGUMENT", "ALREADY_EXISTS", "FAILED_PRECONDITION", "NOT_FOUND"}
+# Generations that the server may have released though the caller never got them, by the next one.
+_interrupted: dict[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,8 @@ class Accumulator:
         """
         if generation is None:
             found = self._get().message
-            generation = found.held_generation or found.generation
+            lost = found.held_generation or _interrupted.pop(found.generation, "")
+            generation = lost if lost and (result or state) else found.generation
         request = pb.ResetAccumulatorRequest(
             name=self._resource_name,
             generation=generation,
@@ -140,7 +143,7 @@ class Accumulator:
             reply, reply.message.closed, result, state, reply.message.next_generation
         )
         if request.hold:
-            self._release(generation)
+            self._release(closed)
         return closed
 
     def delete(self, *, missing_ok: bool = False) -> None:
@@ -164,10 +167,13 @@ class Accumulator:
         )
         return self._transport.call(Call(request, patient=True), pb.Accumulator)
 
-    def _release(self, generation: str) -> None:
+    def _release(self, closed: Snapshot) -> None:
         """Tells the server that the result was delivered. Raising here would lose it."""
         try:
-            self.reset(generation, result=False)
+            self.reset(closed.generation, result=False)
+        except KeyboardInterrupt:
+            _interrupted[closed.next_generation or ""] = closed.generation
+            raise
         except Error as error:
             if error.code not in _FINAL:
                 advice = f"the next reset() of {self.name!r} may give this generation again"
