@@ -8,11 +8,15 @@
 #include <limits>
 #include <memory>
 #include <string_view>
+#include <thread>
+#include <utility>
 
 #include "absl/log/globals.h"
 #include "absl/time/time.h"
 #include "client/cli/run.h"
 #include "client/cli/truncation.h"
+#include "server/host_memory.h"
+#include "server/periodic.h"
 #include "server/server.h"
 #include "tensor/status_macros.h"
 
@@ -26,10 +30,22 @@ ServerOptions EmbeddedOptions(std::string_view backend) {
   options.limits.max_message_bytes = kHighestMessageLimit;
   options.limits.max_elements = std::numeric_limits<int64_t>::max();
   options.limits.idle_timeout = absl::InfiniteDuration();
+  options.limits.max_memory_bytes = HostMemoryBytes() / 3;
+  options.limits.max_calls = 1024;
   options.streams = 1;
   if (backend == "cuda") options.backend = BackendChoice::kCuda;
   if (backend == "cpu") options.backend = BackendChoice::kCpu;
   return options;
+}
+
+// A call that waits for a hung GPU never ends.
+std::jthread ExitWhenDeviceFails(const Server& server) {
+  return RunEvery(std::chrono::seconds(1), [&server, failed_before = false]() mutable {
+    // A call that can report the failure itself has a second to do so.
+    if (!std::exchange(failed_before, server.failed())) return;
+    std::cerr << "reducectl: the GPU has failed or hung; try --backend cpu\n";
+    std::_Exit(EXIT_FAILURE);
+  });
 }
 
 bool StderrIsTerminal() {
@@ -42,10 +58,13 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   cli::ExitOnLostPages();
   std::unique_ptr<Server> server;
+  std::jthread watcher;
   return cli::Run(
       {argv + 1, argv + argc}, {std::cout, std::cerr, StderrIsTerminal()},
       [&](std::string_view backend, const ClientOptions& options) -> absl::StatusOr<Client> {
+        watcher = {};
         TR_ASSIGN_OR_RETURN(server, Server::Start(EmbeddedOptions(backend)));
+        watcher = ExitWhenDeviceFails(*server);
         return Client(server->InProcessChannel(), options);
       });
 }

@@ -42,13 +42,6 @@ spec:
             # calls are refused, unless REDUCED_STATE_DIR=none asks to keep them in memory.
             - name: XDG_STATE_HOME
               value: /no-state-volume
-            # The defaults would add up to more than the pod's memory.
-            - name: REDUCED_MAX_REQUEST_BYTES
-              value: 256MiB
-            - name: REDUCED_MAX_WINDOW_BYTES
-              value: 256MiB
-            - name: REDUCED_MAX_ACCUMULATOR_BYTES
-              value: 512MiB
           ports:
             - name: grpc
               containerPort: 50051

@@ -9,7 +9,8 @@ namespace tensorreduce {
 
 std::string DefaultStateDirs() {
   // The XDG specification says to ignore a relative path.
-  for (const auto& [variable, below] : {std::pair{"XDG_STATE_HOME", ""}, {"HOME", "/.local/state"}}) {
+  for (const auto& [variable, below] :
+       {std::pair{"XDG_STATE_HOME", ""}, {"HOME", "/.local/state"}}) {
     const char* const folder = std::getenv(variable);
     if (folder != nullptr && folder[0] == '/') return absl::StrCat(folder, below, "/tensorreduce");
   }

@@ -202,7 +202,7 @@ TEST_P(AbandonedJob, StopsBetweenPieces) {
     proceed.wait();
   });
   v1::ReduceRequest request;
-  request.ParseFromString(SumRequest(1));
+  EXPECT_TRUE(request.ParseFromString(SumRequest(1)));
   request.mutable_input()->set_shape(0, int64_t{1} << 36);
   request.mutable_input()->add_strides(0);
   const bool cancels = GetParam() == StatusCode::kCancelled;
@@ -225,7 +225,7 @@ TEST_F(ServerTest, ALongBatchOnOnePieceLetsGoOfItsLeaseAndCanBeCancelled) {
     if (++turns == 2) second_turn.count_down();
   });
   v1::ReduceRequest sum;
-  sum.ParseFromString(SumRequest(1));
+  EXPECT_TRUE(sum.ParseFromString(SumRequest(1)));
   v1::BatchReduceRequest batch;
   v1::Tensor& input = *batch.add_inputs() = sum.input();
   input.set_shape(0, 1 << 26);

@@ -59,8 +59,10 @@ void NoteIfClosed(const Client& client, const v1::ContributeRequest& request,
   look.set_name(request.name());
   const absl::StatusOr<v1::Accumulator> open = client.GetAccumulator(look);
   if (!open.ok() || open->generation() == response.generation()) return;
-  session.Note(absl::StrCat("it counted in the round that has closed; to count it in the open one "
-                            "too, give --generation ", open->generation()));
+  session.Note(
+      absl::StrCat("it counted in the round that has closed; to count it in the open one "
+                   "too, give --generation ",
+                   open->generation()));
 }
 
 absl::Status Add(const Command& command, Session& session) {

@@ -39,7 +39,8 @@ absl::Status List(const Command& command, Session& session) {
   });
   session.out() << Render(DescribeAll(accumulators), PrintedFormat(command.json, command.csv));
   if (damaged == 0) return absl::OkStatus();
-  return absl::DataLossError(Count(static_cast<int64_t>(damaged), "accumulator") + " can't be read");
+  return absl::DataLossError(Count(static_cast<int64_t>(damaged), "accumulator") +
+                             " can't be read");
 }
 
 absl::Status Remove(const Command& command, Session& session) {

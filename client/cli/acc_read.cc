@@ -165,8 +165,10 @@ absl::Status Reset(const Command& command, Session& session) {
   if (!delivered.ok()) return recoverable(delivered);
   if (const absl::Status released = Release(client, command, open.generation());
       !released.ok() && !absl::IsNotFound(released) && !absl::IsFailedPrecondition(released)) {
-    session.Note(absl::StrCat("the server may not know that the result was delivered, so the next "
-                              "reset may give it again: ", released.message()));
+    session.Note(
+        absl::StrCat("the server may not know that the result was delivered, so the next "
+                     "reset may give it again: ",
+                     released.message()));
   }
   session.Note(absl::StrCat("closed it with ",
                             Count(response->closed().contribution_count(), "contribution"),

@@ -33,7 +33,8 @@ absl::Status Failed(std::string_view verb, const fs::path& path) {
 absl::Status SyncFolder(const fs::path& path) {
   const OpenFile folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Some file systems can't sync a folder.
-  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL)) return Failed("sync", path);
+  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL))
+    return Failed("sync", path);
   return absl::OkStatus();
 }
 

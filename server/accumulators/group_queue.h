@@ -73,7 +73,8 @@ class GroupQueue {
   // Later announcements don't prolong it, so a steady flow can't hold a group back for ever.
   void Linger(absl::Duration patience) {
     const size_t most = waiting_.size() + coming_;
-    for (size_t seen = waiting_.size(); seen < most && coming_ > 0 && !hurried_; seen = waiting_.size()) {
+    for (size_t seen = waiting_.size(); seen < most && coming_ > 0 && !hurried_;
+         seen = waiting_.size()) {
       const auto news = [&] { return waiting_.size() > seen || coming_ == 0; };
       if (!mutex_.AwaitWithTimeout(absl::Condition(&news), patience)) return;
     }

@@ -65,9 +65,8 @@ absl::uint128 PartDigest(std::string_view key, const View& view, const Placement
 
 }  // namespace
 
-absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
-                                      const Rules& rules, const Inputs& inputs,
-                                      Call& call) {
+absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request, const Rules& rules,
+                                      const Inputs& inputs, Call& call) {
   const int count = request.parts_size();
   if (count == 0) return absl::InvalidArgumentError("parts is empty; send at least one tensor");
   if (count > kMaxParts) {
@@ -87,7 +86,8 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
   Staging staging;
   staging.contribution_ = {.generation = request.generation(), .id = request.contribution_id()};
   if (!v1::ContributeRequest::Replay_IsValid(request.replay()))
-    return absl::InvalidArgumentError(absl::StrFormat("replay is %d, which is unknown", request.replay()));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("replay is %d, which is unknown", request.replay()));
   staging.contribution_.replay = static_cast<Contribution::Replay>(request.replay());
   staging.contribution_.parts.resize(count);
   staging.parts_.resize(count);
@@ -106,8 +106,8 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
   return staging;
 }
 
-absl::Status Staging::Add(const v1::ContributeRequest& request, int index,
-                          const Rules& rules, const Inputs& inputs, Call& call) {
+absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const Rules& rules,
+                          const Inputs& inputs, Call& call) {
   const v1::ContributeRequest::Part& message = request.parts(index);
   const std::string field = absl::StrFormat("parts[%d]", index);
   if (message.key().size() > kMaxKeyBytes) {

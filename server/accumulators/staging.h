@@ -35,8 +35,8 @@ class Staging {
 
   // Validates the parts and the weight, and reads nothing. Even if a part is wrong, the call is
   // told of every streamed buffer.
-  static absl::StatusOr<Staging> Open(const v1::ContributeRequest& request,
-                                      const Rules& rules, const Inputs& inputs, Call& call);
+  static absl::StatusOr<Staging> Open(const v1::ContributeRequest& request, const Rules& rules,
+                                      const Inputs& inputs, Call& call);
 
   // Its data, digest and flaw are set by Read, and the data then lasts as long as this and `room`.
   const Contribution& contribution() const { return contribution_; }

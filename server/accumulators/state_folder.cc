@@ -184,8 +184,9 @@ absl::Status StateFolder::Create(const Definition& definition, std::string_view 
   const fs::path scratch = path_ / kAll / kScratch;
   const fs::path folder = PathOf(definition.name);
   if (std::error_code error; fs::exists(folder, error)) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        "--state-dir has a folder for ", definition.name, " that the server has not loaded; restart it"));
+    return absl::FailedPreconditionError(
+        absl::StrCat("--state-dir has a folder for ", definition.name,
+                     " that the server has not loaded; restart it"));
   }
   const absl::Status status = [&] {
     TR_RETURN_IF_ERROR(RemoveAll(scratch));

@@ -133,7 +133,8 @@ TEST_F(Durable, NeitherWritesIntoDeletedFilesNorOverAFolderThatWasPutBack) {
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   fs::rename(File().parent_path(), Folder() / "accumulators/b.acc");
   EXPECT_THAT(Commit(Make("y", {{1}})), Fails(StatusCode::kDataLoss, "nothing changed"));
-  EXPECT_THAT(registry_->Create({"accumulators/b"}), Fails(StatusCode::kFailedPrecondition, "restart"));
+  EXPECT_THAT(registry_->Create({"accumulators/b"}),
+              Fails(StatusCode::kFailedPrecondition, "restart"));
   EXPECT_TRUE(fs::exists(Folder() / "accumulators/b.acc/commits"));
 }
 
@@ -141,7 +142,8 @@ TEST_F(Durable, RefusesASecondServerWhateverFilesTheFirstOpensAndCloses) {
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   for (const fs::path& path : fs::recursive_directory_iterator(Folder())) std::ifstream{path};
   fs::remove(Folder() / "lock");
-  EXPECT_THAT(Registry::Open(options_, 1), Fails(StatusCode::kFailedPrecondition, "another server"));
+  EXPECT_THAT(Registry::Open(options_, 1),
+              Fails(StatusCode::kFailedPrecondition, "another server"));
   EXPECT_TRUE(Commit(Make("y", {{1}})).ok());
 }
 

@@ -1,8 +1,9 @@
 // One accumulator on disk, in a folder of its own: a database, and beside it the number of changes
-// that were acknowledged. SQLite silently drops the end of a damaged log, and the number shows that.
+// that were acknowledged. SQLite silently drops the end of a damaged log, and the number shows
+// that.
 //
-// Each change is synced before it returns OK, and one that fails leaves the earlier contents, unless
-// it is UNAVAILABLE and says otherwise. Thread-safe.
+// Each change is synced before it returns OK, and one that fails leaves the earlier contents,
+// unless it is UNAVAILABLE and says otherwise. Thread-safe.
 //
 //   TR_ASSIGN_OR_RETURN(Contents contents, store.Load());
 //   TR_RETURN_IF_ERROR(store.Save(batch, pool));

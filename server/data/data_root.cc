@@ -119,7 +119,8 @@ OpenFile::~OpenFile() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-absl::StatusOr<DataRoot> DataRoot::Open(const std::string& folder, std::vector<std::string> secrets) {
+absl::StatusOr<DataRoot> DataRoot::Open(const std::string& folder,
+                                        std::vector<std::string> secrets) {
   OpenFile root(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (root.get() < 0) return absl::ErrnoToStatus(errno, absl::StrCat("--data-root ", folder));
   Secrets above(secrets);
@@ -129,8 +130,9 @@ absl::StatusOr<DataRoot> DataRoot::Open(const std::string& folder, std::vector<s
     if (struct stat about{}; stat(at.c_str(), &about) == 0) above.Pass(about);
   }
   if (above.passed_any()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--data-root ", folder, " lies within a --state-dir, which is never served; keep them apart"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("--data-root ", folder,
+                     " lies within a --state-dir, which is never served; keep them apart"));
   }
   return DataRoot(std::move(root), std::move(secrets));
 }

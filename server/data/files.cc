@@ -10,7 +10,9 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/cpu/allowance.h"
 #include "server/digest.h"
+#include "server/host_memory.h"
 #include "tensor/io/escape.h"
 #include "tensor/io/file_stamp.h"
 #include "tensor/status_macros.h"
@@ -20,10 +22,14 @@ namespace {
 
 constexpr int64_t kBufferBytes = int64_t{8} << 20;
 // Enough to fill a PCIe 5 link from the page cache.
-constexpr unsigned kMaxThreads = 12;
+constexpr int64_t kMaxThreads = 12;
+// Each reads into a buffer that counts against the memory of calls.
+constexpr int64_t kHostBytesPerThread = int64_t{256} << 20;
 
 int DefaultThreads() {
-  return static_cast<int>(std::clamp(std::thread::hardware_concurrency(), 2U, kMaxThreads));
+  const int64_t most =
+      std::min<int64_t>(cpu::ProcessAllowance().cores, HostMemoryBytes() / kHostBytesPerThread);
+  return static_cast<int>(std::clamp<int64_t>(most, 2, kMaxThreads));
 }
 
 std::string VersionOf(const FileStamp& stamp) {

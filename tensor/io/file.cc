@@ -202,6 +202,12 @@ struct FileWriter::State {
     }
     if (std::rename(temporary.c_str(), target.c_str()) != 0) return LastError("write");
     temporary_exists = false;
+    // The caller may now let go of its only other copy. Some file systems can't sync a folder.
+    const int folder = open((target.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
+    if (folder >= 0) {
+      fsync(folder);
+      close(folder);
+    }
     return absl::OkStatus();
   }
 

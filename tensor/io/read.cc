@@ -68,7 +68,8 @@ absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& o
   }
   // Lines with digits may be a table that the reader has a question about.
   const std::string_view bytes = source.flat();
-  const bool lines = bytes.find('\n') != bytes.npos && bytes.find_first_of("0123456789") != bytes.npos;
+  const bool lines =
+      bytes.find('\n') != bytes.npos && bytes.find_first_of("0123456789") != bytes.npos;
   if (!IsUtf8(bytes) && !lines && !kCsvFormat.read(source, {.text = options.text}).ok()) return raw;
   return Invalid("may be text or raw bytes; give --input-format csv or --input-format raw");
 }

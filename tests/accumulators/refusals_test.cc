@@ -49,7 +49,8 @@ TEST_P(Refusals, OfNansAndInfinitiesDependOnTheOp) {
     EXPECT_EQ(Get("")->contribution_count(), int{takes_nan} + int{takes_infinity});
     EXPECT_EQ(SendValue(2), absl::OkStatus());
   };
-  for (const char* op : {"SUM", "ABSSUM", "PROD", "ABSMAX", "ANY", "ALL", "MEAN", "VAR", "STD", "L2NORM"})
+  for (const char* op :
+       {"SUM", "ABSSUM", "PROD", "ABSMAX", "ANY", "ALL", "MEAN", "VAR", "STD", "L2NORM"})
     check(op, false, false);
   for (const char* op : {"MIN", "MAX", "ARGMIN", "ARGMAX", "LOGSUMEXP"}) check(op, false, true);
   for (const char* op : {"COUNT", "COUNT_NONZERO", "COUNT_NAN", "COUNT_INF"}) check(op, true, true);
@@ -57,8 +58,8 @@ TEST_P(Refusals, OfNansAndInfinitiesDependOnTheOp) {
 }
 
 TEST_P(Refusals, OfNansAndInfinitiesNameTheKeyInEveryFloatType) {
-  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64,
-                            DType::kFloat8E5M2}) {
+  for (const DType dtype :
+       {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64, DType::kFloat8E5M2}) {
     SCOPED_TRACE(Name(dtype));
     Create("op: OP_SUM elementwise: true");
     for (const int at : {0, 255, 299}) {
@@ -75,7 +76,8 @@ TEST_P(Refusals, OfNansAndInfinitiesNameTheKeyInEveryFloatType) {
 TEST_P(Refusals, OfNansCanBeTurnedOffForGood) {
   options_.accumulators.state_dir = folder_ / "state";
   ASSERT_EQ(Restart(), absl::OkStatus());
-  open_ = TryCreate("accumulator_id: 'a' accumulator { reduction { op: OP_SUM } allow_non_finite: true }")
+  open_ = TryCreate(
+              "accumulator_id: 'a' accumulator { reduction { op: OP_SUM } allow_non_finite: true }")
               .value();
   ASSERT_EQ(Restart(), absl::OkStatus());
   ASSERT_EQ(SendValue(kNan), absl::OkStatus());
@@ -110,7 +112,8 @@ TEST_P(Refusals, OfPlacementsHoldInMergeAndWithAPrior) {
   const auto reduce = [&](const std::string& placement, const v1::State* prior = nullptr) {
     auto request = Text<v1::ReduceRequest>(
         "input { dtype: DATA_TYPE_INT8 shape: [1, 2] values: [1, 9] } return_state: true "
-        "reduction { op: OP_MAX dims: 1 }" + placement);
+        "reduction { op: OP_MAX dims: 1 }" +
+        placement);
     if (prior != nullptr) *request.mutable_state() = *prior;
     return Call(*stub_, &Stub::Reduce, request);
   };

@@ -283,7 +283,8 @@ TEST_P(Accumulators, NeverServeTheirFolderAsData) {
   Create("op: OP_SUM");
   fs::create_symlink("state/accumulators.sqlite", folder_ / "files/link");
   for (const char* path : {"state/accumulators/a0.acc/state.sqlite", "link", "state/absent"}) {
-    const auto part = absl::StrCat("parts { input { dtype: DATA_TYPE_INT8 file { path: '", path, "' } } }");
+    const auto part =
+        absl::StrCat("parts { input { dtype: DATA_TYPE_INT8 file { path: '", path, "' } } }");
     ExpectError(Send(Request("x", part)), StatusCode::kPermissionDenied, "never serves");
   }
   options_.data_root = folder_ / "files/state/accumulators";
