@@ -201,7 +201,11 @@ def test_an_unknown_outcome_says_how_to_repeat_the_call(client, relay, name):
 def test_a_forgotten_generation_leaves_a_lost_attempt_in_doubt(client, relay, relayed, name):
     with client.create_accumulator(name, "sum") as total:
         first = total.generation()
-        lose_reply(relay, lambda: total.read().count and total.reset() and total.reset())
+
+        def close_two_rounds():
+            return total.read().count and total.reset() and total.add(1) and total.reset()
+
+        lose_reply(relay, close_two_rounds)
         with pytest.raises(tr.OutcomeUnknownError):
             relayed.accumulator(name).add(7)
         with pytest.raises(tr.FailedPreconditionError, match="unknown generation"):
