@@ -1,5 +1,7 @@
 #include "server/accumulators/schema.h"
 
+#include <endian.h>
+
 #include <algorithm>
 #include <array>
 #include <fstream>
@@ -124,14 +126,14 @@ absl::Status CheckLogOfVersion1(const std::string& path, Database& database) {
     return absl::OkStatus();
   }));
   // In SQLite's log, a frame of this turn has the header's two salts, and one that ends a commit
-  // has a size. Each has a header of six words, and then one of our pages.
-  constexpr int64_t kFrameBytes = 24 + 16384;
+  // has a size. Each has a header of six words, and then a page.
   std::ifstream log(path + "-wal", std::ios::binary);
   std::array<uint32_t, 8> header{};
   std::array<uint32_t, 6> frame{};
   log.read(reinterpret_cast<char*>(&header), sizeof header);
+  const int64_t frame_bytes = int64_t{sizeof frame} + be32toh(header[2]);
   int dropped = 0;
-  while (log.seekg(int64_t{sizeof header} + frames++ * kFrameBytes)
+  while (log.seekg(int64_t{sizeof header} + frames++ * frame_bytes)
              .read(reinterpret_cast<char*>(&frame), sizeof frame)) {
     if (frame[1] != 0 && frame[2] == header[4] && frame[3] == header[5]) ++dropped;
   }
