@@ -139,7 +139,7 @@ prints '' acc rm kept
 
 XDG_STATE_HOME=$PWD/x.npy restart
 refuses 1 '--state-dir none' acc create kept --op sum
-refuses 1 'Not a directory' acc ls
+refuses 1 "can't make the folder" acc ls
 prints '66' sum x.npy
 
 finish

@@ -7,7 +7,9 @@ number='[0-9.e+-]+'
 
 check() {
   matches '.*backend +(cpu|cuda).*--max-calls +[0-9]+.*' info
-  matches '\{"server": .*"durable": true, "limits": \{.*"max-elements": [0-9]+.*\}' info --json
+  local durable=false
+  if [[ ${via[0]} == --server ]]; then durable=true; fi
+  matches '\{"server": .*"durable": '$durable', "limits": \{.*"max-elements": [0-9]+.*\}' info --json
   matches "reducectl: backend (cpu|cuda); plan .+; queue $number ms, transfer $number ms, compute $number ms
 66" sum x.npy --verbose
   matches '.*x.npy: int8 \(4, 3\), strides \(1, 4\), 12 B.*plan .*call .*66' sum x.npy --view .T --explain
