@@ -38,7 +38,7 @@ absl::StatusOr<std::unique_ptr<ServerProcess>> ServerProcess::Start(
     flags.insert(flags.begin(), {"--listen", "127.0.0.1:0"});
   flags.insert(flags.begin(), program);
   // The default folder is the user's own.
-  if (std::getenv("REDUCED_STATE_DIR") == nullptr &&
+  if (program.ends_with("reduced") && std::getenv("REDUCED_STATE_DIR") == nullptr &&
       std::ranges::none_of(flags, [](const auto& flag) { return flag.starts_with("--state-dir"); }))
     flags.insert(flags.end(), {"--state-dir", "none"});
   std::vector<char*> arguments(flags.size() + 1);
