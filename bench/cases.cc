@@ -89,12 +89,12 @@ absl::StatusOr<std::vector<int>> ParseDims(std::string_view text, int rank) {
   return dims;
 }
 
-absl::StatusOr<Function> ParsePre(std::string_view text) {
+absl::StatusOr<Function> ParseFunction(std::string_view column, std::string_view text) {
   if (text.empty() || text == "-") return Function::kNone;
   for (int number = 1; const std::optional<Function> pre = FunctionFromNumber(number); ++number) {
     if (Name(*pre) == text) return *pre;
   }
-  return Wrong("pre", text, "is unknown");
+  return Wrong(column, text, "is unknown");
 }
 
 absl::StatusOr<Case> ParseRow(const Fields& header, const Fields& row, int64_t shrink) {
@@ -109,10 +109,20 @@ absl::StatusOr<Case> ParseRow(const Fields& header, const Fields& row, int64_t s
   TR_ASSIGN_OR_RETURN(View view, Slice(View::Dense(*dtype, shape), slice));
   if (view.size() == 0) return Wrong("view", slice, "has no elements to time");
   TR_ASSIGN_OR_RETURN(std::vector<int> dims, ParseDims(field("dims"), view.rank()));
-  TR_ASSIGN_OR_RETURN(const Function pre, ParsePre(field("pre")));
+  TR_ASSIGN_OR_RETURN(const Function pre, ParseFunction("pre", field("pre")));
   if (scan && dims.size() != 1) return Wrong("dims", field("dims"), "must be one dim for a scan");
   if (scan && pre != Function::kNone) return Wrong("pre", field("pre"), "can't go with a scan");
-  return Case{*op, scan.has_value(), pre, std::move(view), std::move(dims)};
+  Case spec{*op, scan.has_value(), pre, std::move(view), std::move(dims)};
+  TR_ASSIGN_OR_RETURN(spec.post, ParseFunction("post", field("post")));
+  const std::string_view out = field("out_dtype");
+  spec.out_dtype = Find(kDTypes, out);
+  if (!spec.out_dtype && !out.empty() && out != "-") return Wrong("out_dtype", out, "is unknown");
+  spec.prior = field("prior") == "yes";
+  if ((spec.post != Function::kNone || spec.out_dtype || spec.prior) &&
+      (scan || *op != Op::kSum || !IsFloat(*dtype))) {
+    return Wrong("op", field("op"), "must be a sum of floats, for post, out_dtype or prior");
+  }
+  return spec;
 }
 
 }  // namespace

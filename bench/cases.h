@@ -4,6 +4,7 @@
 #define TENSORREDUCE_BENCH_CASES_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,7 +23,14 @@ struct Case {
   View view;
   // Ascending and within the view's rank. A scan has exactly one.
   std::vector<int> dims;
+  // These three are for a float sum alone.
+  Function post = Function::kNone;
+  std::optional<DType> out_dtype;
+  // The result joins a row-major accumulator of PriorAt.
+  bool prior = false;
 };
+
+inline double PriorAt(int64_t output) { return static_cast<double>(output % 61 + 1); }
 
 struct NamedCase {
   // Escaped, so safe to print.

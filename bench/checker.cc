@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_format.h"
 #include "tensor/status_macros.h"
+#include "tests/reference_fold.h"
 
 namespace tensorreduce::bench {
 namespace {
@@ -66,6 +67,17 @@ Checker::Checker(const Case& spec, const RandomData& data, DType output_dtype,
     for (int64_t i = 0; i < run_length_; ++i) outputs_.push_back(first + i);
   }
   expectations_ = Expect(spec, data, outputs_);
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    auto& [value, tolerance] = expectations_[i];
+    if (spec.prior) value = Scalar::Float(value.ToDouble() + PriorAt(outputs_[i]));
+    if (spec.post == Function::kNone) continue;
+    const double x = value.ToDouble();
+    const double right = reference::Apply<double>(spec.post, x);
+    const auto error = [&](double at) { return std::abs(reference::Apply<double>(spec.post, at) - right); };
+    // The function itself may be a few places off in float64.
+    tolerance = std::max(error(x - tolerance), error(x + tolerance)) + 0x1p-50 * std::abs(right);
+    value = Scalar::Float(right);
+  }
 }
 
 absl::Status Checker::Poison(Lease& lease, std::byte* output) const {

@@ -29,18 +29,45 @@ Call CallOf(const Job& job, Lease& lease) {
   };
 }
 
+absl::StatusOr<Buffer> MakePrior(const View& view, Backend& backend, Lease& lease) {
+  const int size = SizeOf(view.dtype());
+  HostBytes bytes(view.size() * size);
+  for (int64_t i = 0; i < view.size(); ++i)
+    Scalar::StoreFloat(PriorAt(i), view.dtype(), bytes.data() + i * size);
+  TR_ASSIGN_OR_RETURN(Buffer buffer, backend.Allocate(bytes.size()));
+  TR_RETURN_IF_ERROR(lease.Upload(std::move(bytes).ToCord(), buffer.get()));
+  return buffer;
+}
+
 }  // namespace
 
-absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& /*backend*/, Lease& lease) {
+absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& backend, Lease& lease) {
   if (spec.scan) {
     TR_ASSIGN_OR_RETURN(const ScanJob job,
                         ScanJob::Create(spec.view, {.op = spec.op, .dim = spec.dims[0]}));
     return CallOf(job, lease);
   }
-  TR_ASSIGN_OR_RETURN(
-      const ReduceJob job,
-      ReduceJob::Create(spec.view, {.op = spec.op, .dims = spec.dims, .pre = spec.pre}));
-  return CallOf(job, lease);
+  const Reduction reduction{.op = spec.op,
+                            .dims = spec.dims,
+                            .out_dtype = spec.out_dtype,
+                            .pre = spec.pre,
+                            .post = spec.post};
+  TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(spec.view, reduction));
+  Buffer prior;
+  if (spec.prior) {
+    const View view = View::Dense(job.output_dtype(), job.output_shape());
+    TR_ASSIGN_OR_RETURN(job, ReduceJob::Create(spec.view, reduction, {.accumulator = view}));
+    TR_ASSIGN_OR_RETURN(prior, MakePrior(view, backend, lease));
+    job.SetResidentPrior(prior.get());
+  }
+  Call call = CallOf(job, lease);
+  if (job.sink() != Sink::kJoined) return call;
+  call.launch = [&lease, job, prior, plan = job.MakePlan(lease.machine())](
+                    const std::byte* input, std::byte* output) -> absl::Status {
+    TR_ASSIGN_OR_RETURN(const Joining joining, job.MakeJoining(lease, output));
+    return lease.Join(plan, input, joining);
+  };
+  return call;
 }
 
 }  // namespace tensorreduce::bench

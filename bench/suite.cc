@@ -79,7 +79,7 @@ class Runner {
     TR_RETURN_IF_ERROR(Fill(spec, input));
     const int64_t output_bytes = OutputCount(spec) * SizeOf(call.output_dtype);
     if (output_bytes > output_capacity_) {
-      TR_ASSIGN_OR_RETURN(output_, backend_.Allocate(output_bytes));
+      TR_ASSIGN_OR_RETURN(output_, backend_.Allocate(output_bytes + kSpareOutputBytes));
       output_capacity_ = output_bytes;
     }
     const Checker checker(spec, *input.data, call.output_dtype, call.tolerance_scale);
@@ -91,7 +91,7 @@ class Runner {
     TR_ASSIGN_OR_RETURN(const double seconds, SecondsPerCall(launch, call.wait, batch_seconds_));
     absl::Status check = checker.Check(lease_, output_.get());
     if (!check.ok() && !absl::IsDataLoss(check)) return check;
-    const int64_t bytes = spec.view.size() * SizeOf(spec.view.dtype()) + output_bytes;
+    const int64_t bytes = spec.view.size() * SizeOf(spec.view.dtype()) + output_bytes * (spec.prior ? 2 : 1);
     return Measurement{std::move(call), seconds, static_cast<double>(bytes) / seconds / 1e9,
                        std::move(check)};
   }

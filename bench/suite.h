@@ -17,6 +17,9 @@
 
 namespace tensorreduce::bench {
 
+// A call may use this much after its output.
+inline constexpr int64_t kSpareOutputBytes = 256;
+
 // A contender's way to run one case.
 struct Call {
   // Starts every pass, from the base tensor's buffer to a row-major output.

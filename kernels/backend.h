@@ -21,6 +21,7 @@
 
 namespace tensorreduce {
 
+struct Joining;
 struct Plan;
 struct ScanCarry;
 struct ScanPlan;
@@ -42,6 +43,8 @@ class Lease {
   virtual absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) = 0;
   // The same from a buffer of Backend::AllocateHost, which must not change until Wait returns.
   virtual absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) = 0;
+  // As Stage, into other memory, for the prior that the input's result will join.
+  virtual absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) = 0;
   // Where to write output that Download will bring to `host`: on the CPU, `host` itself.
   virtual absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) = 0;
   // Waits for earlier work, then copies host.size() bytes from `source`.
@@ -49,6 +52,8 @@ class Lease {
 
   // Every pass of a plan. `input` is the start of the buffer that the plan's view lies in.
   virtual absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) = 0;
+  // The same for a plan whose sink is kJoined. It first clears the joining's misfit.
+  virtual absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) = 0;
   virtual absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                             const ScanCarry& carry) = 0;
 

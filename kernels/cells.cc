@@ -1,8 +1,7 @@
 #include "kernels/cells.h"
 
-#include <cstring>
-
 #include "kernels/ops/families.h"
+#include "kernels/ops/join.h"
 
 namespace tensorreduce {
 namespace {
@@ -12,43 +11,30 @@ struct Typed {
   static_assert(sizeof(Cell) <= kMaxCellBytes && sizeof(Cell) % 8 == 0 &&
                 std::endian::native == std::endian::little);
 
-  static Cell Load(const std::byte* cells, int64_t i) {
-    Cell cell;
-    std::memcpy(&cell, cells + i * sizeof(Cell), sizeof(Cell));
-    return cell;
-  }
-
-  static void Combine(const std::byte* earlier, std::byte* later, int64_t count,
-                      const ReducerSpec& spec) {
-    CellWriter out(later);
-    for (int64_t i = 0; i < count; ++i)
-      out.Put(Cell::Combine(Load(earlier, i), Load(later, i), spec));
-  }
-
-  static void Weigh(std::byte* cells, int64_t count, double weight) {
-    if constexpr (requires(Cell cell) { cell.Weighted(weight); }) {
-      CellWriter out(cells);
-      for (int64_t i = 0; i < count; ++i) out.Put(Load(cells, i).Weighted(weight));
-    }
-  }
+  static constexpr bool kFloat = requires { Cell::FromResult(0.0); };
+  static constexpr bool kInteger = requires { &Cell::Hold; };
 
   static bool Valid(const std::byte* cells, int64_t count) {
     if constexpr (requires(Cell cell) { cell.Valid(); }) {
       for (int64_t i = 0; i < count; ++i) {
-        if (!Load(cells, i).Valid()) return false;
+        if (!LoadAs<Cell>(cells + i * sizeof(Cell)).Valid()) return false;
       }
     }
     return true;
   }
 
-  static Scalar Finish(const std::byte* cell, const ReducerSpec& spec) {
-    return Load(cell, 0).Finish(spec);
+  static void JoinAll(const Joining& joining, const std::byte* cells, int64_t first, int64_t end) {
+    for (int64_t i = first; i < end; ++i) Join(joining, LoadAs<Cell>(cells + i * sizeof(Cell)), i);
   }
 
-  static bool FromResult(Scalar result, std::byte* cell, const ReducerSpec& spec) {
-    const std::optional<Cell> made = Cell::FromResult(result, spec);
-    if (made) CellWriter(cell).Put(*made);
-    return made.has_value();
+  static bool Hold([[maybe_unused]] Scalar result, [[maybe_unused]] const ReducerSpec& spec,
+                   std::byte* to) {
+    Cell cell{};
+    bool held = kFloat;
+    if constexpr (kFloat) cell = Cell::FromResult(result.ToDouble());
+    if constexpr (kInteger) held = cell.Hold(result, spec);
+    StoreAs(to, cell);
+    return held;
   }
 };
 
@@ -57,9 +43,7 @@ struct Typed {
 CellOps CellOpsFor(Op op, DType mapped_dtype) {
   return VisitCell(op, mapped_dtype, []<typename Cell>(TypeTag<Cell>) {
     using T = Typed<Cell>;
-    CellOps ops{sizeof(Cell), T::Combine, T::Weigh, T::Valid, T::Finish, nullptr};
-    if constexpr (requires { Cell::FromResult; }) ops.from_result = T::FromResult;
-    return ops;
+    return CellOps{sizeof(Cell), T::kFloat || T::kInteger, T::Valid, T::JoinAll, T::Hold};
   });
 }
 

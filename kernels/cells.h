@@ -1,4 +1,4 @@
-// The arithmetic of stored cells, with the type erased. See ops/reducer.h for what a cell is.
+// Cells in host memory, with the type erased. See ops/reducer.h for what a cell is.
 
 #ifndef TENSORREDUCE_KERNELS_CELLS_H_
 #define TENSORREDUCE_KERNELS_CELLS_H_
@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/ops/reducer.h"
+#include "kernels/ops/joining.h"
 #include "tensor/scalar.h"
 
 namespace tensorreduce {
@@ -15,13 +15,14 @@ inline constexpr int kMaxCellBytes = 40;
 
 struct CellOps {
   int bytes;
-  // later[i] = Combine(earlier[i], later[i])
-  void (*combine)(const std::byte* earlier, std::byte* later, int64_t count, const ReducerSpec&);
-  void (*weigh)(std::byte* cells, int64_t count, double weight);
+  // The op can continue from a result.
+  bool continues;
   bool (*valid)(const std::byte* cells, int64_t count);
-  Scalar (*finish)(const std::byte* cell, const ReducerSpec&);
-  // False if the cell can't hold the result. Null if the op can't continue from a result.
-  bool (*from_result)(Scalar result, std::byte* cell, const ReducerSpec&);
+  // Carries out `joining` on this thread for the outputs [first, end) of `cells`, which may be the
+  // joining's own.
+  void (*join)(const Joining& joining, const std::byte* cells, int64_t first, int64_t end);
+  // Makes a result into a cell, for an op that continues. False if the cell can't hold it.
+  bool (*hold)(Scalar result, const ReducerSpec&, std::byte* cell);
 };
 
 // The specs passed to these have the mapped dtype as their `dtype`.

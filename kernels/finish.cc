@@ -1,12 +1,11 @@
 #include "kernels/finish.h"
 
-#include <array>
 #include <optional>
 #include <utility>
 
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_format.h"
-#include "kernels/ops/function.h"
+#include "kernels/ops/join.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/state_format.h"
 #include "tensor/status_macros.h"
@@ -14,82 +13,22 @@
 namespace tensorreduce {
 namespace {
 
-class Finisher {
- public:
-  Finisher(State& state, const Tensor* accumulator, Wanted wanted, int64_t first_output)
-      : state_(state),
-        finishing_(state.header.finishing),
-        ops_(state.header.cell_ops()),
-        spec_(state.header.CellSpec()),
-        info_(InfoOf(finishing_.op)),
-        usual_(ResultDType(finishing_.op, spec_.dtype)),
-        empty_(state.cells.size() == 0),
-        // Without a prior, CheckEmptyHasResult has ruled the fallback out.
-        empty_result_(EmptyResult(finishing_.op, spec_.dtype).value_or(Scalar::Float(NAN))),
-        wanted_(wanted),
-        first_output_(first_output) {
-    spec_.op = finishing_.op;
-    spec_.correction = finishing_.correction;
-    const int64_t outputs = state.header.outputs();
-    if (wanted.output) output_ = HostBytes(outputs * SizeOf(finishing_.dtype));
-    if (empty_ && accumulator != nullptr && wanted.state)
-      state.cells = HostBytes(outputs * ops_.bytes);
+// With no element there is no cell to join, so the prior is the result.
+void FinishNothing(const Joining& joining, const StateHeader& header) {
+  const ReducerSpec& spec = joining.spec;
+  const CellOps ops = header.cell_ops();
+  // Without a prior, CheckEmptyHasResult has ruled the fallback out.
+  const Scalar nothing = EmptyResult(spec.op, spec.dtype).value_or(Scalar::Float(NAN));
+  const bool truth = InfoOf(spec.op).result == ResultRule::kBool;
+  for (int64_t i = 0, outputs = header.outputs(); i < outputs; ++i) {
+    Scalar result = joining.prior.data != nullptr ? LoadPrior(joining.prior, i) : nothing;
+    if (spec.skip_nan && result.is_nan() && spec.op != Op::kAbsMax) result = nothing;
+    if (truth) result = Scalar::Integer(result.ToDouble() != 0 ? 1 : 0);
+    if (joining.cells != nullptr && !ops.hold(result, spec, joining.cells + i * ops.bytes))
+      Report(*joining.misfit, Misfit::Kind::kCell, result, i);
+    if (joining.results != nullptr) StoreResult(joining, result, i);
   }
-
-  absl::Status Emit(int64_t i, std::optional<Scalar> prior) {
-    if (prior && spec_.skip_nan && prior->is_nan() && !empty_) prior.reset();
-    const bool as_cell = prior && !empty_ && IsFloat(usual_);
-    if (as_cell) JoinCell(*prior, Cell(i));
-    Scalar result = empty_ ? empty_result_ : ops_.finish(Cell(i), spec_);
-    if (prior && !as_cell) {
-      result = JoinResult(*prior, result);
-      if (wanted_.state && !ops_.from_result(result, Cell(i), spec_)) {
-        return absl::OutOfRangeError(absl::StrFormat(
-            "with the accumulator, result %d is %g, which a state of %s results can't hold; "
-            "leave out return_state, or continue from `state`",
-            i, result.ToDouble(), Name(usual_)));
-      }
-    }
-    if (!wanted_.output) return absl::OkStatus();
-    return StoreFinished(result, finishing_, first_output_ + i,
-                         output_.data() + i * SizeOf(finishing_.dtype));
-  }
-
-  HostBytes TakeOutput() { return std::move(output_); }
-
- private:
-  std::byte* Cell(int64_t i) const { return state_.cells.data() + i * ops_.bytes; }
-
-  // A float's cell has more range and precision than its result, so the prior joins there.
-  void JoinCell(Scalar prior, std::byte* cell) const {
-    std::array<std::byte, kMaxCellBytes> earlier;
-    ops_.from_result(prior, earlier.data(), spec_);
-    ops_.combine(earlier.data(), cell, 1, spec_);
-  }
-
-  // For an integer result, or an empty input.
-  Scalar JoinResult(Scalar prior, Scalar result) const {
-    if (spec_.skip_nan && prior.is_nan()) return finishing_.op == Op::kAbsMax ? prior : result;
-    if (empty_ && info_.result != ResultRule::kBool) return prior;
-    const Scalar joined = info_.join(prior, result, spec_);
-    if (info_.result != ResultRule::kTotal || joined.is_float() || finishing_.dtype != usual_)
-      return joined;
-    const auto wrapped = static_cast<uint64_t>(joined.integer());
-    return Scalar::Load(usual_, &wrapped);
-  }
-
-  State& state_;
-  const Finishing finishing_;
-  const CellOps ops_;
-  ReducerSpec spec_;
-  const OpInfo info_;
-  const DType usual_;
-  const bool empty_;
-  const Scalar empty_result_;
-  const Wanted wanted_;
-  const int64_t first_output_;
-  HostBytes output_;
-};
+}
 
 }  // namespace
 
@@ -108,53 +47,93 @@ absl::Status CheckEmptyHasResult(const StateHeader& header) {
                       Name(header.op)));
 }
 
-absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* element) {
-  if (result.Store(dtype, element)) return absl::OkStatus();
+absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t first_output) {
+  const int64_t position = first_output + misfit.position();
+  switch (misfit.kind) {
+    case Misfit::Kind::kNone:
+      break;
+    case Misfit::Kind::kResult:
+      return DoesNotFit(misfit.value, header.finishing.dtype, position);
+    case Misfit::Kind::kCell:
+      return absl::OutOfRangeError(absl::StrFormat(
+          "with the accumulator, result %d is %g, which a state of %s results can't hold; leave "
+          "out return_state, or continue from `state`",
+          position, misfit.value.ToDouble(), Name(ResultDType(header.op, header.mapped_dtype()))));
+    case Misfit::Kind::kCount:
+      return absl::InvalidArgumentError(
+          "weight makes the total count too large for a float64; scale the weights down");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status DoesNotFit(Scalar result, DType dtype, int64_t position) {
   return absl::OutOfRangeError(
       absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
                       absl::int128(result.integer()), Name(dtype)));
 }
 
-absl::Status StoreFinished(Scalar result, const Finishing& finishing, int64_t position,
-                           std::byte* element) {
-  if (finishing.post != Function::kNone) {
-    double value[] = {result.ToDouble()};
-    Apply(finishing.post, value);
-    result = Scalar::Float(value[0]);
+PriorResults PriorResultsOf(const View& view, const std::byte* buffer) {
+  static_assert(std::size(PriorResults{}.dims) >= kMaxRank);
+  PriorResults prior{buffer + view.offset() * SizeOf(view.dtype()), view.dtype()};
+  prior.dims[0] = {1, 0};
+  for (int d = view.rank() - 1; d >= 0; --d) {
+    const PriorResults::Dim dim{view.shape()[d], view.strides()[d]};
+    PriorResults::Dim& inner = prior.dims[prior.rank - 1];
+    if (inner.size == 1) {
+      inner = dim;
+    } else if (dim.size == 1 || Int128{inner.size} * inner.stride == dim.stride) {
+      inner.size *= dim.size;
+    } else {
+      prior.dims[prior.rank++] = dim;
+    }
   }
-  return StoreResult(result, finishing.dtype, position, element);
+  return prior;
 }
 
-absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted,
-                               int64_t first_output) {
-  if (state.cells.size() == 0 && accumulator == nullptr && wanted.output) {
-    TR_RETURN_IF_ERROR(CheckEmptyHasResult(state.header));
+absl::Status Continue(State& total, State later) {
+  Joining joining = total.header.MakeJoining(total.count);
+  TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
+  if (!total.header.frame) total.header.frame = later.header.frame;
+  if (total.cells.size() == 0) std::swap(total.cells, later.cells);
+  if (later.cells.size() == 0) return absl::OkStatus();
+  Misfit misfit;
+  joining.earlier = joining.cells = total.cells.data();
+  joining.misfit = &misfit;
+  total.header.cell_ops().join(joining, later.cells.data(), 0, total.header.outputs());
+  return ToStatus(misfit, total.header);
+}
+
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& prior) {
+  const StateHeader& header = state.header;
+  const Finishing& finishing = header.finishing;
+  const bool empty = state.cells.size() == 0;
+  if (empty && prior.data == nullptr && wanted.output)
+    TR_RETURN_IF_ERROR(CheckEmptyHasResult(header));
+
+  Misfit misfit;
+  HostBytes results(SizeOfOutcome(header, wanted).output_bytes);
+  Joining joining = header.MakeJoining();
+  joining.results = wanted.output ? results.data() : nullptr;
+  joining.misfit = &misfit;
+  joining.prior = prior;
+  if (prior.data != nullptr && wanted.state) {
+    state.cells = HostBytes(header.outputs() * header.cell_ops().bytes);
+    joining.cells = state.cells.data();
   }
-  Finisher finisher(state, accumulator, wanted, first_output);
-  if (accumulator != nullptr) {
-    absl::Cord data = accumulator->data;
-    const char* const buffer = data.Flatten().data();
-    const DType dtype = accumulator->view.dtype();
-    absl::Status status;
-    int64_t i = 0;
-    accumulator->view.ForEachOffset([&](int64_t at) {
-      if (status.ok())
-        status = finisher.Emit(i++, Scalar::Load(dtype, buffer + at * SizeOf(dtype)));
-    });
-    TR_RETURN_IF_ERROR(status);
-  } else if (wanted.output) {
-    const int64_t outputs = state.header.outputs();
-    for (int64_t i = 0; i < outputs; ++i) TR_RETURN_IF_ERROR(finisher.Emit(i, std::nullopt));
+  if (!empty && wanted.output) {
+    header.cell_ops().join(joining, state.cells.data(), 0, header.outputs());
+  } else if (prior.data != nullptr || wanted.output) {
+    FinishNothing(joining, header);
   }
+  TR_RETURN_IF_ERROR(ToStatus(misfit, header));
 
   Outcome outcome;
   if (wanted.output) {
-    const Finishing& finishing = state.header.finishing;
-    outcome.output = {
-        View::Dense(finishing.dtype, state.header.footprint.OutputShape(finishing.keepdim)),
-        finisher.TakeOutput().ToCord()};
+    outcome.output = {View::Dense(finishing.dtype, header.footprint.OutputShape(finishing.keepdim)),
+                      std::move(results).ToCord()};
   }
-  if (wanted.state) outcome.state = EncodeState(std::move(state));
+  if (wanted.state)
+    outcome.state = EncodeState(header, state.count, std::move(state.cells).ToCord());
   return outcome;
 }
 

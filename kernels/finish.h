@@ -1,5 +1,5 @@
-// The last step of a reduction, the same for every backend: the earlier result joins, `post` is
-// applied, and the number is rounded once to the output type.
+// The host's side of joining and finishing: what is wanted, what can go wrong, and states that no
+// backend holds. ops/join.h has the arithmetic.
 
 #ifndef TENSORREDUCE_KERNELS_FINISH_H_
 #define TENSORREDUCE_KERNELS_FINISH_H_
@@ -28,16 +28,18 @@ OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted);
 // INVALID_ARGUMENT if the op has no result for no elements, and there are outputs.
 absl::Status CheckEmptyHasResult(const StateHeader& header);
 
-// `accumulator`, if any, has one element for each output, and the op can continue from it.
-// Messages number the outputs from `first_output`.
-absl::StatusOr<Outcome> Finish(State state, const Tensor* accumulator, Wanted wanted,
-                               int64_t first_output = 0);
+// OK, or what went wrong. Messages number the outputs from `first_output`.
+absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t first_output = 0);
+// OUT_OF_RANGE, for an integer result.
+absl::Status DoesNotFit(Scalar result, DType dtype, int64_t position);
 
-// Writes one element. OUT_OF_RANGE, naming it as result `position`, if it doesn't fit.
-absl::Status StoreResult(Scalar result, DType dtype, int64_t position, std::byte* element);
-// The same, after `post`.
-absl::Status StoreFinished(Scalar result, const Finishing& finishing, int64_t position,
-                           std::byte* element);
+// `view` has one element for each output, and lies in `buffer`.
+PriorResults PriorResultsOf(const View& view, const std::byte* buffer);
+
+// Joins `later` into `total`. They must be compatible.
+absl::Status Continue(State& total, State later);
+// `prior` is in host memory, and only for a state that nothing has joined.
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& prior = {});
 
 }  // namespace tensorreduce
 

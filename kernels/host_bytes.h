@@ -23,6 +23,8 @@ class HostBytes {
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return size_; }
   absl::Span<std::byte> span() const { return {data(), static_cast<size_t>(size_)}; }
+  // Forgets the rest, without freeing it.
+  void Truncate(int64_t size) { size_ = size; }
 
   absl::Cord ToCord() && {
     const absl::string_view bytes(reinterpret_cast<const char*>(data()), std::exchange(size_, 0));

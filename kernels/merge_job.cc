@@ -38,10 +38,9 @@ absl::Status MergeJob::Add(const absl::Cord& state) {
   TR_ASSIGN_OR_RETURN(State next, DecodeState(state, field));
   if (added_++ > 0) {
     TR_RETURN_IF_ERROR(CheckCompatible(merged_.header, next.header, "states[0]", field));
-    if (!merged_.header.frame) merged_.header.frame = next.header.frame;
-    next.header = merged_.header;
-    TR_RETURN_IF_ERROR(Continue(merged_, next));
-  } else if (reduction_) {
+    return Continue(merged_, std::move(next));
+  }
+  if (reduction_) {
     TR_ASSIGN_OR_RETURN(next.header, FinishedAs(next.header, *reduction_));
   }
   merged_ = std::move(next);
@@ -49,7 +48,7 @@ absl::Status MergeJob::Add(const absl::Cord& state) {
 }
 
 absl::StatusOr<Outcome> MergeJob::Finish() && {
-  return tensorreduce::Finish(std::move(merged_), nullptr, wanted_);
+  return tensorreduce::Finish(std::move(merged_), wanted_);
 }
 
 }  // namespace tensorreduce

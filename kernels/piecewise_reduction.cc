@@ -182,11 +182,11 @@ class Running final : public PieceWork {
                        .output_offset = position,
                        .kept = {{OutputsOfPiece(job_, piece.view.shape()), 1, 1}},
                        .reduced = {{2, outputs_ - position, 0}}};
-    return lease.Reduce(PlanJoin(spec_, pairs, Sink::kPartials, lease.machine()), partials,
+    return lease.Reduce(PlanMerge(spec_, pairs, Sink::kPartials, lease.machine()), partials,
                         partials);
   }
 
-  // Brings the partials to row-major order, and finishes them if the job lets it.
+  // Brings the partials to row-major order, and finishes or joins them.
   Plan PlanLastPass(const Machine& machine) const {
     Extents strides;
     for (int d = 0; d < job_.input().rank(); ++d) {
@@ -195,7 +195,7 @@ class Running final : public PieceWork {
     const View partials =
         View::Create(DType::kUint8, job_.header().footprint.kept_shape, strides, 0, outputs_)
             .value();
-    return PlanJoin(spec_, NormalizeReduction(partials, 0), job_.sink(), machine);
+    return PlanMerge(spec_, NormalizeReduction(partials, 0), job_.sink(), machine);
   }
 
   ReduceJob job_;

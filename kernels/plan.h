@@ -29,8 +29,8 @@ namespace tensorreduce {
 
 enum class Family : uint8_t { kRows, kColumns, kTiles, kStrided };
 
-// What a plan writes for each output, in row-major order.
-enum class Sink : uint8_t { kResults, kPartials };
+// What a plan writes for each output, in row-major order. kJoined leaves that to a Joining.
+enum class Sink : uint8_t { kResults, kPartials, kJoined };
 
 // A pass walks reduced[0] in runs; each position in the other reduced dims is a segment.
 struct Split {
@@ -102,13 +102,15 @@ struct Plan {
   Sink sink;
 
   // The input of `first` is partials, not elements.
-  bool joins = false;
+  bool of_partials = false;
   Pass first;
   // Reads the partials of `first` from scratch memory.
   std::optional<Pass> merge;
+  // The passes leave their partials at this offset in scratch memory, for a last one to join.
+  std::optional<int64_t> join_from;
   int64_t scratch_bytes = 0;
 
-  int launches() const { return merge ? 2 : 1; }
+  int launches() const { return 1 + (merge ? 1 : 0) + (join_from ? 1 : 0); }
 };
 
 // The same arguments give the same plan, and so the same bits.
@@ -117,7 +119,7 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
 
 // Combines partials that earlier plans wrote for the same op. The output may lie over the first
 // partial of each.
-Plan PlanJoin(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine);
+Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine);
 
 // "rows keep [8:4096] reduce [4096:1] lanes 256x1 split 4"
 std::string ToString(const Plan& plan);

@@ -16,7 +16,7 @@ namespace {
 absl::StatusOr<Finishing> ResolveFinishing(Reduction reduction, DType mapped_dtype,
                                            const std::optional<View>& accumulator) {
   // An op that can't take an accumulator gets a better message from CheckAccumulator.
-  if (!accumulator || CellOpsFor(reduction.op, mapped_dtype).from_result == nullptr ||
+  if (!accumulator || !CellOpsFor(reduction.op, mapped_dtype).continues ||
       reduction.post != Function::kNone) {
     return Finishing::Create(reduction, mapped_dtype);
   }
@@ -38,16 +38,6 @@ Extents KeptShape(const View& input, DimMask reduced) {
   return shape;
 }
 
-ReducerSpec SpecOf(const StateHeader& header, int64_t count) {
-  return {.op = header.op,
-          .dtype = header.dtype,
-          .pre = header.pre,
-          .skip_nan = header.skip_nan,
-          .last_index = header.last_index,
-          .correction = header.finishing.correction,
-          .count = count};
-}
-
 }  // namespace
 
 absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& reduction,
@@ -66,7 +56,7 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
 
   TR_ASSIGN_OR_RETURN(const Numbering numbering,
                       NumberElements(input, header.footprint.reduced, options.placement));
-  if (InfoOf(SpecOf(header, 0)).indexed) {
+  if (InfoOf(header.SpecFor(0)).indexed) {
     job.numbering_ = numbering;
     header.placed = options.placement.has_value();
   }
@@ -95,7 +85,7 @@ absl::Status ReduceJob::ExpectPrior(const ReduceOptions& options) {
   }
   if (options.accumulator) TR_RETURN_IF_ERROR(CheckAccumulator(*options.accumulator, header_));
   if (options.clear == true) return absl::OkStatus();
-  if (options.accumulator) accumulator_ = Tensor{*options.accumulator, {}};
+  accumulator_ = options.accumulator;
   continues_ = options.state;
   return absl::OkStatus();
 }
@@ -103,15 +93,17 @@ absl::Status ReduceJob::ExpectPrior(const ReduceOptions& options) {
 absl::Status ReduceJob::SetPrior(absl::Cord bytes) {
   if (accumulator_) {
     bytes.Flatten();
-    accumulator_->data = std::move(bytes);
+    prior_ = std::move(bytes);
     return absl::OkStatus();
   }
   TR_ASSIGN_OR_RETURN(State earlier, DecodeState(bytes, "state"));
   if (header_.op == Op::kMean && CanFinishAs(earlier.header.op, Op::kMean))
     header_.op = earlier.header.op;
   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, header_, "state", "the request"));
-  earlier_ = std::make_shared<const State>(std::move(earlier));
-  return absl::OkStatus();
+  if (!header_.frame) header_.frame = earlier.header.frame;
+  earlier_count_ = earlier.count;
+  prior_ = std::move(earlier.cells).ToCord();
+  return JoinCounts(earlier_count_, input_.size() == 0 ? 0 : spec().count).status();
 }
 
 MemoryNeed ReduceJob::NeedFor(int64_t outputs) const {
@@ -122,9 +114,15 @@ MemoryNeed ReduceJob::NeedFor(int64_t outputs) const {
   // A mean may turn out to continue the larger state of a var.
   StateHeader widest = header_;
   if (continues_ && widest.op == Op::kMean) widest.op = Op::kVar;
-  const int partial = InfoOf(SpecOf(widest, 0)).partial_bytes;
-  return {SaturatingBytes(outputs, widest.cell_ops().bytes + std::max(partial, result)),
-          SaturatingBytes(outputs, partial)};
+  const int cell = widest.cell_ops().bytes;
+  const int written = result + (wanted_.state ? cell : 0);
+  MemoryNeed need{
+      SaturatingBytes(outputs, written),
+      SaturatingBytes(outputs, written + InfoOf(widest.SpecFor(0)).partial_bytes +
+                                   (continues_ ? cell : 0))};
+  if (accumulator_ && resident_prior_ == nullptr)
+    need += {.backend = accumulator_->span_end() * SizeOf(accumulator_->dtype())};
+  return need;
 }
 
 ReduceJob ReduceJob::Over(const View& part, int64_t first_output) const {
@@ -135,12 +133,12 @@ ReduceJob ReduceJob::Over(const View& part, int64_t first_output) const {
   return job;
 }
 
-ReducerSpec ReduceJob::spec() const { return SpecOf(header_, input_.size() / header_.outputs()); }
+ReducerSpec ReduceJob::spec() const { return header_.SpecFor(input_.size() / header_.outputs()); }
 
 Sink ReduceJob::sink() const {
   const bool plain = separable() && weight_ == 1 && header_.finishing.post == Function::kNone &&
                      header_.finishing.dtype == ResultDType(header_.op, header_.mapped_dtype());
-  return plain && input_.size() > 0 ? Sink::kResults : Sink::kPartials;
+  return plain ? Sink::kResults : Sink::kJoined;
 }
 
 Plan ReduceJob::MakePlan(const Machine& machine) const {
@@ -148,36 +146,81 @@ Plan ReduceJob::MakePlan(const Machine& machine) const {
                        sink(), machine);
 }
 
+int64_t ReduceJob::CellsOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
+int64_t ReduceJob::CellsBytes() const {
+  return wanted_.state ? header_.outputs() * header_.cell_ops().bytes : 0;
+}
+int64_t ReduceJob::MisfitOffset() const {
+  return RoundUp(CellsOffset() + CellsBytes(), alignof(Misfit));
+}
+
+absl::StatusOr<Joining> ReduceJob::MakeJoining(Lease& lease, std::byte* output) const {
+  const std::byte* prior = resident_prior_;
+  if (!prior_.empty()) {
+    TR_ASSIGN_OR_RETURN(prior, lease.StagePrior(prior_));
+  }
+  Joining joining = header_.MakeJoining(earlier_count_);
+  joining.weight = weight_;
+  if (accumulator_) joining.prior = PriorResultsOf(*accumulator_, prior);
+  if (continues_) joining.earlier = prior;
+  if (wanted_.output) joining.results = output;
+  if (wanted_.state) joining.cells = output + CellsOffset();
+  joining.misfit = reinterpret_cast<Misfit*>(output + MisfitOffset());
+  return joining;
+}
+
 absl::StatusOr<ReduceJob::Raw> ReduceJob::Launch(Lease& lease, const Plan& plan,
                                                  const std::byte* input) const {
-  const int each =
-      plan.sink == Sink::kResults ? SizeOf(output_dtype()) : InfoOf(plan.spec).partial_bytes;
+  const bool joined = plan.sink == Sink::kJoined;
+  const auto enqueue = [&](std::byte* output) -> absl::Status {
+    if (!joined) return lease.Reduce(plan, input, output);
+    TR_ASSIGN_OR_RETURN(const Joining joining, MakeJoining(lease, output));
+    return lease.Join(plan, input, joining);
+  };
   TR_ASSIGN_OR_RETURN(Fetched fetched,
-                      Fetch(lease, header_.outputs() * each,
-                            [&](std::byte* output) { return lease.Reduce(plan, input, output); }));
+                      Fetch(lease, joined ? written_bytes() : size().output_bytes, enqueue));
   return Raw{std::move(fetched.bytes), ToString(plan), fetched.download_seconds};
 }
 
-absl::StatusOr<Outcome> ReduceJob::FinishPartials(HostBytes partials) const {
-  State state{header_};
-  if (input_.size() > 0) {
-    state.count = spec().count;
-    state.cells = HostBytes(header_.outputs() * header_.cell_ops().bytes);
-    SavePartials(spec(), partials.data(), header_.outputs(), state.cells.data());
-    partials = {};
+absl::StatusOr<Outcome> ReduceJob::ConcludeEmpty() const {
+  State state{header_, earlier_count_};
+  if (continues_) {
+    state.cells = HostBytes(static_cast<int64_t>(prior_.size()));
+    CopyCord(prior_, state.cells.data());
   }
-  if (weight_ != 1) TR_RETURN_IF_ERROR(Weigh(state, weight_));
-  if (earlier_) TR_RETURN_IF_ERROR(Continue(*earlier_, state));
   if (unfinished_) return Outcome{.unfinished = std::make_shared<State>(std::move(state))};
-  return Finish(std::move(state), accumulator_ ? &*accumulator_ : nullptr, wanted_, first_output_);
+  if (!accumulator_ || prior_.empty()) return Finish(std::move(state), wanted_);
+  const auto* const buffer = reinterpret_cast<const std::byte*>(prior_.TryFlat()->data());
+  return Finish(std::move(state), wanted_, PriorResultsOf(*accumulator_, buffer));
+}
+
+absl::StatusOr<Outcome> ReduceJob::ConcludeJoined(HostBytes written) const {
+  TR_RETURN_IF_ERROR(
+      ToStatus(LoadAs<Misfit>(written.data() + MisfitOffset()), header_, first_output_));
+  const int64_t count = earlier_count_ + spec().count;
+  if (unfinished_) {
+    written.Truncate(CellsBytes());
+    return Outcome{.unfinished = std::make_shared<State>(header_, count, std::move(written))};
+  }
+  const absl::Cord bytes = std::move(written).ToCord();
+  Outcome outcome;
+  if (wanted_.output) {
+    outcome.output = {View::Dense(output_dtype(), output_shape()),
+                      bytes.Subcord(0, size().output_bytes)};
+  }
+  if (wanted_.state)
+    outcome.state = EncodeState(header_, count, bytes.Subcord(CellsOffset(), CellsBytes()));
+  return outcome;
 }
 
 absl::StatusOr<Outcome> ReduceJob::Conclude(Raw raw) const {
   Outcome outcome;
-  if (sink() == Sink::kResults) {
-    outcome.output = {View::Dense(output_dtype(), output_shape()), std::move(raw.bytes).ToCord()};
+  if (input_.size() == 0) {
+    TR_ASSIGN_OR_RETURN(outcome, ConcludeEmpty());
+  } else if (sink() == Sink::kJoined) {
+    TR_ASSIGN_OR_RETURN(outcome, ConcludeJoined(std::move(raw.bytes)));
   } else {
-    TR_ASSIGN_OR_RETURN(outcome, FinishPartials(std::move(raw.bytes)));
+    outcome.output = {View::Dense(output_dtype(), output_shape()), std::move(raw.bytes).ToCord()};
   }
   outcome.plan = std::move(raw.plan);
   outcome.download_seconds = raw.download_seconds;

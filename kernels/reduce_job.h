@@ -57,6 +57,9 @@ class ReduceJob {
   bool has_prior() const { return accumulator_ || continues_; }
   // The accumulator's buffer, or the encoded state. A state can change size().
   absl::Status SetPrior(absl::Cord bytes);
+  // An accumulator that lies in the backend's memory can stay there, unless the input is empty. Its
+  // buffer must outlast the job.
+  void SetResidentPrior(const std::byte* buffer) { resident_prior_ = buffer; }
 
   const View& input() const { return input_; }
   const StateHeader& header() const { return header_; }
@@ -64,7 +67,7 @@ class ReduceJob {
   OutcomeSize size() const { return SizeOfOutcome(header_, wanted_); }
   DType output_dtype() const { return header_.finishing.dtype; }
   Extents output_shape() const { return header_.footprint.OutputShape(header_.finishing.keepdim); }
-  // To launch and conclude so many outputs, apart from the prior's own bytes.
+  // To launch and conclude so many outputs, apart from the prior's own bytes on the host.
   MemoryNeed NeedFor(int64_t outputs) const;
 
   // Outputs can be finished apart from each other: there is no prior, and no state is wanted.
@@ -73,15 +76,19 @@ class ReduceJob {
   // of each reduced dim. Messages number that part's outputs from `first_output`.
   ReduceJob Over(const View& part, int64_t first_output = 0) const;
 
-  // These three need an input that is not empty. When nothing is left to do on the host (no prior,
-  // state, weight, post or conversion), the plan writes the finished output.
+  // These three need an input that is not empty. The sink is kResults if there is nothing to
+  // join: no prior, state, weight, post or conversion.
   ReducerSpec spec() const;
   Sink sink() const;
   Plan MakePlan(const Machine& machine) const;
 
+  // For Sink::kJoined. The results go to the start of `output`, which has written_bytes().
+  int64_t written_bytes() const { return MisfitOffset() + static_cast<int64_t>(sizeof(Misfit)); }
+  absl::StatusOr<Joining> MakeJoining(Lease& lease, std::byte* output) const;
+
   // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
   absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
-  // Does the rest, on the host.
+  // Makes the outcome, which needs no lease.
   absl::StatusOr<Outcome> Conclude(Raw raw) const;
   // Both, with the job's own plan.
   absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
@@ -90,7 +97,12 @@ class ReduceJob {
   explicit ReduceJob(View input) : input_(std::move(input)) {}
 
   absl::Status ExpectPrior(const ReduceOptions& options);
-  absl::StatusOr<Outcome> FinishPartials(HostBytes partials) const;
+  // What a Joining writes is the results, the cells and the misfit, each only if it is wanted.
+  int64_t CellsOffset() const;
+  int64_t CellsBytes() const;
+  int64_t MisfitOffset() const;
+  absl::StatusOr<Outcome> ConcludeEmpty() const;
+  absl::StatusOr<Outcome> ConcludeJoined(HostBytes written) const;
 
   View input_;
   StateHeader header_;
@@ -99,10 +111,12 @@ class ReduceJob {
   bool unfinished_ = false;
   double weight_ = 1;
   int64_t first_output_ = 0;
-  // The prior, if it counts.
-  std::optional<Tensor> accumulator_;
+  // The prior, if it counts: an accumulator's view and buffer, or a state's count and cells.
+  std::optional<View> accumulator_;
   bool continues_ = false;
-  std::shared_ptr<const State> earlier_;
+  int64_t earlier_count_ = 0;
+  absl::Cord prior_;
+  const std::byte* resident_prior_ = nullptr;
 };
 
 }  // namespace tensorreduce

@@ -53,7 +53,7 @@ absl::Status CheckWeight(double weight, const StateHeader& header) {
 
 absl::Status CheckAccumulator(const View& accumulator, const StateHeader& header) {
   const OpInfo info = InfoOf(header.op);
-  if (header.cell_ops().from_result == nullptr) {
+  if (!header.cell_ops().continues) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "accumulator is set, but %s can't continue from a result; ask for return_state, and send "
         "that as `state`",

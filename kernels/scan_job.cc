@@ -67,8 +67,8 @@ absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input,
     HostBytes converted(size().output_bytes);
     for (int64_t i = 0; i < view.size(); ++i) {
       const Scalar result = Scalar::Load(computed, fetched.bytes.data() + i * SizeOf(computed));
-      TR_RETURN_IF_ERROR(StoreResult(result, output_dtype_, first_output_ + i,
-                                     converted.data() + i * SizeOf(output_dtype_)));
+      if (!result.Store(output_dtype_, converted.data() + i * SizeOf(output_dtype_)))
+        return DoesNotFit(result, output_dtype_, first_output_ + i);
     }
     fetched.bytes = std::move(converted);
   }

@@ -1,21 +1,14 @@
 #include "kernels/state.h"
 
-#include <cstring>
 #include <limits>
 
 #include "absl/strings/str_format.h"
+#include "kernels/ops/op_info.h"
 
 namespace tensorreduce {
 namespace {
 
 bool IsSpread(Op op) { return op == Op::kVar || op == Op::kStd; }
-
-absl::Status CheckRange(const State& state) {
-  if (state.header.cell_ops().valid(state.cells.data(), state.header.outputs()))
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      "weight makes the total count too large for a float64; scale the weights down");
-}
 
 }  // namespace
 
@@ -23,8 +16,27 @@ int64_t StateHeader::outputs() const {
   return ElementCount(footprint.kept_shape).value_or(std::numeric_limits<int64_t>::max());
 }
 
-ReducerSpec StateHeader::CellSpec() const {
-  return {.op = op, .dtype = mapped_dtype(), .skip_nan = skip_nan, .last_index = last_index};
+ReducerSpec StateHeader::SpecFor(int64_t count) const {
+  return {.op = op,
+          .dtype = dtype,
+          .pre = pre,
+          .skip_nan = skip_nan,
+          .last_index = last_index,
+          .correction = finishing.correction,
+          .count = count};
+}
+
+Joining StateHeader::MakeJoining(int64_t earlier_count) const {
+  return {.spec = {.op = finishing.op,
+                   .dtype = mapped_dtype(),
+                   .skip_nan = skip_nan,
+                   .last_index = last_index,
+                   .correction = finishing.correction,
+                   .count = placed ? 0 : earlier_count},
+          .post = finishing.post,
+          .dtype = finishing.dtype,
+          .wraps = InfoOf(op).result == ResultRule::kTotal &&
+                   finishing.dtype == ResultDType(op, mapped_dtype())};
 }
 
 bool CanFinishAs(Op held, Op asked) {
@@ -66,29 +78,10 @@ absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::st
   return absl::OkStatus();
 }
 
-absl::Status Continue(const State& earlier, State& later) {
-  if (__builtin_add_overflow(earlier.count, later.count, &later.count)) {
-    return absl::InvalidArgumentError(
-        "the states together hold 2^63 elements or more for each output");
-  }
-  if (!later.header.frame) later.header.frame = earlier.header.frame;
-  if (earlier.cells.size() == 0) return absl::OkStatus();
-  if (later.cells.size() == 0) {
-    later.cells = HostBytes(earlier.cells.size());
-    std::memcpy(later.cells.data(), earlier.cells.data(), earlier.cells.size());
-    return absl::OkStatus();
-  }
-  ReducerSpec spec = later.header.CellSpec();
-  spec.count = later.header.placed ? 0 : earlier.count;
-  later.header.cell_ops().combine(earlier.cells.data(), later.cells.data(), later.header.outputs(),
-                                  spec);
-  return CheckRange(later);
-}
-
-absl::Status Weigh(State& state, double weight) {
-  if (state.cells.size() == 0) return absl::OkStatus();
-  state.header.cell_ops().weigh(state.cells.data(), state.header.outputs(), weight);
-  return CheckRange(state);
+absl::StatusOr<int64_t> JoinCounts(int64_t earlier, int64_t later) {
+  if (int64_t sum = 0; !__builtin_add_overflow(earlier, later, &sum)) return sum;
+  return absl::InvalidArgumentError(
+      "the states together hold 2^63 elements or more for each output");
 }
 
 }  // namespace tensorreduce

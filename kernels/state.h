@@ -1,8 +1,7 @@
-// An unfinished reduction in host memory. Everything that joins results goes through it.
+// An unfinished reduction in host memory.
 //
 //   TR_ASSIGN_OR_RETURN(State earlier, DecodeState(bytes, "state"));
 //   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, later.header, "state", "the request"));
-//   TR_RETURN_IF_ERROR(Continue(earlier, later));
 
 #ifndef TENSORREDUCE_KERNELS_STATE_H_
 #define TENSORREDUCE_KERNELS_STATE_H_
@@ -11,7 +10,7 @@
 #include <optional>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "kernels/cells.h"
 #include "kernels/finishing.h"
 #include "kernels/host_bytes.h"
@@ -38,8 +37,10 @@ struct StateHeader {
   CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
   // The number of cells, or 2^63 - 1 if that is more.
   int64_t outputs() const;
-  // For CellOps.
-  ReducerSpec CellSpec() const;
+  // Of the reducer, with `count` elements behind each output.
+  ReducerSpec SpecFor(int64_t count) const;
+  // How its cells join those of `earlier_count` elements and finish. It has no pointers yet.
+  Joining MakeJoining(int64_t earlier_count = 0) const;
 };
 
 struct State {
@@ -57,11 +58,8 @@ bool CanFinishAs(Op held, Op asked);
 absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::string_view a_name,
                              std::string_view b_name);
 
-// Joins `earlier` into `later`, as if its input had come first. They must be compatible.
-absl::Status Continue(const State& earlier, State& later);
-
-// Counts each element `weight` times.
-absl::Status Weigh(State& state, double weight);
+// The elements behind each output of two states together.
+absl::StatusOr<int64_t> JoinCounts(int64_t earlier, int64_t later);
 
 }  // namespace tensorreduce
 

@@ -91,8 +91,7 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
 
 }  // namespace
 
-absl::Cord EncodeState(State state) {
-  const StateHeader& header = state.header;
+absl::Cord EncodeState(const StateHeader& header, int64_t count, absl::Cord cells) {
   const Extents& shape = header.footprint.kept_shape;
   const Placement none;
   const Placement& frame = header.frame ? *header.frame : none;
@@ -106,9 +105,9 @@ absl::Cord EncodeState(State state) {
           (header.skip_nan ? kSkipNan : 0) | (header.last_index ? kLastIndex : 0) |
           (header.placed ? kPlaced : 0) | (header.finishing.keepdim ? kKeepdim : 0)),
       .kept_rank = static_cast<uint8_t>(shape.size()),
-      .cell_bytes = static_cast<uint8_t>(state.cells.size() == 0 ? 0 : header.cell_ops().bytes),
+      .cell_bytes = static_cast<uint8_t>(cells.empty() ? 0 : header.cell_ops().bytes),
       .reduced = header.footprint.reduced,
-      .count = state.count,
+      .count = count,
       .correction = header.finishing.correction,
       .finish_op = static_cast<uint8_t>(header.finishing.op),
       .post = static_cast<uint8_t>(header.finishing.post),
@@ -118,7 +117,7 @@ absl::Cord EncodeState(State state) {
   absl::Cord bytes(Bytes(&preamble, sizeof preamble));
   for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
     bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
-  bytes.Append(std::move(state.cells).ToCord());
+  bytes.Append(std::move(cells));
   const uint32_t checksum = Checksum(bytes);
   bytes.Append(Bytes(&checksum, sizeof checksum));
   return bytes;

@@ -12,7 +12,8 @@
 
 namespace tensorreduce {
 
-absl::Cord EncodeState(State state);
+// `cells` is empty if nothing has joined.
+absl::Cord EncodeState(const StateHeader& header, int64_t count = 0, absl::Cord cells = {});
 
 // The most that EncodeState gives for a state with this header, or 2^63 - 1 if that is more.
 int64_t EncodedSize(const StateHeader& header);

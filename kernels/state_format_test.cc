@@ -58,7 +58,8 @@ TEST_P(GoldenStateTest, FinishesAndMerges) {
 
 TEST_P(GoldenStateTest, EncodesBackToTheSameBytes) {
   const absl::Cord bytes(Golden(GetParam().name));
-  EXPECT_EQ(EncodeState(DecodeState(bytes, "state").value()), bytes);
+  State state = DecodeState(bytes, "state").value();
+  EXPECT_EQ(EncodeState(state.header, state.count, std::move(state.cells).ToCord()), bytes);
 }
 
 double LogSumExp(double a, double b, double c, double times) {

@@ -25,6 +25,9 @@ class ForwardingLease : public Lease {
   absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) override {
     return lease_->StageInPlace(host);
   }
+  absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
+    return lease_->StagePrior(host);
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     return lease_->OutputFor(host);
   }
@@ -33,6 +36,9 @@ class ForwardingLease : public Lease {
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     return lease_->Reduce(plan, input, output);
+  }
+  absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
+    return lease_->Join(plan, input, joining);
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {

@@ -44,6 +44,10 @@ absl::StatusOr<Prior> OpenPrior(const Inputs& inputs, const v1::ReduceRequest& r
   return prior;
 }
 
+bool StaysResident(const ReduceJob& job, const Prior& prior) {
+  return prior.view && prior.source->traits().resident != nullptr && job.input().size() > 0;
+}
+
 // A task fails alone. What breaks the call itself fails Run.
 class Batch {
  public:
@@ -105,7 +109,10 @@ class Batch {
     TR_RETURN_IF_ERROR(task.prior.status());
     ReduceOptions options = ReadReduceOptions(task.request);
     options.accumulator = task.prior->view;
-    return ReduceJob::Create(input->view, reduction, options);
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input->view, reduction, options));
+    if (StaysResident(job, *task.prior))
+      job.SetResidentPrior(task.prior->source->traits().resident + task.prior->range.begin);
+    return job;
   }
 
   absl::int128 HeldByReply() const {
@@ -139,7 +146,7 @@ class Batch {
         const Task& task = tasks_[i];
         (group.encoding == Encoding::kValues ? throughout : results) +=
             {.host = HeldBytes(task.job->size(), group.encoding)};
-        if (!task.job->has_prior()) continue;
+        if (!task.job->has_prior() || StaysResident(*task.job, *task.prior)) continue;
         const auto& [source, range, view] = *task.prior;
         throughout += {.host = range.size()};
         peak = peak | (source->NeedFor(RangesIn(*source, range)) + MemoryNeed{range.size()});
@@ -150,7 +157,8 @@ class Batch {
 
   absl::Status ReadPriors() {
     for (Task& task : tasks_) {
-      if (!task.job.ok() || !task.job->has_prior()) continue;
+      if (!task.job.ok() || !task.job->has_prior() || StaysResident(*task.job, *task.prior))
+        continue;
       absl::StatusOr<absl::Cord> bytes = Load(*task.prior->source, task.prior->range, call_);
       const absl::Status status =
           bytes.ok() ? task.job->SetPrior(*std::move(bytes)) : bytes.status();

@@ -87,6 +87,10 @@ class WatchedLease final : public ForwardingLease {
     const auto watching = watchdog_.Watch();
     return ForwardingLease::StageInPlace(host);
   }
+  absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
+    const auto watching = watchdog_.Watch();
+    return ForwardingLease::StagePrior(host);
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     const auto watching = watchdog_.Watch();
     return ForwardingLease::OutputFor(host);
@@ -98,6 +102,10 @@ class WatchedLease final : public ForwardingLease {
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     const auto watching = watchdog_.Watch();
     return ForwardingLease::Reduce(plan, input, output);
+  }
+  absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
+    const auto watching = watchdog_.Watch();
+    return ForwardingLease::Join(plan, input, joining);
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {

@@ -43,16 +43,18 @@ struct NarrowFloat {
   Bits bits;
 
   // Rounds to nearest even. Overflow gives infinity, or NaN where there is none.
-  static NarrowFloat FromDouble(double x) {
-    constexpr uint32_t kOverflow = kHasInfinity ? kGreatest : kNan;
-    uint32_t magnitude = kNan;
-    if (std::isinf(x)) {
-      magnitude = kOverflow;
-    } else if (!std::isnan(x)) {
-      const int exponent = std::max(std::ilogb(x), 1 - kBias);
-      const auto units = std::lrint(std::ldexp(std::fabs(x), kMantissaBits - exponent));
+  TR_HOST_DEVICE static NarrowFloat FromDouble(double x) {
+    constexpr int64_t kOverflow = kHasInfinity ? kGreatest : kNan;
+    const auto wide = std::bit_cast<int64_t>(std::fabs(x));
+    const int64_t exponent = std::max<int64_t>((wide >> 52) - 1023, 1 - kBias);
+    int64_t magnitude = std::isnan(x) ? kNan : kOverflow;
+    if (exponent <= kBias + 1) {
+      // The last place of this number is that of the result, so adding it does the rounding.
+      const int64_t rounder = (exponent + 1023 + 52 - kMantissaBits) << 52;
+      const int64_t units =
+          std::bit_cast<int64_t>(std::fabs(x) + std::bit_cast<double>(rounder)) - rounder;
       // `units` includes the leading one, so a carry out of the mantissa raises the exponent.
-      magnitude = std::min<int64_t>(((exponent + kBias - 1) << kMantissaBits) + units, kOverflow);
+      magnitude = std::min(((exponent + kBias - 1) << kMantissaBits) + units, int64_t{kOverflow});
     }
     return {static_cast<Bits>(magnitude | (std::signbit(x) ? kSign : 0))};
   }
@@ -125,7 +127,7 @@ TR_HOST_DEVICE auto ValueOf(T element) {
 
 // Rounds once to the float type T.
 template <typename T>
-T RoundTo(double x) {
+TR_HOST_DEVICE T RoundTo(double x) {
   if constexpr (kIsNarrowFloat<T>) {
     return T::FromDouble(x);
   } else {

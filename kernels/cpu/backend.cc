@@ -53,6 +53,10 @@ class CpuLease final : public Lease {
   absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) override {
     return host.data();
   }
+  absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
+    prior_ = host;
+    return reinterpret_cast<const std::byte*>(prior_.Flatten().data());
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override { return host.data(); }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
     if (source != host.data()) std::memcpy(host.data(), source, host.size());
@@ -60,7 +64,13 @@ class CpuLease final : public Lease {
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    cpu::Run(plan, input, output, scratch, pool_);
+    cpu::Run(plan, input, output, nullptr, scratch, pool_);
+    return absl::OkStatus();
+  }
+  absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    *joining.misfit = {};
+    cpu::Run(plan, input, nullptr, &joining, scratch, pool_);
     return absl::OkStatus();
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
@@ -76,6 +86,7 @@ class CpuLease final : public Lease {
   cpu::ThreadPool& pool_;
   Machine machine_;
   absl::Cord staged_;
+  absl::Cord prior_;
 };
 
 class CpuBackend final : public Backend {

@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "kernels/layout.h"
+#include "kernels/ops/joining.h"
 #include "kernels/ops/reducer.h"
 
 namespace tensorreduce::cpu {
@@ -46,6 +47,9 @@ class Kernel {
   // Writes result i to position `at + i * outputs.step` of `output`.
   virtual void Finish(const std::byte* partials, Dim outputs, std::byte* output,
                       int64_t at) const = 0;
+  // Likewise, but carries out `joining` for those positions.
+  virtual void Join(const std::byte* partials, Dim outputs, const Joining& joining,
+                    int64_t at) const = 0;
   // Folds as it writes the running results; block.index and the steps are positions in `output`.
   // `starts` says that the runs begin their sequences.
   virtual void Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,

@@ -75,11 +75,12 @@ class Grid {
 };
 
 struct Runner {
-  Runner(const ReducerSpec& spec, ThreadPool& pool)
+  Runner(const ReducerSpec& spec, ThreadPool& pool, const Joining* joining = nullptr)
       : kernel(
             VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) { return MakeKernel<Ops>(spec); })),
         partial_bytes(InfoOf(spec).partial_bytes),
-        pool(pool) {}
+        pool(pool),
+        joining(joining) {}
 
   // Calls `work(task number, partials)` for each task.
   template <typename Work>
@@ -113,6 +114,7 @@ struct Runner {
                         partials);
       }
       if (sink == Sink::kResults) return kernel->Finish(partials, block.outputs, output, at);
+      if (sink == Sink::kJoined) return kernel->Join(partials, block.outputs, *joining, at);
       StorePartials(partials, block.outputs, output + (at + split * outputs) * partial_bytes);
     });
   }
@@ -128,14 +130,15 @@ struct Runner {
   std::unique_ptr<Kernel> kernel;
   int64_t partial_bytes;
   ThreadPool& pool;
+  const Joining* joining;
 };
 
 }  // namespace
 
-void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-         ThreadPool& pool) {
-  const Runner runner(plan.spec, pool);
-  if (plan.joins) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
+void Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
+         std::byte* scratch, ThreadPool& pool) {
+  const Runner runner(plan.spec, pool, joining);
+  if (plan.of_partials) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
   if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
   runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials);
   runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);

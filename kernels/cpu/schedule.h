@@ -7,14 +7,15 @@
 #include <cstddef>
 
 #include "kernels/cpu/thread_pool.h"
+#include "kernels/ops/joining.h"
 #include "kernels/plan.h"
 #include "kernels/scan_plan.h"
 
 namespace tensorreduce::cpu {
 
-// `scratch` holds plan.scratch_bytes.
-void Run(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-         ThreadPool& pool);
+// `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
+void Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
+         std::byte* scratch, ThreadPool& pool);
 void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
          std::byte* scratch, ThreadPool& pool);
 

@@ -7,6 +7,7 @@
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/scalar_loops.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/join.h"
 #include "kernels/ops/merging.h"
 
 // AVX-512, AVX2 and the baseline. Others add build time and no speed.
@@ -21,6 +22,16 @@
 
 namespace tensorreduce::cpu {
 namespace {
+
+// Compiled once for all the reducers that share an algebra.
+template <typename Algebra>
+[[gnu::noinline]] void JoinPartials(const Algebra algebra, const std::byte* partials, Dim outputs,
+                                    const Joining& joining, int64_t at) {
+  for (int64_t i = 0; i < outputs.size; ++i) {
+    algebra.Save(reinterpret_cast<const typename Algebra::Partial*>(partials)[i],
+                 [&](auto cell) { Join(joining, cell, at + i * outputs.step); });
+  }
+}
 
 template <typename R>
 class TypedKernel final : public Kernel {
@@ -55,6 +66,13 @@ class TypedKernel final : public Kernel {
       reinterpret_cast<Result*>(output)[at + i * outputs.step] =
           algebra.Finish(reinterpret_cast<const Partial*>(partials)[i]);
     }
+  }
+
+  void Join(const std::byte* partials, Dim outputs, const Joining& joining,
+            int64_t at) const override {
+    // A reducer for scans alone has no cell.
+    if constexpr (requires(Partial partial) { reducer_.Save(partial, [](auto) {}); })
+      JoinPartials<typename R::Algebra>(reducer_, partials, outputs, joining, at);
   }
 
   void Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,

@@ -22,6 +22,7 @@ using cuda::ToStatus;
 struct Slot {
   cuda::StagedStream stream;
   Scratch input;
+  Scratch prior;
   Scratch output;
   Scratch partials;
   cuda::NodeArena nodes;
@@ -33,7 +34,7 @@ class CudaLease final : public Lease {
       : slot_(std::move(slot)), machine_(machine) {}
   ~CudaLease() override {
     slot_->stream.Wait().IgnoreError();
-    for (Scratch* scratch : {&slot_->input, &slot_->output, &slot_->partials}) scratch->Trim();
+    for (Scratch* scratch : {&slot_->input, &slot_->prior, &slot_->output, &slot_->partials}) scratch->Trim();
   }
 
   const Machine& machine() const override { return machine_; }
@@ -57,6 +58,12 @@ class CudaLease final : public Lease {
     TR_RETURN_IF_ERROR(slot_->stream.UploadPinned(host, input));
     return input;
   }
+  absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const prior,
+                        slot_->prior.Reserve(static_cast<int64_t>(host.size())));
+    TR_RETURN_IF_ERROR(Upload(host, prior));
+    return prior;
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     if (host.size() <= cuda::StagedStream::kBoxBytes) return slot_->stream.outbox();
     return slot_->output.Reserve(std::ssize(host));
@@ -66,8 +73,15 @@ class CudaLease final : public Lease {
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    return ToStatus(cuda::Enqueue(plan, input, output, scratch, slot_->stream.Use()),
+    return ToStatus(cuda::Enqueue(plan, input, output, nullptr, scratch, slot_->stream.Use()),
                     "launching a reduction");
+  }
+  absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    cudaStream_t stream = slot_->stream.Use();
+    cudaError_t error = cudaMemsetAsync(joining.misfit, 0, sizeof(Misfit), stream);
+    if (error == cudaSuccess) error = cuda::Enqueue(plan, input, nullptr, &joining, scratch, stream);
+    return ToStatus(error, "launching a reduction");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
@@ -97,7 +111,7 @@ class CudaBackend final : public Backend {
     for (int i = 0; i < options_.leases; ++i) {
       TR_ASSIGN_OR_RETURN(cuda::StagedStream stream, cuda::StagedStream::Create());
       slots_.Add(std::make_unique<Slot>(std::move(stream), Scratch(*this), Scratch(*this),
-                                        Scratch(*this), cuda::NodeArena(*this)));
+                                        Scratch(*this), Scratch(*this), cuda::NodeArena(*this)));
     }
     return absl::OkStatus();
   }

@@ -10,6 +10,7 @@
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/vector.cuh"
 #include "kernels/ops/families.h"
+#include "kernels/ops/join.h"
 #include "kernels/ops/merging.h"
 
 namespace tensorreduce::cuda {
@@ -17,7 +18,6 @@ namespace {
 
 struct Args {
   const std::byte* input;
-  Output output;
   int64_t offset;
   int64_t index_offset;
   Dim columns;
@@ -34,6 +34,20 @@ struct Args {
   ColumnsShape shape;
   Indexer outer;
   Indexer segments;
+};
+
+// In place of an Output, for a pass that is not split.
+struct JoinedOutput {
+  [[maybe_unused]] __device__ int64_t origin() const { return offset; }
+
+  template <typename R>
+  __device__ __forceinline__ void Write(const R& reducer, int64_t position,
+                                        const typename R::Partial& partial) const {
+    reducer.Save(partial, [&](auto cell) { Join(joining, cell, position); });
+  }
+
+  int64_t offset;
+  Joining joining;
 };
 
 template <typename R>
@@ -115,10 +129,10 @@ __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
   });
 }
 
-template <typename R>
-__global__ __launch_bounds__(kBlockThreads,
-                             Geometry<R>::kBlocks) void Columns(const __grid_constant__ R reducer,
-                                                                const __grid_constant__ Args args) {
+template <typename R, typename Out>
+__global__ __launch_bounds__(kBlockThreads, Geometry<R>::kBlocks) void Columns(
+    const __grid_constant__ R reducer, const __grid_constant__ Args args,
+    const __grid_constant__ Out output) {
   using T = typename R::Element;
   using Partial = typename R::Partial;
   constexpr int kColumns = Geometry<R>::kColumns;
@@ -174,8 +188,8 @@ __global__ __launch_bounds__(kBlockThreads,
   }
 #pragma unroll 1
   for (int i = threadIdx.x; i < outputs; i += kBlockThreads) {
-    args.output.Write(reducer,
-                      args.output.origin() + outer.step + (strip_start + i) * args.columns.step,
+    output.Write(reducer,
+                      output.origin() + outer.step + (strip_start + i) * args.columns.step,
                       cell(i));
   }
 }
@@ -190,7 +204,6 @@ cudaError_t LaunchColumns(const Launch& launch) {
   const Dim rows = layout.reduced[0];
   const int64_t strips = CeilDiv(columns.size, shape.width);
   const Args args{launch.input,
-                  Output(launch),
                   layout.offset,
                   layout.index_offset,
                   columns,
@@ -205,12 +218,16 @@ cudaError_t LaunchColumns(const Launch& launch) {
                   Indexer(layout.kept, 1),
                   Indexer(layout.reduced, 1)};
   return VisitReducer<Ops>(launch.spec, [&]<typename R>(const R& reducer) {
-    if constexpr (R::kVectorized) {
-      return Start(Columns<R>, strips * SizeOf(layout.kept, 1), launch.pass.split, 0, launch.stream,
-                   reducer, args);
-    } else {
-      return cudaErrorInvalidValue;
-    }
+    const auto start = [&]<typename Out>(const Out& output) {
+      if constexpr (R::kVectorized && (R::kJoinsInColumns || std::is_same_v<Out, Output>)) {
+        return Start(Columns<R, Out>, strips * SizeOf(layout.kept, 1), launch.pass.split, 0,
+                     launch.stream, reducer, args, output);
+      } else {
+        return cudaErrorInvalidValue;
+      }
+    };
+    if (launch.sink != Sink::kJoined) return start(Output(launch));
+    return start(JoinedOutput{layout.output_offset, *launch.joining});
   });
 }
 

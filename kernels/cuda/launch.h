@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/ops/joining.h"
 #include "kernels/plan.h"
 #include "kernels/scan_plan.h"
 
@@ -20,6 +21,8 @@ struct Launch {
   std::byte* output;
   Sink sink;
   cudaStream_t stream;
+  // For Sink::kJoined.
+  const Joining* joining = nullptr;
 };
 
 template <typename Ops>
@@ -33,6 +36,10 @@ cudaError_t LaunchStrided(const Launch& launch);
 // The strided kernel over the partials of a first pass.
 template <typename Ops>
 cudaError_t LaunchMerge(const Launch& launch);
+// Joins the row-major partials of `outputs` outputs.
+template <typename Ops>
+cudaError_t LaunchJoin(const ReducerSpec& spec, const std::byte* partials, int64_t outputs,
+                       const Joining& joining, cudaStream_t stream);
 
 // plan.scratch_bytes for a scan's look-back, in which no 8-byte word yet has `epoch` as its top
 // half.

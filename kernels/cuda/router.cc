@@ -21,18 +21,31 @@ cudaError_t LaunchFirst(const Launch& launch) {
   return cudaErrorInvalidValue;
 }
 
+template <typename Ops>
+cudaError_t LaunchPasses(const Plan& plan, const Launch& only, std::byte* scratch) {
+  if (plan.of_partials) return LaunchMerge<Ops>(only);
+  if (!plan.merge) return LaunchFirst<Ops>(only);
+  const cudaError_t error =
+      LaunchFirst<Ops>({plan.spec, plan.first, only.input, scratch, Sink::kPartials, only.stream});
+  if (error != cudaSuccess) return error;
+  return LaunchMerge<Ops>({plan.spec, *plan.merge, scratch, only.output, only.sink, only.stream});
+}
+
 }  // namespace
 
-cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-                    cudaStream_t stream) {
+cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
+                    const Joining* joining, std::byte* scratch, cudaStream_t stream) {
   return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
-    const Launch only{plan.spec, plan.first, input, output, plan.sink, stream};
-    if (plan.joins) return LaunchMerge<Ops>(only);
-    if (!plan.merge) return LaunchFirst<Ops>(only);
-    const cudaError_t error =
-        LaunchFirst<Ops>({plan.spec, plan.first, input, scratch, Sink::kPartials, stream});
+    if (!plan.join_from) {
+      return LaunchPasses<Ops>(
+          plan, {plan.spec, plan.first, input, output, plan.sink, stream, joining}, scratch);
+    }
+    std::byte* const partials = scratch + *plan.join_from;
+    const cudaError_t error = LaunchPasses<Ops>(
+        plan, {plan.spec, plan.first, input, partials, Sink::kPartials, stream}, scratch);
     if (error != cudaSuccess) return error;
-    return LaunchMerge<Ops>({plan.spec, *plan.merge, scratch, output, plan.sink, stream});
+    const int64_t outputs = SizeOf(plan.merge.value_or(plan.first).layout.kept);
+    return LaunchJoin<Ops>(plan.spec, partials, outputs, *joining, stream);
   });
 }
 

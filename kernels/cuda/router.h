@@ -13,9 +13,9 @@
 
 namespace tensorreduce::cuda {
 
-// `scratch` holds plan.scratch_bytes.
-cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output, std::byte* scratch,
-                    cudaStream_t stream);
+// `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
+cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
+                    const Joining* joining, std::byte* scratch, cudaStream_t stream);
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     ScanCarry carry, ScanNodes nodes, cudaStream_t stream);
 

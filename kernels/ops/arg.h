@@ -20,7 +20,7 @@ struct ArgCell {
   // -1 when no element took part.
   int64_t index;
 
-  static ArgCell Combine(ArgCell earlier, ArgCell later, const ReducerSpec& spec) {
+  TR_HOST_DEVICE static ArgCell Combine(ArgCell earlier, ArgCell later, const ReducerSpec& spec) {
     if (later.index < 0) return earlier;
     later.index = static_cast<int64_t>(static_cast<uint64_t>(later.index) + spec.count);
     if (earlier.index < 0) return later;
@@ -28,10 +28,10 @@ struct ArgCell {
     if (later.Beats(earlier, spec)) return later;
     return (earlier.index < later.index) == spec.last_index ? later : earlier;
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Integer(index); }
-  bool Valid() const { return index >= -1; }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Integer(index); }
+  TR_HOST_DEVICE bool Valid() const { return index >= -1; }
 
-  bool Beats(ArgCell other, const ReducerSpec& spec) const {
+  TR_HOST_DEVICE bool Beats(ArgCell other, const ReducerSpec& spec) const {
     const auto beats = [&](auto a, auto b) { return WantsLeast(spec.op) ? a < b : a > b; };
     if (IsFloat(spec.dtype)) {
       const auto a = std::bit_cast<double>(value);
@@ -101,10 +101,10 @@ class Arg : public ReducerDefaults {
     }
   }
 
-  void Save(Partial p, CellWriter& out) const {
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     const auto element = FromWord<Element>(key_.Decode(p.key));
     const Scalar value = Scalar::Load(dtype_, &element);
-    out.Put(ArgCell{value.is_float() ? std::bit_cast<uint64_t>(value.ToDouble())
+    use(ArgCell{value.is_float() ? std::bit_cast<uint64_t>(value.ToDouble())
                                      : static_cast<uint64_t>(value.integer()),
                     Finish(p)});
   }

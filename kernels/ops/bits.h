@@ -19,9 +19,9 @@ TR_HOST_DEVICE Integer CombineBits(Op op, Integer a, Integer b) {
 }
 
 struct BitsRule {
-  static bool IsSigned(const ReducerSpec& spec) { return IsSignedInteger(spec.dtype); }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec& spec) {
-    return CombineBits(spec.op, a, b);
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return IsSignedInteger(spec.dtype); }
+  TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec& spec) {
+    return Scalar::Integer(CombineBits(spec.op, a.integer(), b.integer()));
   }
 };
 
@@ -54,9 +54,9 @@ class Bits : public ReducerDefaults {
     }
   }
 
-  void Save(Partial p, CellWriter& out) const {
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     const Result result = Finish(p);
-    out.Put(IntegerCell<BitsRule>{static_cast<uint64_t>(Scalar::Load(dtype_, &result).integer())});
+    use(IntegerCell<BitsRule>{static_cast<uint64_t>(Scalar::Load(dtype_, &result).integer())});
   }
 
   Op op() const { return op_; }

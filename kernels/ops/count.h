@@ -50,9 +50,8 @@ struct MagnitudeRange {
   Word mask = 0, low = 0, width = 0;
 };
 
-struct CountRule {
-  static bool IsSigned(const ReducerSpec&) { return true; }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec&) { return a + b; }
+struct CountRule : Adding {
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec&) { return true; }
 };
 
 struct CountAlgebra : ReducerDefaults {
@@ -63,7 +62,7 @@ struct CountAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return 0; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return p; }
-  void Save(Partial p, CellWriter& out) const { out.Put(IntegerCell<CountRule>{p}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(IntegerCell<CountRule>{p}); }
 };
 
 template <typename Raw>
@@ -81,9 +80,10 @@ struct Count : CountAlgebra {
 };
 
 struct TruthRule {
-  static bool IsSigned(const ReducerSpec&) { return false; }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec& spec) {
-    return spec.op == Op::kAll ? a != 0 && b != 0 : a != 0 || b != 0;
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec&) { return false; }
+  TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec& spec) {
+    const auto truth = [](Scalar x) { return x.is_float() ? x.ToDouble() != 0 : x.integer() != 0; };
+    return Scalar::Integer(spec.op == Op::kAll ? truth(a) && truth(b) : truth(a) || truth(b));
   }
 };
 
@@ -100,7 +100,7 @@ struct Truth : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return ~Partial{0}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a < b ? a : b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return {(p <= range.width) != negate}; }
-  void Save(Partial p, CellWriter& out) const { out.Put(IntegerCell<TruthRule>{Finish(p).bits}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(IntegerCell<TruthRule>{Finish(p).bits}); }
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<Raw, N>& run, Position) const {

@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 
 #include "kernels/ops/integer_cell.h"
@@ -16,7 +15,7 @@
 namespace tensorreduce {
 
 // The least or greatest of two numbers, as `spec` asks. -0 is below +0.
-inline Scalar PickExtreme(Scalar a, Scalar b, const ReducerSpec& spec) {
+TR_HOST_DEVICE Scalar PickExtreme(Scalar a, Scalar b, const ReducerSpec& spec) {
   if (a.is_nan() || b.is_nan()) return a.is_nan() == spec.skip_nan ? b : a;
   const double x = a.ToDouble();
   const double y = b.ToDouble();
@@ -26,26 +25,24 @@ inline Scalar PickExtreme(Scalar a, Scalar b, const ReducerSpec& spec) {
 }
 
 struct IntegerExtremeRule {
-  static bool IsSigned(const ReducerSpec& spec) {
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) {
     return IsSignedInteger(spec.dtype) && spec.op != Op::kAbsMax;
   }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec& spec) {
-    const bool is_signed = IsSigned(spec);
-    return static_cast<uint64_t>(
-        PickExtreme(IntegerFromBits(a, is_signed), IntegerFromBits(b, is_signed), spec).integer());
+  TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec& spec) {
+    return PickExtreme(a, b, spec);
   }
 };
 
 struct FloatExtremeCell {
   double value;
 
-  static FloatExtremeCell Combine(FloatExtremeCell a, FloatExtremeCell b, const ReducerSpec& spec) {
+  TR_HOST_DEVICE static FloatExtremeCell Combine(FloatExtremeCell a, FloatExtremeCell b, const ReducerSpec& spec) {
     return {PickExtreme(a.Finish(spec), b.Finish(spec), spec).ToDouble()};
   }
-  static std::optional<FloatExtremeCell> FromResult(Scalar result, const ReducerSpec&) {
-    return FloatExtremeCell{result.ToDouble()};
+  TR_HOST_DEVICE static FloatExtremeCell FromResult(double result) {
+    return FloatExtremeCell{result};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(value); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(value); }
 };
 
 template <typename Key>
@@ -76,14 +73,14 @@ class Extreme : public ReducerDefaults {
     for (int i = 0; i < N; ++i) p = Combine(p, key_(run.words[i]));
   }
 
-  void Save(Partial p, CellWriter& out) const {
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     const Result result = Finish(p);
     const Scalar value = Scalar::Load(dtype_, &result);
-    if (value.is_float()) return out.Put(FloatExtremeCell{value.ToDouble()});
+    if (value.is_float()) return use(FloatExtremeCell{value.ToDouble()});
     // The absmax of a signed type is unsigned, so its top bit is no sign.
     const uint64_t bits =
         absmax_ ? key_.Decode(p) >> kSpareBits<Element> : static_cast<uint64_t>(value.integer());
-    out.Put(IntegerCell<IntegerExtremeRule>{bits});
+    use(IntegerCell<IntegerExtremeRule>{bits});
   }
 
   const Key& key() const { return key_; }

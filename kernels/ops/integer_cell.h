@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdint>
-#include <optional>
 
 #include "kernels/ops/reducer.h"
 #include "tensor/scalar.h"
@@ -13,29 +12,41 @@
 namespace tensorreduce {
 
 // 64 bits read as int64 or uint64.
-inline Scalar IntegerFromBits(uint64_t bits, bool is_signed) {
+TR_HOST_DEVICE Scalar IntegerFromBits(uint64_t bits, bool is_signed) {
   return Scalar::Integer(is_signed ? Int128{static_cast<int64_t>(bits)} : Int128{bits});
 }
 
+struct Adding {
+  TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec&) {
+    return a.is_float() ? Scalar::Float(a.ToDouble() + b.ToDouble())
+                        : Scalar::Integer(a.integer() + b.integer());
+  }
+};
+
 // `Rule` has `static bool IsSigned(const ReducerSpec&)` and
-// `static uint64_t Combine(uint64_t, uint64_t, const ReducerSpec&)`.
+// `static Scalar Combine(Scalar earlier, Scalar later, const ReducerSpec&)`. `earlier` may be a
+// prior, and so of a dtype that no cell holds.
 template <typename Rule>
 struct IntegerCell {
   uint64_t bits;
 
-  static IntegerCell Combine(IntegerCell a, IntegerCell b, const ReducerSpec& spec) {
-    return {Rule::Combine(a.bits, b.bits, spec)};
+  TR_HOST_DEVICE static IntegerCell Combine(IntegerCell a, IntegerCell b, const ReducerSpec& spec) {
+    return {static_cast<uint64_t>(b.After(a.Finish(spec), spec).integer())};
   }
-  static std::optional<IntegerCell> FromResult(Scalar result, const ReducerSpec& spec) {
-    IntegerCell cell{};
-    if (!result.Store(Rule::IsSigned(spec) ? DType::kInt64 : DType::kUint64, &cell.bits)) return {};
-    return cell;
-  }
-  Scalar Finish(const ReducerSpec& spec) const {
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec& spec) const {
     return IntegerFromBits(bits, Rule::IsSigned(spec));
   }
+  // The exact result, had `prior` come first.
+  TR_HOST_DEVICE Scalar After(Scalar prior, const ReducerSpec& spec) const {
+    return Rule::Combine(prior, Finish(spec), spec);
+  }
+  // False if it can't.
+  TR_HOST_DEVICE bool Hold(Scalar result, const ReducerSpec& spec) {
+    return Rule::IsSigned(spec) ? result.Store(DType::kInt64, &bits)
+                                : result.Store(DType::kUint64, &bits);
+  }
   // `weight` is whole. Like the sum, the product wraps at 64 bits.
-  IntegerCell Weighted(double weight) const
+  TR_HOST_DEVICE IntegerCell Weighted(double weight) const
     requires Rule::kWeighted
   {
     return {bits * static_cast<uint64_t>(std::fmod(weight, 0x1p64))};

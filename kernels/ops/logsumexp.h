@@ -7,7 +7,6 @@
 #define TENSORREDUCE_KERNELS_OPS_LOGSUMEXP_H_
 
 #include <cmath>
-#include <optional>
 #include <type_traits>
 
 #include "kernels/ops/reducer.h"
@@ -48,14 +47,14 @@ struct alignas(sizeof(Real) == 4 ? 16 : 8) ScaledSum {
 struct LogSumExpCell {
   ScaledSum<double> total;
 
-  static LogSumExpCell Combine(LogSumExpCell a, LogSumExpCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static LogSumExpCell Combine(LogSumExpCell a, LogSumExpCell b, const ReducerSpec&) {
     return {ScaledSum<double>::Combine(a.total, b.total)};
   }
-  static std::optional<LogSumExpCell> FromResult(Scalar result, const ReducerSpec&) {
-    if (result.is_nan()) return LogSumExpCell{{{NAN, 0}, 0}};
-    return LogSumExpCell{{{1, 0}, result.ToDouble()}};
+  TR_HOST_DEVICE static LogSumExpCell FromResult(double result) {
+    if (std::isnan(result)) return LogSumExpCell{{{NAN, 0}, 0}};
+    return LogSumExpCell{{{1, 0}, result}};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(total.Value()); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(total.Value()); }
 };
 
 template <typename Real>
@@ -68,8 +67,8 @@ struct LogSumExpAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return Partial::Empty(); }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Partial::Combine(a, b); }
   TR_HOST_DEVICE Result Finish(Partial p) const { return p.Value(); }
-  void Save(Partial p, CellWriter& out) const {
-    out.Put(LogSumExpCell{{Pair{} + p.sum, p.reference}});
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    use(LogSumExpCell{{Pair{} + p.sum, p.reference}});
   }
 };
 

@@ -65,7 +65,7 @@ struct alignas(16) ShiftedSums {
   // The sum of squared distances from the mean.
   TR_HOST_DEVICE double Deviations() const { return squares - sum * (sum / count); }
 
-  MomentsCell ToCell(int64_t exponent) const {
+  TR_HOST_DEVICE MomentsCell ToCell(int64_t exponent) const {
     if (count == 0) return {};
     const double deviations = Deviations();
     return {count, ExactSum(shift, sum / count), deviations < 0 ? 0 : deviations / count, exponent};
@@ -85,7 +85,7 @@ class FloatMomentsAlgebra : public ReducerDefaults {
   TR_HOST_DEVICE Result Finish(Partial p) const {
     return static_cast<float>(spread_(p.Deviations(), p.count));
   }
-  void Save(Partial p, CellWriter& out) const { out.Put(p.ToCell(0)); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(p.ToCell(0)); }
 
  protected:
   bool skip_nan_;
@@ -157,7 +157,7 @@ class DoubleMoments : public ReducerDefaults {
   TR_HOST_DEVICE Result Finish(Partial p) const {
     return spread_(p.sums.Deviations(), p.sums.count, p.exponent);
   }
-  void Save(Partial p, CellWriter& out) const { out.Put(p.sums.ToCell(p.exponent)); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(p.sums.ToCell(p.exponent)); }
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
@@ -228,12 +228,12 @@ class IntegerMomentsAlgebra : public ReducerDefaults {
   TR_HOST_DEVICE Result Finish(Partial p) const {
     return spread_(Deviations(p), static_cast<double>(count_));
   }
-  void Save(Partial p, CellWriter& out) const {
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     const auto count = static_cast<double>(count_);
     const int64_t whole = p.sum / count_;
     const Pair mean =
         ExactSum(static_cast<double>(whole), static_cast<double>(p.sum % count_) / count);
-    out.Put(MomentsCell{count, mean, Deviations(p) / count, 0});
+    use(MomentsCell{count, mean, Deviations(p) / count, 0});
   }
 
  private:

@@ -16,7 +16,7 @@ namespace tensorreduce {
 
 // var or std, from `squares`, the sum of squared deviations of `count` elements.
 struct Spread {
-  explicit Spread(const ReducerSpec& spec)
+  TR_HOST_DEVICE explicit Spread(const ReducerSpec& spec)
       : correction(spec.correction), root(spec.op == Op::kStd) {}
 
   // The deviations are in units of 2^exponent.
@@ -43,7 +43,7 @@ struct MomentsCell {
   int64_t exponent;
 
   // Chan's update, from the heavier side so that the mean moves by the smaller step.
-  static MomentsCell Combine(MomentsCell a, MomentsCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static MomentsCell Combine(MomentsCell a, MomentsCell b, const ReducerSpec&) {
     if (a.count < b.count) std::swap(a, b);
     if (b.count == 0) return a;
     // The larger side goes near the top of the range, which leaves the other all the room there is.
@@ -60,26 +60,26 @@ struct MomentsCell {
             a_share * a.variance + b_share * (b.variance + a_share * delta * delta), exponent};
   }
 
-  Scalar Finish(const ReducerSpec& spec) const {
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec& spec) const {
     if (count == 0) return Scalar::Float(NAN);
     if (spec.op == Op::kMean) return Scalar::Float(double(Wide{mean, exponent}));
     if (count - spec.correction <= 0) return Scalar::Float(NAN);
     return Scalar::Float(
         Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent));
   }
-  MomentsCell Weighted(double weight) const { return {count * weight, mean, variance, exponent}; }
-  bool Valid() const {
+  TR_HOST_DEVICE MomentsCell Weighted(double weight) const { return {count * weight, mean, variance, exponent}; }
+  TR_HOST_DEVICE bool Valid() const {
     return count >= 0 && std::isfinite(count) && !(variance < 0) && Wide{mean, exponent}.Valid();
   }
 
   // The exponent of the mean or the spread, whichever is larger; below any double's for zero.
-  int64_t Magnitude() const {
+  TR_HOST_DEVICE int64_t Magnitude() const {
     const double size = std::fmax(std::fabs(mean.hi), std::sqrt(variance));
     if (size == 0) return -1100;
     return exponent + (std::isfinite(size) ? std::ilogb(size) : 0);
   }
 
-  MomentsCell At(int64_t other) const {
+  TR_HOST_DEVICE MomentsCell At(int64_t other) const {
     return {count, Wide{mean, exponent}.At(other).pair,
             Wide::Scaled(variance, 2 * (exponent - other)), other};
   }

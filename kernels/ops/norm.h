@@ -4,7 +4,6 @@
 #define TENSORREDUCE_KERNELS_OPS_NORM_H_
 
 #include <cmath>
-#include <optional>
 #include <type_traits>
 
 #include "kernels/ops/moments.h"
@@ -17,14 +16,14 @@ namespace tensorreduce {
 struct NormCell {
   Wide squares;
 
-  static NormCell Combine(NormCell a, NormCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static NormCell Combine(NormCell a, NormCell b, const ReducerSpec&) {
     return {a.squares + b.squares};
   }
-  static std::optional<NormCell> FromResult(Scalar result, const ReducerSpec&) {
-    return NormCell{Square(result.ToDouble())};
+  TR_HOST_DEVICE static NormCell FromResult(double result) {
+    return NormCell{Square(result)};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(Sqrt(squares)); }
-  bool Valid() const { return squares.Valid(); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(Sqrt(squares)); }
+  TR_HOST_DEVICE bool Valid() const { return squares.Valid(); }
 };
 
 // Sum is double for results in float32, Pair for integers and Wide for float64.
@@ -39,7 +38,7 @@ struct NormAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(Sqrt(AsWide(p))); }
-  void Save(Partial p, CellWriter& out) const { out.Put(NormCell{AsWide(p)}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(NormCell{AsWide(p)}); }
 
   bool skip_nan;
 };

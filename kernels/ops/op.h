@@ -8,31 +8,31 @@
 #include <string_view>
 
 // X(enumerator, number on the wire and in states, name, family of reducers, result type,
-//   result of no elements, how an integer result joins an earlier one, flags...). See op_info.h.
+//   result of no elements, flags...). See op_info.h.
 // clang-format off
-#define TR_FOR_EACH_OP(X)                                                                                             \
-  X(kSum,          1,  "sum",           SumFamily,       kTotal,     kZero,     Add, .weighted = true, .scans = true) \
-  X(kAbsSum,       2,  "abssum",        SumFamily,       kTotal,     kZero,     Add)                                  \
-  X(kProd,         3,  "prod",          ProdFamily,      kTotal,     kOne,      Multiply, .scans = true)              \
-  X(kMin,          4,  "min",           ExtremeFamily,   kSame,      kError,    PickExtreme, .scans = true)           \
-  X(kMax,          5,  "max",           ExtremeFamily,   kSame,      kError,    PickExtreme, .scans = true)           \
-  X(kAbsMax,       6,  "absmax",        ExtremeFamily,   kMagnitude, kZero,     PickExtreme)                          \
-  X(kBitAnd,       7,  "bitand",        BitsFamily,      kBits,      kAllOnes,  JoinBits)                             \
-  X(kBitOr,        8,  "bitor",         BitsFamily,      kBits,      kZero,     JoinBits)                             \
-  X(kBitXor,       9,  "bitxor",        BitsFamily,      kBits,      kZero,     JoinBits)                             \
-  X(kAny,          10, "any",           TruthFamily,     kBool,      kZero,     JoinTruth)                            \
-  X(kAll,          11, "all",           TruthFamily,     kBool,      kAllOnes,  JoinTruth)                            \
-  X(kMean,         12, "mean",          MeanFamily,      kReal,      kNan,      nullptr, .weighted = true)            \
-  X(kVar,          13, "var",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true)            \
-  X(kStd,          14, "std",           MomentsFamily,   kReal,      kNan,      nullptr, .weighted = true)            \
-  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero,     nullptr)                              \
-  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, nullptr, .scans = true)               \
-  X(kArgMin,       17, "argmin",        ArgFamily,       kInt64,     kError,    nullptr)                              \
-  X(kArgMax,       18, "argmax",        ArgFamily,       kInt64,     kError,    nullptr)                              \
-  X(kCount,        19, "count",         CountFamily,     kInt64,     kZero,     Add)                                  \
-  X(kCountNonzero, 20, "count_nonzero", CountFamily,     kInt64,     kZero,     Add)                                  \
-  X(kCountNan,     21, "count_nan",     CountFamily,     kInt64,     kZero,     Add)                                  \
-  X(kCountInf,     22, "count_inf",     CountFamily,     kInt64,     kZero,     Add)
+#define TR_FOR_EACH_OP(X)                                                                                    \
+  X(kSum,          1,  "sum",           SumFamily,       kTotal,     kZero, .weighted = true, .scans = true) \
+  X(kAbsSum,       2,  "abssum",        SumFamily,       kTotal,     kZero)                                  \
+  X(kProd,         3,  "prod",          ProdFamily,      kTotal,     kOne, .scans = true)                    \
+  X(kMin,          4,  "min",           ExtremeFamily,   kSame,      kError, .scans = true)                  \
+  X(kMax,          5,  "max",           ExtremeFamily,   kSame,      kError, .scans = true)                  \
+  X(kAbsMax,       6,  "absmax",        ExtremeFamily,   kMagnitude, kZero)                                  \
+  X(kBitAnd,       7,  "bitand",        BitsFamily,      kBits,      kAllOnes)                               \
+  X(kBitOr,        8,  "bitor",         BitsFamily,      kBits,      kZero)                                  \
+  X(kBitXor,       9,  "bitxor",        BitsFamily,      kBits,      kZero)                                  \
+  X(kAny,          10, "any",           TruthFamily,     kBool,      kZero)                                  \
+  X(kAll,          11, "all",           TruthFamily,     kBool,      kAllOnes)                               \
+  X(kMean,         12, "mean",          MeanFamily,      kReal,      kNan, .weighted = true)                 \
+  X(kVar,          13, "var",           MomentsFamily,   kReal,      kNan, .weighted = true)                 \
+  X(kStd,          14, "std",           MomentsFamily,   kReal,      kNan, .weighted = true)                 \
+  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero)                                  \
+  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, .scans = true)               \
+  X(kArgMin,       17, "argmin",        ArgFamily,       kInt64,     kError)                                 \
+  X(kArgMax,       18, "argmax",        ArgFamily,       kInt64,     kError)                                 \
+  X(kCount,        19, "count",         CountFamily,     kInt64,     kZero)                                  \
+  X(kCountNonzero, 20, "count_nonzero", CountFamily,     kInt64,     kZero)                                  \
+  X(kCountNan,     21, "count_nan",     CountFamily,     kInt64,     kZero)                                  \
+  X(kCountInf,     22, "count_inf",     CountFamily,     kInt64,     kZero)
 // clang-format on
 
 namespace tensorreduce {

@@ -1,56 +1,16 @@
 #include "kernels/ops/op_info.h"
 
 #include <cmath>
-#include <cstring>
 
 #include "kernels/ops/families.h"
 
 namespace tensorreduce {
-namespace {
-
-bool BothIntegers(Scalar a, Scalar b) { return !a.is_float() && !b.is_float(); }
-
-Scalar Add(Scalar a, Scalar b, const ReducerSpec&) {
-  return BothIntegers(a, b) ? Scalar::Integer(a.integer() + b.integer())
-                            : Scalar::Float(a.ToDouble() + b.ToDouble());
-}
-
-Scalar Multiply(Scalar a, Scalar b, const ReducerSpec&) {
-  if (!BothIntegers(a, b)) return Scalar::Float(a.ToDouble() * b.ToDouble());
-  // Two uint64s can pass 2^127. Their product then wraps, keeping its low bits and fitting no
-  // dtype.
-  return Scalar::Integer(
-      static_cast<Int128>(static_cast<unsigned __int128>(a.integer()) * b.integer()));
-}
-
-Scalar JoinBits(Scalar a, Scalar b, const ReducerSpec& spec) {
-  return Scalar::Integer(CombineBits(spec.op, a.integer(), b.integer()));
-}
-
-Scalar JoinTruth(Scalar a, Scalar b, const ReducerSpec& spec) {
-  return Scalar::Integer(TruthRule::Combine(a.ToDouble() != 0, b.ToDouble() != 0, spec));
-}
-
-template <typename Algebra>
-void Save(const Algebra& algebra, const std::byte* partials, int64_t count, std::byte* cells) {
-  CellWriter out(cells);
-  for (int64_t i = 0; i < count; ++i) {
-    typename Algebra::Partial partial;
-    std::memcpy(&partial, partials + i * sizeof partial, sizeof partial);
-    algebra.Save(partial, out);
-  }
-}
-
-}  // namespace
 
 OpInfo InfoOf(Op op) {
   switch (op) {
-#define TR_X(enumerator, number, name, Family, result_rule, empty_rule, joiner, ...) \
-  case Op::enumerator:                                                               \
-    return {.result = ResultRule::result_rule,                                       \
-            .empty = EmptyRule::empty_rule,                                          \
-            .join = (joiner),                                                        \
-            __VA_ARGS__};
+#define TR_X(enumerator, number, name, Family, result_rule, empty_rule, ...) \
+  case Op::enumerator:                                                       \
+    return {.result = ResultRule::result_rule, .empty = EmptyRule::empty_rule, __VA_ARGS__};
     TR_FOR_EACH_OP(TR_X)  // NOLINT(bugprone-branch-clone)
 #undef TR_X
   }
@@ -108,16 +68,7 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype) {
 ReducerInfo InfoOf(const ReducerSpec& spec) {
   return VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) {
     return VisitReducer<Ops>(spec, []<typename R>(const R&) {
-      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized};
-    });
-  });
-}
-
-void SavePartials(const ReducerSpec& spec, const std::byte* partials, int64_t count,
-                  std::byte* cells) {
-  VisitKernels(spec.op, [&]<typename Ops>(TypeTag<Ops>) {
-    VisitReducer<Ops>(spec, [&]<typename R>(const R& reducer) {
-      Save<typename R::Algebra>(reducer, partials, count, cells);
+      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized, R::kJoinsInColumns};
     });
   });
 }

@@ -3,7 +3,6 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
 #define TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
 
@@ -21,9 +20,6 @@ enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError 
 struct OpInfo {
   ResultRule result;
   EmptyRule empty;
-  // Combines an integer or bool result with an earlier one, which may be of a dtype that no cell
-  // holds. Float results join as cells.
-  Scalar (*join)(Scalar prior, Scalar result, const ReducerSpec&);
   bool weighted = false;
   bool scans = false;
 };
@@ -39,13 +35,10 @@ struct ReducerInfo {
   int partial_bytes;
   bool indexed;
   bool vectorized;
+  bool joins_in_columns;
 };
 
 ReducerInfo InfoOf(const ReducerSpec& spec);
-
-// Turns the partials that a backend wrote for `spec` into as many stored cells.
-void SavePartials(const ReducerSpec& spec, const std::byte* partials, int64_t count,
-                  std::byte* cells);
 
 }  // namespace tensorreduce
 

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 
 #include "kernels/ops/integer_cell.h"
@@ -17,8 +16,13 @@
 namespace tensorreduce {
 
 struct IntegerProdRule {
-  static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec&) { return a * b; }
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
+  TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec&) {
+    if (a.is_float()) return Scalar::Float(a.ToDouble() * b.ToDouble());
+    // Two uint64s can pass 2^127. Their product then keeps its low bits, and fits no dtype.
+    return Scalar::Integer(
+        static_cast<Int128>(static_cast<unsigned __int128>(a.integer()) * b.integer()));
+  }
 };
 
 // factor * 2^exponent. Without the exponent, one piece of {1e300, 1e300, 0} could overflow, and the
@@ -56,15 +60,15 @@ struct FloatProdCell {
 
   Product product;
 
-  static FloatProdCell Combine(FloatProdCell a, FloatProdCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static FloatProdCell Combine(FloatProdCell a, FloatProdCell b, const ReducerSpec&) {
     const Product product = a.product * b.product;
-    return {{product.factor, std::clamp(product.exponent, -kMaxExponent, kMaxExponent)}};
+    return {{product.factor, std::clamp(product.exponent, -kMaxExponent, +kMaxExponent)}};
   }
-  static std::optional<FloatProdCell> FromResult(Scalar result, const ReducerSpec&) {
-    return FloatProdCell{{result.ToDouble(), 0}};
+  TR_HOST_DEVICE static FloatProdCell FromResult(double result) {
+    return FloatProdCell{{result, 0}};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(double(product)); }
-  bool Valid() const {
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(double(product)); }
+  TR_HOST_DEVICE bool Valid() const {
     return product.exponent >= -kMaxExponent && product.exponent <= kMaxExponent;
   }
 };
@@ -79,7 +83,7 @@ struct FloatProdAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return {1, 0}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a * b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(double(p)); }
-  void Save(Partial p, CellWriter& out) const { out.Put(FloatProdCell{p}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(FloatProdCell{p}); }
 };
 
 template <typename T>
@@ -115,7 +119,7 @@ struct IntegerProdAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return 1; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a * b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return p; }
-  void Save(Partial p, CellWriter& out) const { out.Put(IntegerCell<IntegerProdRule>{p}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(IntegerCell<IntegerProdRule>{p}); }
 };
 
 template <typename T>

@@ -16,16 +16,17 @@
 //     Partial Identity() const;
 //     Partial Combine(Partial, Partial) const;  // Associative and commutative, up to rounding.
 //     Result Finish(Partial) const;
-//     void Save(Partial, CellWriter&) const;    // Host only: the partial as a stored cell.
+//     void Save(Partial, const auto& use) const;  // Calls `use` with the partial as a cell.
 //   };
 //
-// A cell is one output's share of a stored state (docs/state-format.md), a struct of 8-byte fields:
+// A cell is one output's share of a stored state (docs/state-format.md), a struct of 8-byte fields.
+// It is host-and-device code too, and join.h says how it is used:
 //
 //   struct MyCell {
 //     static MyCell Combine(MyCell earlier, MyCell later, const ReducerSpec&);
 //     Scalar Finish(const ReducerSpec&) const;
 //     // Where they apply:
-//     static std::optional<MyCell> FromResult(Scalar, const ReducerSpec&);
+//     static MyCell FromResult(double);
 //     MyCell Weighted(double weight) const;
 //     bool Valid() const;
 //   };
@@ -47,7 +48,6 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "kernels/ops/op.h"
@@ -84,6 +84,9 @@ struct ReducerDefaults {
   static constexpr bool kVectorized = true;
   // The reducer serves scans too.
   static constexpr bool kScans = false;
+  // On a GPU it has a second columns kernel, which joins its own results. That spares them a trip
+  // through memory, which matters for a common op whose partials are large.
+  static constexpr bool kJoinsInColumns = false;
 };
 
 // How many elements the planner gives a partial before it is combined with others, which bounds
@@ -177,20 +180,6 @@ template <int N, typename Term>
 TR_HOST_DEVICE auto TreeMax(const Term& term) {
   return Tree<N>(term, [](auto a, auto b) { return a > b ? a : b; });
 }
-
-class CellWriter {
- public:
-  explicit CellWriter(std::byte* cells) : next_(cells) {}
-
-  template <typename Cell>
-  void Put(const Cell& cell) {
-    std::memcpy(next_, &cell, sizeof cell);
-    next_ += sizeof cell;
-  }
-
- private:
-  std::byte* next_;
-};
 
 }  // namespace tensorreduce
 

@@ -6,7 +6,6 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <type_traits>
 
 #include "kernels/ops/integer_cell.h"
@@ -16,42 +15,42 @@
 
 namespace tensorreduce {
 
-struct IntegerSumRule {
+struct IntegerSumRule : Adding {
   static constexpr bool kWeighted = true;
-  static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
-  static uint64_t Combine(uint64_t a, uint64_t b, const ReducerSpec&) { return a + b; }
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
 };
 
 struct FloatSumCell {
   Wide sum;
 
-  static FloatSumCell Combine(FloatSumCell a, FloatSumCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static FloatSumCell Combine(FloatSumCell a, FloatSumCell b, const ReducerSpec&) {
     return {a.sum + b.sum};
   }
-  static std::optional<FloatSumCell> FromResult(Scalar result, const ReducerSpec&) {
-    return FloatSumCell{{{result.ToDouble(), 0}, 0}};
+  TR_HOST_DEVICE static FloatSumCell FromResult(double result) {
+    return FloatSumCell{{{result, 0}, 0}};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(double(sum)); }
-  FloatSumCell Weighted(double weight) const { return {sum * weight}; }
-  bool Valid() const { return sum.Valid(); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(double(sum)); }
+  TR_HOST_DEVICE FloatSumCell Weighted(double weight) const { return {sum * weight}; }
+  TR_HOST_DEVICE bool Valid() const { return sum.Valid(); }
 };
 
 struct MeanCell {
   Wide sum;
   double count;
 
-  static MeanCell Combine(MeanCell a, MeanCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static MeanCell Combine(MeanCell a, MeanCell b, const ReducerSpec&) {
     return {a.sum + b.sum, a.count + b.count};
   }
-  Scalar Finish(const ReducerSpec&) const { return Scalar::Float(sum / count); }
-  MeanCell Weighted(double weight) const { return {sum * weight, count * weight}; }
-  bool Valid() const { return sum.Valid() && count >= 0 && std::isfinite(count); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(sum / count); }
+  TR_HOST_DEVICE MeanCell Weighted(double weight) const { return {sum * weight, count * weight}; }
+  TR_HOST_DEVICE bool Valid() const { return sum.Valid() && count >= 0 && std::isfinite(count); }
 };
 
 // Sum is double for results in float32, and Wide for results in float64.
 template <typename Sum>
 class FloatSumAlgebra : public ReducerDefaults {
  public:
+  static constexpr bool kJoinsInColumns = true;
   using Algebra = FloatSumAlgebra;
   using Result = std::conditional_t<std::is_same_v<Sum, double>, float, double>;
   struct alignas(16) Partial {
@@ -73,9 +72,9 @@ class FloatSumAlgebra : public ReducerDefaults {
     return static_cast<Result>(mean_ ? p.sum / static_cast<double>(count_ - p.omitted)
                                      : double(p.sum));
   }
-  void Save(Partial p, CellWriter& out) const {
-    if (mean_) return out.Put(MeanCell{AsWide(p.sum), static_cast<double>(count_ - p.omitted)});
-    out.Put(FloatSumCell{AsWide(p.sum)});
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    if (mean_) return use(MeanCell{AsWide(p.sum), static_cast<double>(count_ - p.omitted)});
+    use(FloatSumCell{AsWide(p.sum)});
   }
 
   // The bits of an element that count: all but the sign, for abssum.
@@ -162,10 +161,10 @@ class IntegerSumAlgebra : public ReducerDefaults {
   TR_HOST_DEVICE Result Finish(Partial p) const {
     return mean_ ? std::bit_cast<Result>(static_cast<double>(p) / count_) : static_cast<Result>(p);
   }
-  void Save(Partial p, CellWriter& out) const {
-    if (!mean_) return out.Put(IntegerCell<IntegerSumRule>{static_cast<uint64_t>(p)});
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    if (!mean_) return use(IntegerCell<IntegerSumRule>{static_cast<uint64_t>(p)});
     const auto hi = static_cast<double>(p);
-    out.Put(MeanCell{{{hi, static_cast<double>(p - static_cast<Int128>(hi))}, 0}, count_});
+    use(MeanCell{{{hi, static_cast<double>(p - static_cast<Int128>(hi))}, 0}, count_});
   }
 
   TR_HOST_DEVICE bool abs() const { return abs_; }

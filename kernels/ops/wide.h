@@ -54,7 +54,7 @@ struct Wide {
   int64_t exponent;
 
   // Whether stored bytes can be a Wide. Squares and weights reach exponents of a few thousand.
-  bool Valid() const { return exponent > -(1 << 16) && exponent < (1 << 16); }
+  TR_HOST_DEVICE bool Valid() const { return exponent > -(1 << 16) && exponent < (1 << 16); }
   TR_HOST_DEVICE explicit operator double() const { return Scaled(double(pair), exponent); }
 
   TR_HOST_DEVICE static double Scaled(double x, int64_t exponent) {

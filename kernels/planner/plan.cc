@@ -99,6 +99,17 @@ Layout RedirectToScratch(const Layout& whole, Pass& first) {
   return merge;
 }
 
+// The CPU joins a task's partials while they are in its cache.
+Plan WithJoin(Plan plan, int64_t outputs, const Machine& machine) {
+  const ReducerInfo info = InfoOf(plan.spec);
+  const bool in_columns =
+      info.joins_in_columns && plan.first.family == Family::kColumns && !plan.merge;
+  if (plan.sink != Sink::kJoined || !machine.is_gpu() || in_columns) return plan;
+  plan.join_from = RoundUp(plan.scratch_bytes, kBufferPadding);
+  plan.scratch_bytes = *plan.join_from + outputs * info.partial_bytes;
+  return plan;
+}
+
 std::string ShapeToString(const Pass& pass) {
   return std::visit(absl::Overload(
                         [](const RowsShape& s) {
@@ -128,19 +139,18 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
 
   const int64_t partials = SizeOf(plan.first.layout.kept) * plan.first.split.count();
   if (partials > problem.outputs()) {
-    plan.merge = PlanJoin(spec, RedirectToScratch(layout, plan.first), sink, machine).first;
+    plan.merge = PlanMerge(spec, RedirectToScratch(layout, plan.first), sink, machine).first;
     plan.scratch_bytes = partials * info.partial_bytes;
   }
-  return plan;
+  return WithJoin(std::move(plan), problem.outputs(), machine);
 }
 
-Plan PlanJoin(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine) {
+Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine) {
   const int partial_bytes = InfoOf(spec).partial_bytes;
   const Problem problem{layout, partial_bytes, partial_bytes, machine};
-  return {.spec = spec,
-          .sink = sink,
-          .joins = true,
-          .first = (machine.is_gpu() ? PlanStrided : PlanCpu)(problem, /*may_split=*/false)};
+  const Pass pass = (machine.is_gpu() ? PlanStrided : PlanCpu)(problem, /*may_split=*/false);
+  return WithJoin({.spec = spec, .sink = sink, .of_partials = true, .first = pass},
+                  problem.outputs(), machine);
 }
 
 std::string ToString(const Plan& plan) {

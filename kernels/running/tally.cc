@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
-#include "kernels/running/add_scaled.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::running {
@@ -19,28 +18,7 @@ bool SuitsSums(const StateHeader& header) {
          !header.skip_nan && IsFloat(dtype) && SizeOf(dtype) <= 4;
 }
 
-bool IsRowMajor(const View& view) {
-  const Extents strides = RowMajorStrides(view.shape());
-  for (int d = 0; d < view.rank(); ++d) {
-    if (view.shape()[d] > 1 && view.strides()[d] != strides[d]) return false;
-  }
-  return true;
-}
-
 }  // namespace
-
-Addend Addend::For(const StateHeader& header, const View& input, double weight) {
-  return {.header = header,
-          .count = input.size() == 0 ? 0 : input.size() / header.outputs(),
-          .weight = weight,
-          .raw = SuitsSums(header) && header.pre == Function::kNone && CanAddScaled(header.dtype) &&
-                 IsRowMajor(input)};
-}
-
-int64_t Addend::bytes() const {
-  if (count == 0) return 0;
-  return SaturatingBytes(header.outputs(), raw ? SizeOf(header.dtype) : header.cell_ops().bytes);
-}
 
 absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) const {
   TR_RETURN_IF_ERROR(CheckCompatible(addend.header, header, name, "the accumulator"));

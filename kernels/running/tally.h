@@ -6,33 +6,14 @@
 #ifndef TENSORREDUCE_KERNELS_RUNNING_TALLY_H_
 #define TENSORREDUCE_KERNELS_RUNNING_TALLY_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "kernels/running/addend.h"
 #include "kernels/state.h"
-#include "tensor/view.h"
 
 namespace tensorreduce::running {
-
-// One input's share of a running state.
-struct Addend {
-  // Its `data` is still to be set. `weight` has passed CheckWeight.
-  static Addend For(const StateHeader& header, const View& input, double weight);
-
-  // The size of `data`, or 2^63 - 1 if that is more.
-  int64_t bytes() const;
-
-  StateHeader header;
-  // The elements behind each output.
-  int64_t count = 0;
-  double weight = 1;
-  // `data` is the input's elements in row-major order, which no backend need reduce. Otherwise it
-  // is the cells that the input reduces to, unweighted.
-  bool raw = false;
-  const std::byte* data = nullptr;
-};
 
 // What is held for each output. Durable accumulators store these numbers.
 enum class Form : uint8_t {

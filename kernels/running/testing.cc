@@ -21,15 +21,17 @@ Addend AddendOf(const Tensor& input, const Reduction& reduction, double weight,
                 const std::optional<Placement>& placement) {
   static absl::Mutex mutex;
   static std::deque<HostBytes> kept;
-  State state = DecodeState(StateOf(input, reduction, {.placement = placement}), "state").value();
-  Addend addend = Addend::For(state.header, input.view, weight);
-  if (addend.raw) {
-    state.cells = HostBytes(addend.bytes());
-    CopyCord(input.data.Subcord(input.view.offset() * SizeOf(input.view.dtype()), addend.bytes()),
-             state.cells.data());
+  const ReduceOptions options{.placement = placement};
+  Addend addend = Addend::For(ReduceJob::Create(input.view, reduction, options).value(), weight);
+  HostBytes data(addend.bytes());
+  if (addend.elements) {
+    const int64_t begin = input.view.span_begin() * SizeOf(input.view.dtype());
+    CopyCord(input.data.Subcord(begin, data.size()), data.data());
+  } else {
+    data = DecodeState(StateOf(input, reduction, options), "state").value().cells;
   }
   const absl::MutexLock lock(mutex);
-  addend.data = kept.emplace_back(std::move(state.cells)).data();
+  addend.data = kept.emplace_back(std::move(data)).data();
   return addend;
 }
 

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "absl/synchronization/mutex.h"
 #include "kernels/layout.h"
+#include "kernels/ops/join.h"
 #include "kernels/ops/sum.h"
 #include "kernels/running/add_scaled.h"
 #include "kernels/state_format.h"
@@ -22,27 +22,31 @@ namespace {
 
 // The outputs that a thread takes at a time. Their sums stay in its cache while each addend joins.
 constexpr int64_t kBlock = 4096;
+// Elements that are not in row-major order need larger blocks, to use the cache lines they lie in.
+constexpr int64_t kScatteredBlock = 16 * kBlock;
 // The cells that are worked on together, on the stack.
-constexpr int64_t kCellRun = 256;
+constexpr int64_t kCellRun = 1024;
 
-int64_t Blocks(int64_t outputs) { return CeilDiv(outputs, kBlock); }
+int64_t BlockOf(const Step& step) {
+  const auto scattered = [](const Addend* addend) { return addend->elements && !addend->IsRowMajor(); };
+  return std::ranges::any_of(step.addends, scattered) ? kScatteredBlock : kBlock;
+}
 
 // Calls `work(first, count)` on blocks that cover [0, outputs).
 void ForEachBlock(int64_t outputs, cpu::ThreadPool& pool,
-                  absl::FunctionRef<void(int64_t, int64_t)> work) {
-  pool.ForEachRange(Blocks(outputs), [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * kBlock; first < end * kBlock; first += kBlock)
-      work(first, std::min(kBlock, outputs - first));
+                  absl::FunctionRef<void(int64_t, int64_t)> work, int64_t block = kBlock) {
+  pool.ForEachRange(CeilDiv(outputs, block), [&](int64_t begin, int64_t end) {
+    for (int64_t first = begin * block; first < end * block; first += block)
+      work(first, std::min(block, outputs - first));
   });
 }
 
 void SumsToCells(Op op, const double* sums, double weight, int64_t count, std::byte* cells) {
-  CellWriter out(cells);
   for (int64_t i = 0; i < count; ++i) {
     if (op == Op::kMean) {
-      out.Put(MeanCell{AsWide(sums[i]), weight});
+      StoreAs(cells + i * sizeof(MeanCell), MeanCell{AsWide(sums[i]), weight});
     } else {
-      out.Put(FloatSumCell{AsWide(sums[i])});
+      StoreAs(cells + i * sizeof(FloatSumCell), FloatSumCell{AsWide(sums[i])});
     }
   }
 }
@@ -60,35 +64,48 @@ void LoadCells(const Total& total, int64_t first, int64_t count, std::byte* cell
   std::memmove(cells, total.data.data() + first * each, count * each);
 }
 
-// Weighted. `count` is at most kCellRun.
-void LoadCells(const Addend& addend, const CellOps& ops, int64_t first, int64_t count,
-               std::byte* cells) {
-  if (addend.raw) {
-    const DType dtype = addend.header.dtype;
-    std::array<double, kCellRun> values{};
-    AddScaled(dtype, addend.data + first * SizeOf(dtype), 1, count, values.data());
-    SumsToCells(addend.header.op, values.data(), 1, count, cells);
-  } else {
-    std::memcpy(cells, addend.data + first * ops.bytes, count * ops.bytes);
-  }
-  if (addend.weight != 1) ops.weigh(cells, count, addend.weight);
+// The tally has ruled every misfit out.
+Joining Into(std::byte* cells, const StateHeader& header, int64_t joined, Misfit& misfit) {
+  Joining joining = header.MakeJoining(joined);
+  joining.earlier = joined > 0 ? cells : nullptr;
+  joining.cells = cells;
+  joining.misfit = &misfit;
+  return joining;
 }
 
-// `count` is at most kCellRun.
 void JoinCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
-  const StateHeader& header = step.to.header;
-  const CellOps ops = header.cell_ops();
-  ReducerSpec spec = header.CellSpec();
   int64_t joined = step.from->tally.count;
   if (joined > 0) LoadCells(*step.from, first, count, cells);
-  std::array<std::byte, kCellRun * kMaxCellBytes> later;
+  Misfit misfit;
   for (const Addend* addend : step.addends) {
     if (addend->count == 0) continue;
-    LoadCells(*addend, ops, first, count, later.data());
-    spec.count = header.placed ? 0 : joined;
-    if (joined > 0) ops.combine(cells, later.data(), count, spec);
-    std::memcpy(cells, later.data(), count * ops.bytes);
+    Joining joining = Into(cells, step.to.header, joined, misfit);
+    joining.weight = addend->weight;
+    addend->Join(joining, first, count);
     joined += addend->count;
+  }
+}
+
+void AddToSums(const Addend& addend, int64_t first, int64_t count, double* sums) {
+  const DType dtype = addend.header.dtype;
+  if (addend.elements && addend.header.pre == Function::kNone && CanAddScaled(dtype)) {
+    if (addend.IsRowMajor())
+      return AddScaled(dtype, addend.data + first * SizeOf(dtype), addend.weight, count, sums);
+    std::array<uint32_t, kScatteredBlock> gathered;
+    auto* const elements = reinterpret_cast<std::byte*>(gathered.data());
+    addend.Gather(first, count, elements);
+    return AddScaled(dtype, elements, addend.weight, count, sums);
+  }
+  std::array<std::byte, kCellRun * sizeof(MeanCell)> cells;
+  const int each = addend.header.cell_ops().bytes;
+  Misfit misfit;
+  const Joining joining = Into(cells.data(), addend.header, 0, misfit);
+  for (int64_t done = 0; done < count; done += kCellRun) {
+    const int64_t run = std::min(kCellRun, count - done);
+    addend.Join(joining, first + done, run);
+    // Both kinds of cell start with their sum.
+    for (int64_t i = 0; i < run; ++i)
+      sums[done + i] += addend.weight * double(LoadAs<Wide>(&cells[i * each]));
   }
 }
 
@@ -99,66 +116,35 @@ void JoinSums(const Step& step, int64_t first, int64_t count, double* sums) {
     std::copy_n(SumsOf(*step.from) + first, count, sums);
   }
   for (const Addend* addend : step.addends) {
-    if (addend->count == 0) continue;
-    const DType dtype = addend->header.dtype;
-    if (addend->raw) {
-      AddScaled(dtype, addend->data + first * SizeOf(dtype), addend->weight, count, sums);
-      continue;
-    }
-    // Both kinds of cell start with their sum.
-    const int each = addend->header.cell_ops().bytes;
-    for (int64_t i = 0; i < count; ++i) {
-      Wide sum;
-      std::memcpy(&sum, addend->data + (first + i) * each, sizeof sum);
-      sums[i] += addend->weight * double(sum);
-    }
+    if (addend->count > 0) AddToSums(*addend, first, count, sums);
   }
 }
 
 // `out` may be where the total holds these outputs, if its form stays.
-void Join(const Step& step, int64_t first, int64_t count, std::byte* out) {
-  if (step.to.form == Form::kSums)
-    return JoinSums(step, first, count, reinterpret_cast<double*>(out));
-  const int each = step.to.bytes_per_output();
-  for (int64_t i = 0; i < count; i += kCellRun)
-    JoinCells(step, first + i, std::min(kCellRun, count - i), out + i * each);
+void JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* out) {
+  if (step.to.form == Form::kCells) return JoinCells(step, first, count, out);
+  JoinSums(step, first, count, reinterpret_cast<double*>(out));
 }
 
 bool ChangesForm(const Step& step) { return step.to.form != step.from->tally.form; }
 
-absl::Status FinishBlock(const Total& total, int64_t first, int64_t count, std::byte* output) {
-  const Tally& tally = total.tally;
-  const Finishing& finishing = tally.header.finishing;
-  const CellOps ops = tally.header.cell_ops();
-  ReducerSpec spec = tally.header.CellSpec();
-  spec.correction = finishing.correction;
-  const double divisor = tally.header.op == Op::kMean ? tally.weight : 1;
-  for (int64_t i = first; i < first + count; ++i) {
-    const Scalar result = tally.form == Form::kSums
-                              ? Scalar::Float(SumsOf(total)[i] / divisor)
-                              : ops.finish(total.data.data() + i * ops.bytes, spec);
-    TR_RETURN_IF_ERROR(StoreFinished(result, finishing, i, output + i * SizeOf(finishing.dtype)));
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool) {
-  const StateHeader& header = total.tally.header;
-  const int64_t outputs = header.outputs();
-  TR_ASSIGN_OR_RETURN(HostBytes output, AllocateLarge(outputs * SizeOf(header.finishing.dtype)));
-  absl::Mutex mutex;
-  // The earliest, so that the same total always gives the same error.
-  absl::Status failure;
-  int64_t failed_at = outputs;
-  ForEachBlock(outputs, pool, [&](int64_t first, int64_t count) {
-    absl::Status status = FinishBlock(total, first, count, output.data());
-    if (status.ok()) return;
-    const absl::MutexLock lock(mutex);
-    if (first > failed_at) return;
-    failure = std::move(status);
-    failed_at = first;
+  const Tally& tally = total.tally;
+  const StateHeader& header = tally.header;
+  TR_ASSIGN_OR_RETURN(HostBytes output,
+                      AllocateLarge(header.outputs() * SizeOf(header.finishing.dtype)));
+  Misfit misfit;
+  Joining joining = header.MakeJoining();
+  joining.results = output.data();
+  joining.misfit = &misfit;
+  const double divisor = header.op == Op::kMean ? tally.weight : 1;
+  ForEachBlock(header.outputs(), pool, [&](int64_t first, int64_t count) {
+    if (tally.form == Form::kCells)
+      return header.cell_ops().join(joining, total.data.data(), first, first + count);
+    for (int64_t i = first; i < first + count; ++i)
+      StoreReal(joining, SumsOf(total)[i] / divisor, i);
   });
-  TR_RETURN_IF_ERROR(failure);
+  TR_RETURN_IF_ERROR(ToStatus(misfit, header));
   return Tensor{
       View::Dense(header.finishing.dtype, header.footprint.OutputShape(header.finishing.keepdim)),
       std::move(output).ToCord()};
@@ -171,7 +157,7 @@ absl::StatusOr<absl::Cord> ReadState(const Total& total, cpu::ThreadPool& pool) 
   ForEachBlock(state.header.outputs(), pool, [&](int64_t first, int64_t count) {
     LoadCells(total, first, count, state.cells.data() + first * each);
   });
-  return EncodeState(std::move(state));
+  return EncodeState(state.header, state.count, std::move(state.cells).ToCord());
 }
 
 }  // namespace
@@ -191,6 +177,7 @@ absl::StatusOr<HostBytes> AllocateLarge(int64_t bytes) {
 }
 
 absl::Status Step::Prepare() {
+  block = BlockOf(*this);
   if (ChangesForm(*this)) {
     TR_ASSIGN_OR_RETURN(fresh, AllocateLarge(to.bytes()));
   }
@@ -199,22 +186,23 @@ absl::Status Step::Prepare() {
 
 void Step::Preview(int64_t first, int64_t count, std::byte* out, cpu::ThreadPool& pool) const {
   const int each = to.bytes_per_output();
-  ForEachBlock(count, pool,
-               [&](int64_t at, int64_t size) { Join(*this, first + at, size, out + at * each); });
+  ForEachBlock(
+      count, pool,
+      [&](int64_t at, int64_t size) { JoinBlock(*this, first + at, size, out + at * each); }, block);
 }
 
 void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
   int64_t blocks = 0;
   for (Step& step : steps) {
     step.first_block = blocks;
-    if (step.to.form != Form::kEmpty) blocks += Blocks(step.to.header.outputs());
+    if (step.to.form != Form::kEmpty) blocks += CeilDiv(step.to.header.outputs(), step.block);
   }
   const auto join = [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       const Step& step = *(std::ranges::upper_bound(steps, block, {}, &Step::first_block) - 1);
-      const int64_t first = (block - step.first_block) * kBlock;
+      const int64_t first = (block - step.first_block) * step.block;
       const HostBytes& data = ChangesForm(step) ? step.fresh : step.from->data;
-      Join(step, first, std::min(kBlock, step.to.header.outputs() - first),
+      JoinBlock(step, first, std::min(step.block, step.to.header.outputs() - first),
            data.data() + first * step.to.bytes_per_output());
     }
   };
@@ -232,7 +220,7 @@ void Settle(Step& step, Total& total) {
 }
 
 absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool) {
-  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, nullptr, wanted);
+  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted);
   Outcome outcome;
   if (wanted.output) {
     TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool));

@@ -47,6 +47,8 @@ struct Step {
   Tally to;
   // The new data, if the form changes.
   HostBytes fresh;
+  // The outputs that a thread takes at a time.
+  int64_t block = 0;
   // For Take, which numbers the blocks of all steps together so that small ones share the threads.
   int64_t first_block = 0;
 };

@@ -101,7 +101,7 @@ TEST(Total, EqualsMergedStatesForEveryOp) {
       const auto weights =
           InfoOf(*op).weighted ? std::vector{2., 5., 1., 3.} : std::vector<double>{};
       ExpectAsMerged({Random(dtype, {2, 300}, 1), Random(dtype, {0, 300}, 2),
-                      Random(dtype, {3, 300}, 3), Random(dtype, {1, 300}, 4)},
+                      Random(dtype, {3, 300}, 3), Random(dtype, {40, 300}, 4)},
                      {.op = *op, .dims = {0}, .correction = 1}, weights);
     }
   }
@@ -152,6 +152,23 @@ TEST(Total, SumsTakeAnyViewAndFinishAsAsked) {
   reduction.post = Function::kSqrt;
   reduction.out_dtype = DType::kBFloat16;
   EXPECT_EQ(ExpectAsMerged(inputs, reduction, {1, 2, 4}), Form::kSums);
+}
+
+TEST(Total, ElementsJoinInBlocksThatCutAcrossAnyView) {
+  for (const DType dtype : {DType::kInt8, DType::kFloat16, DType::kFloat64, DType::kFloat8E5M2}) {
+    const Tensor plain = Random(dtype, {53, 3, 41, 37}, 1);
+    Tensor turned = Random(dtype, {37, 41, 3, 53}, 2);
+    turned.view = turned.view.Permuted({3, 2, 1, 0});
+    Tensor mirrored = Random(dtype, {3, 41, 37}, 3);
+    mirrored.view = View::Create(dtype, {53, 3, 41, 37}, {0, 41 * 37, 37, -1}, 36,
+                                 std::ssize(mirrored.data)).value();
+    for (const Reduction& reduction :
+         {kMeanOfModels, Reduction{.op = Op::kArgMax, .dims = {1}}, Reduction{.dims = {1}}}) {
+      SCOPED_TRACE(absl::StrCat(Name(reduction.op), " of ", Name(dtype)));
+      ExpectAsMerged({turned, plain, mirrored}, reduction);
+      EXPECT_EQ(AddendOf(turned, reduction).bytes(), turned.data.size());
+    }
+  }
 }
 
 TEST(Total, ExtremeWeightsTurnSumsIntoCells) {

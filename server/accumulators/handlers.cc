@@ -202,7 +202,7 @@ absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& re
       const Buffers::Held room,
       registry_.buffers().Take(staging.room_bytes(), inputs_.limits().max_memory_bytes));
   Accumulator::Notice notice = whole ? nullptr : accumulator.Announce();
-  TR_RETURN_IF_ERROR(staging.Read(room->data(), call));
+  TR_RETURN_IF_ERROR(staging.Read(room->data(), registry_.pool(), call));
   TR_RETURN_IF_ERROR(call.EndOfInput());
   return accumulator.Commit(staging.contribution(), still_wanted, std::move(notice));
 }

@@ -58,6 +58,7 @@ class Registry {
   Slots& slots(bool whole) { return whole ? whole_slots_ : upload_slots_; }
   // Of the busier kind.
   int slots_held() const { return std::max(whole_slots_.held(), upload_slots_.held()); }
+  cpu::ThreadPool& pool() { return commons_.pool; }
   Buffers& buffers() { return buffers_; }
   // Against the quota.
   int64_t bytes() const { return commons_.quota.used(); }

@@ -127,17 +127,19 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const
   const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
   if (!job.ok())
     return {job.status().code(), absl::StrFormat("%s: %s", field, job.status().message())};
-  if (InfoOf(job->header().CellSpec()).indexed && !message.has_placement()) {
+  if (InfoOf(job->header().SpecFor(0)).indexed && !message.has_placement()) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has no placement, so the indices of %s would depend on the order of arrival; say where "
         "it lies in the full tensor (--origin and --full-shape in reducectl)",
         field, Name(reduction.op)));
   }
-  if (!rules.allow_non_finite) part.barred = BarredCounts(job->header());
-  const auto addend = running::Addend::For(job->header(), input.view, weight.value_or(1));
+  const auto addend = running::Addend::For(*job, weight.value_or(1));
+  if (const auto probe = ProbeFor(addend.header); probe && !rules.allow_non_finite) {
+    TR_ASSIGN_OR_RETURN(part.probe, ReduceJob::Create(input.view, *probe));
+  }
   contribution_.parts[part.position] = {message.key(), field, addend};
 
-  if (addend.raw || addend.count == 0) {
+  if (addend.elements || addend.count == 0) {
     room_bytes_ = MemoryNeed::Add(room_bytes_, Room(addend));
     passing_ = passing_ | input.source->NeedFor(RangesIn(*input.source, input.span()));
     return absl::OkStatus();
@@ -146,11 +148,7 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const
   options.weight.reset();
   TR_ASSIGN_OR_RETURN(ReduceJob unweighted, ReduceJob::Create(input.view, reduction, options));
   std::vector<ReduceJob> jobs = {std::move(unweighted)};
-  for (const Op count : part.barred) {
-    TR_ASSIGN_OR_RETURN(ReduceJob counting,
-                        ReduceJob::Create(input.view, {.op = count, .pre = reduction.pre}, {}));
-    jobs.push_back(std::move(counting));
-  }
+  if (part.probe) jobs.push_back(*part.probe);
   part.feed.emplace(Feed::ForReductions(input, std::move(jobs), inputs.backend()));
   kept_ += {.host = addend.bytes()};
   passing_ = passing_ | part.feed->need();
@@ -159,49 +157,39 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const
 
 MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + kept_ + passing_; }
 
-absl::Status Staging::Reduce(Part& part, running::Addend& addend, Call& call, absl::Status& flaw) {
+absl::StatusOr<Scalar> Staging::Reduce(Part& part, running::Addend& addend, Call& call) {
   TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
   for (const Fed& result : results) TR_RETURN_IF_ERROR(result.outcome.status());
   part.reduced = results[0].outcome->unfinished;
   addend.data = part.reduced->cells.data();
-  for (size_t i = 0; i < part.barred.size(); ++i) {
-    if (results[i + 1].outcome->output->data != std::string(sizeof(int64_t), '\0'))
-      flaw.Update(Barred(part.barred[i], addend.header));
-  }
-  return absl::OkStatus();
+  if (!part.probe) return Scalar::Float(0);
+  const std::string found(results[1].outcome->output->data);
+  return Scalar::Load(part.probe->output_dtype(), found.data());
 }
 
-absl::Status Staging::Copy(const Part& part, running::Addend& addend, std::byte* room, Call& call,
-                           absl::Status& flaw) const {
+absl::StatusOr<Scalar> Staging::Copy(const Part& part, running::Addend& addend, std::byte* room,
+                                     cpu::ThreadPool& pool, Call& call) const {
+  if (addend.count == 0) return Scalar::Float(0);
   const ByteRange span = part.input->span();
-  const int64_t size = SizeOf(addend.header.dtype);
+  TR_RETURN_IF_ERROR(
+      ReadInOrder(*part.input->source, span, call, [&](int64_t at, const absl::Cord& bytes) {
+        (room_bytes_ <= kCachedBytes ? CopyCord : StreamCord)(bytes, room + (at - span.begin));
+        return absl::OkStatus();
+      }));
   addend.data = room;
-  return ReadInOrder(*part.input->source, span, call, [&](int64_t at, const absl::Cord& bytes) {
-    const int64_t done = at - span.begin;
-    (room_bytes_ <= kCachedBytes ? CopyCord : StreamCord)(bytes, room + done);
-    if (!part.barred.empty()) {
-      const int64_t first = done / size;
-      const int64_t end = (done + std::ssize(bytes)) / size;
-      flaw.Update(CheckFinite(addend.header, room + first * size, end - first));
-    }
-    return absl::OkStatus();
-  });
+  return part.probe ? addend.Reduce(*part.probe, pool) : Scalar::Float(0);
 }
 
-absl::Status Staging::Read(std::byte* room, Call& call) {
+absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {
   std::vector<absl::uint128> digests(parts_.size());
   for (Part& part : parts_) {
     Source& source = *part.input->source;
     auto& [key, field, addend] = contribution_.parts[part.position];
     source.StartDigest();
-    absl::Status flaw;
-    if (part.feed) {
-      TR_RETURN_IF_ERROR(Reduce(part, addend, call, flaw));
-    } else if (addend.count > 0) {
-      TR_RETURN_IF_ERROR(Copy(part, addend, room, call, flaw));
-      room += Room(addend);
-    }
-    contribution_.flaw.Update(AboutKey(key, flaw));
+    TR_ASSIGN_OR_RETURN(const Scalar found, part.feed ? Reduce(part, addend, call)
+                                                      : Copy(part, addend, room, pool, call));
+    if (!part.feed) room += Room(addend);
+    contribution_.flaw.Update(AboutKey(key, JudgeProbe(found, addend.header)));
     TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
     digests[part.position] = PartDigest(key, part.input->view, part.placement, of_bytes);
   }

@@ -2,7 +2,7 @@
 //
 //   TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, rules, inputs, call));
 //   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
-//   TR_RETURN_IF_ERROR(staging.Read(room, call));
+//   TR_RETURN_IF_ERROR(staging.Read(room, pool, call));
 //   accumulator.Commit(staging.contribution(), still_wanted);
 
 #ifndef TENSORREDUCE_SERVER_ACCUMULATORS_STAGING_H_
@@ -44,7 +44,7 @@ class Staging {
   MemoryNeed need() const;
   int64_t room_bytes() const { return room_bytes_; }
 
-  absl::Status Read(std::byte* room, Call& call);
+  absl::Status Read(std::byte* room, cpu::ThreadPool& pool, Call& call);
 
  private:
   struct Part {
@@ -53,9 +53,9 @@ class Staging {
     Placement placement;
     // Its place in the contribution.
     size_t position = 0;
-    // The counts that must find nothing in it.
-    std::vector<Op> barred;
-    // What reduces it on the backend and makes those counts, unless it is staged as it is.
+    // Looks for NaNs and infinities, unless it may hold any.
+    std::optional<ReduceJob> probe;
+    // What reduces it on the backend and runs the probe, unless its elements are staged as they are.
     std::optional<Feed> feed;
     std::shared_ptr<State> reduced;
   };
@@ -64,10 +64,10 @@ class Staging {
 
   absl::Status Add(const v1::ContributeRequest& request, int index, const Rules& rules,
                    const Inputs& inputs, Call& call);
-  // These two set the addend's data, and `flaw` if the part has one.
-  static absl::Status Reduce(Part& part, running::Addend& addend, Call& call, absl::Status& flaw);
-  absl::Status Copy(const Part& part, running::Addend& addend, std::byte* room, Call& call,
-                    absl::Status& flaw) const;
+  // These two set the addend's data, and return the probe's result, or zero with no probe.
+  static absl::StatusOr<Scalar> Reduce(Part& part, running::Addend& addend, Call& call);
+  absl::StatusOr<Scalar> Copy(const Part& part, running::Addend& addend, std::byte* room,
+                              cpu::ThreadPool& pool, Call& call) const;
 
   Contribution contribution_;
   // In the order of the request, which is that of a stream.

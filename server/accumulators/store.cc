@@ -65,7 +65,7 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
                         cpu::ThreadPool& pool, int64_t& checksum) {
   const running::Step& step = batch.steps()[position];
   const running::Tally& tally = step.to;
-  const std::string header(EncodeState(State{tally.header}));
+  const std::string header(EncodeState(tally.header));
   checksum += Checksum(position, batch.key(position), header, tally);
   TR_RETURN_IF_ERROR(
       database.Run("INSERT INTO tensors VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "

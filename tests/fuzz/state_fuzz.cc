@@ -37,7 +37,7 @@ void CheckReadable(const absl::Cord& written) {
   absl::StatusOr<State> state = DecodeState(written, "state");
   CHECK_OK(state);
   CHECK_LE(std::ssize(written), EncodedSize(state->header));
-  CHECK(EncodeState(*std::move(state)) == written);
+  CHECK(EncodeState(state->header, state->count, std::move(state->cells).ToCord()) == written);
 }
 
 }  // namespace

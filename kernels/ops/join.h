@@ -1,0 +1,103 @@
+// Carries out a Joining for one output. This is the one place where results join, on the host and
+// the device alike.
+//
+//   reducer.Save(partial, [&](auto cell) { Join(joining, cell, position); });
+
+#ifndef TENSORREDUCE_KERNELS_OPS_JOIN_H_
+#define TENSORREDUCE_KERNELS_OPS_JOIN_H_
+
+#include <atomic>
+#include <cstdint>
+
+#include "kernels/ops/function.h"
+#include "kernels/ops/joining.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+
+// Threads with later positions leave as soon as they see an earlier one, so few take the lock.
+TR_HOST_DEVICE_OUTLINED void Report(Misfit& misfit, Misfit::Kind kind, Scalar value, int64_t i) {
+  const uint64_t rank = ~static_cast<uint64_t>(i);
+#ifdef __CUDA_ARCH__
+  volatile uint64_t& first = misfit.rank;
+  const auto try_lock = [&] { return atomicCAS(&misfit.lock, 0, 1) == 0; };
+  const auto unlock = [&] { __threadfence(), atomicExch(&misfit.lock, 0); };
+#else
+  const std::atomic_ref first(misfit.rank);
+  const auto try_lock = [&] { return std::atomic_ref(misfit.lock).exchange(1) == 0; };
+  const auto unlock = [&] { std::atomic_ref(misfit.lock).store(0); };
+#endif
+  while (first < rank) {
+    if (!try_lock()) continue;
+    if (first < rank) {
+      misfit.value = value;
+      misfit.kind = kind;
+      first = rank;
+    }
+    unlock();
+  }
+}
+
+TR_HOST_DEVICE Scalar LoadPrior(const PriorResults& prior, int64_t i) {
+  int64_t offset = 0;
+  for (int d = 0; d + 1 < prior.rank; i /= prior.dims[d++].size)
+    offset += i % prior.dims[d].size * prior.dims[d].stride;
+  offset += i * prior.dims[prior.rank - 1].stride;
+  return Scalar::Load(prior.dtype, prior.data + offset * SizeOf(prior.dtype));
+}
+
+// These two apply `post`, and round once.
+TR_HOST_DEVICE_OUTLINED void StoreReal(const Joining& joining, double result, int64_t i) {
+  double value[] = {result};
+  Apply(joining.post, value);
+  Scalar::StoreFloat(value[0], joining.dtype, joining.results + i * SizeOf(joining.dtype));
+}
+TR_HOST_DEVICE void StoreResult(const Joining& joining, Scalar result, int64_t i) {
+  if (result.is_float() || joining.post != Function::kNone) {
+    StoreReal(joining, result.ToDouble(), i);
+  } else if (!result.Store(joining.dtype, joining.results + i * SizeOf(joining.dtype))) {
+    Report(*joining.misfit, Misfit::Kind::kResult, result, i);
+  }
+}
+
+// Returns the result, which a float's cell then holds, and an integer's if cells are wanted.
+template <typename Cell>
+TR_HOST_DEVICE Scalar JoinPrior(const Joining& joining, Cell& cell, int64_t i) {
+  const ReducerSpec& spec = joining.spec;
+  const Scalar prior = LoadPrior(joining.prior, i);
+  if (spec.skip_nan && prior.is_nan()) return cell.Finish(spec);
+  if constexpr (requires { cell.After(prior, spec); }) {
+    Scalar result = cell.After(prior, spec);
+    if (joining.wraps) result = Cell{static_cast<uint64_t>(result.integer())}.Finish(spec);
+    if (joining.cells != nullptr && !cell.Hold(result, spec))
+      Report(*joining.misfit, Misfit::Kind::kCell, result, i);
+    return result;
+  } else {
+    // The cell has more range and precision than the result, so the prior joins there.
+    if constexpr (requires { Cell::FromResult(0.0); })
+      cell = Cell::Combine(Cell::FromResult(prior.ToDouble()), cell, spec);
+    return cell.Finish(spec);
+  }
+}
+
+template <typename Cell>
+TR_HOST_DEVICE void Join(const Joining& joining, Cell cell, int64_t i) {
+  if constexpr (requires { cell.Weighted(1.0); }) {
+    if (joining.weight != 1) cell = cell.Weighted(joining.weight);
+  }
+  if (joining.earlier != nullptr)
+    cell = Cell::Combine(LoadAs<Cell>(joining.earlier + i * sizeof cell), cell, joining.spec);
+  if constexpr (requires { cell.Valid(); }) {
+    if (!cell.Valid()) Report(*joining.misfit, Misfit::Kind::kCount, Scalar::Integer(0), i);
+  }
+  const bool has_prior = joining.prior.data != nullptr;
+  if (has_prior || joining.results != nullptr) {
+    const Scalar result = has_prior ? JoinPrior(joining, cell, i) : cell.Finish(joining.spec);
+    if (joining.results != nullptr) StoreResult(joining, result, i);
+  }
+  if (joining.cells != nullptr) StoreAs(joining.cells + i * sizeof cell, cell);
+}
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_JOIN_H_

@@ -1,0 +1,111 @@
+#include "kernels/running/addend.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/cpu/schedule.h"
+
+namespace tensorreduce::running {
+namespace {
+
+// Reducing an input first takes less than this for each output, in partials and cells. So few
+// elements are never split, so their plans need no scratch memory.
+constexpr int64_t kMaxElementBytes = 128;
+
+// Calls `visit(layout, position)` for boxes of the view that together make the outputs
+// [first, end). A box's own outputs start at `position`.
+void ForEachBox(const Addend& addend, int64_t first, int64_t end,
+                absl::FunctionRef<void(const Layout&, int64_t)> visit) {
+  const View& view = *addend.elements;
+  const DimMask reduced = addend.header.footprint.reduced;
+  while (first < end) {
+    Extents origin(view.rank(), 0);
+    Extents shape = view.shape();
+    int64_t outputs = 1;
+    int64_t step = 1;
+    for (int d = view.rank() - 1; d >= 0; --d) {
+      if ((reduced >> d & 1) != 0) continue;
+      const int64_t size = view.shape()[d];
+      origin[d] = first / step % size;
+      // It goes on along a dim only if it has all of those within it.
+      shape[d] = outputs < step ? 1 : std::min(size - origin[d], (end - first) / step);
+      outputs *= shape[d];
+      step *= size;
+    }
+    visit(NormalizeReduction(view.Box(origin, shape), reduced, addend.numbering), first);
+    first += outputs;
+  }
+}
+
+template <typename Element>
+void Copy(const Dims& dims, size_t dim, const Element* from, Element* to) {
+  const auto [size, stride, step] = dims[dim];
+  for (int64_t i = 0; i < size; ++i) {
+    if (dim == 0) {
+      to[i * step] = from[i * stride];
+    } else {
+      Copy(dims, dim - 1, from + i * stride, to + i * step);
+    }
+  }
+}
+
+}  // namespace
+
+Addend Addend::For(const ReduceJob& job, double weight) {
+  const View& input = job.input();
+  Addend addend{.header = job.header(), .weight = weight};
+  if (input.size() == 0) return addend;
+  addend.count = job.spec().count;
+  const int64_t span = std::max(input.span_end() - input.span_begin(), input.size());
+  if (span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype())) {
+    addend.elements = input.WithoutPrefix(input.span_begin());
+    addend.numbering = job.numbering();
+  }
+  return addend;
+}
+
+int64_t Addend::bytes() const {
+  if (elements) return elements->span_end() * SizeOf(header.dtype);
+  return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_ops().bytes);
+}
+
+bool Addend::IsRowMajor() const {
+  if (!elements) return false;
+  const Extents strides = RowMajorStrides(elements->shape());
+  for (int d = 0; d < elements->rank(); ++d) {
+    if (elements->shape()[d] > 1 && elements->strides()[d] != strides[d]) return false;
+  }
+  return true;
+}
+
+void Addend::Join(Joining joining, int64_t first, int64_t outputs) const {
+  const CellOps ops = header.cell_ops();
+  if (!elements) return ops.join(joining, data + first * ops.bytes, 0, outputs);
+  cpu::ThreadPool this_thread(1);
+  ForEachBox(*this, first, first + outputs, [&](Layout layout, int64_t position) {
+    layout.output_offset += position - first;
+    const Plan plan = PlanReduction(header.SpecFor(count), layout, Sink::kJoined, Machine{});
+    cpu::Run(plan, data, nullptr, &joining, nullptr, this_thread);
+  });
+}
+
+void Addend::Gather(int64_t first, int64_t outputs, std::byte* to) const {
+  ForEachBox(*this, first, first + outputs, [&](const Layout& layout, int64_t position) {
+    VisitDType(header.dtype, [&]<typename T>(TypeTag<T>) {
+      using Bits = UnsignedOfSize<sizeof(T)>;
+      Copy(layout.kept, layout.kept.size() - 1, reinterpret_cast<const Bits*>(data) + layout.offset,
+           reinterpret_cast<Bits*>(to) + layout.output_offset + (position - first));
+    });
+  });
+}
+
+Scalar Addend::Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const {
+  const Plan plan = job.Over(*elements).MakePlan(Machine{});
+  const HostBytes scratch(plan.scratch_bytes);
+  alignas(double) std::array<std::byte, sizeof(double)> result{};
+  cpu::Run(plan, data, result.data(), nullptr, scratch.data(), pool);
+  return Scalar::Load(job.output_dtype(), result.data());
+}
+
+}  // namespace tensorreduce::running

@@ -1,0 +1,48 @@
+// One input's share of a running state, in host memory. It is held as its cells, or as its own
+// elements if those take less room; they are then reduced a block of outputs at a time, as they join.
+
+#ifndef TENSORREDUCE_KERNELS_RUNNING_ADDEND_H_
+#define TENSORREDUCE_KERNELS_RUNNING_ADDEND_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "kernels/cpu/thread_pool.h"
+#include "kernels/layout.h"
+#include "kernels/reduce_job.h"
+#include "kernels/state.h"
+#include "tensor/view.h"
+
+namespace tensorreduce::running {
+
+struct Addend {
+  // Its `data` is still to be set. `weight` has passed CheckWeight.
+  static Addend For(const ReduceJob& job, double weight);
+
+  // The size of `data`, or 2^63 - 1 if that is more.
+  int64_t bytes() const;
+  // Its elements lie in row-major order.
+  bool IsRowMajor() const;
+
+  // Carries out `joining` on this thread for `outputs` outputs from `first` on, which its pointers
+  // start at. It is for cells alone, with no prior and no results.
+  void Join(Joining joining, int64_t first, int64_t outputs) const;
+  // These two need `elements`. The first copies those of an elementwise reduction, in order.
+  void Gather(int64_t first, int64_t outputs, std::byte* to) const;
+  // The one result of a job over them that has nothing to join.
+  Scalar Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const;
+
+  StateHeader header;
+  // The elements behind each output.
+  int64_t count = 0;
+  double weight = 1;
+  // The input, if `data` is its span. Otherwise `data` is the cells that it reduces to, unweighted.
+  std::optional<View> elements;
+  Numbering numbering;
+  const std::byte* data = nullptr;
+};
+
+}  // namespace tensorreduce::running
+
+#endif  // TENSORREDUCE_KERNELS_RUNNING_ADDEND_H_
