@@ -57,8 +57,8 @@ TEST(RunSuite, EveryOpAndDTypePassesItsCheck) {
                       dims, "\n");
     };
     const bool is_float = dtype.find_first_of("fe") != std::string_view::npos;
-    for (int number = 1; const std::optional<Op> op = OpFromNumber(number); ++number) {
-      if (!is_float || !Name(*op).starts_with("bit")) add(Name(*op), "0,2");
+    for (const Op op : kAllOps) {
+      if (!is_float || !Name(op).starts_with("bit")) add(Name(op), "0,2");
     }
     for (const char* scan : {"cumsum", "cumprod", "cummin", "cummax", "logcumsumexp"})
       add(scan, "1");

@@ -3,6 +3,7 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_OP_H_
 #define TENSORREDUCE_KERNELS_OPS_OP_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -40,6 +41,12 @@ namespace tensorreduce {
 enum class Op : uint8_t {
 #define TR_X(enumerator, number, ...) enumerator = (number),
   TR_FOR_EACH_OP(TR_X)
+#undef TR_X
+};
+
+inline constexpr std::array kAllOps = {
+#define TR_X(enumerator, ...) Op::enumerator,
+    TR_FOR_EACH_OP(TR_X)
 #undef TR_X
 };
 

@@ -94,15 +94,15 @@ Tensor Random(DType dtype, const Extents& shape, int seed) {
 }
 
 TEST(Total, EqualsMergedStatesForEveryOp) {
-  for (int number = 1; const std::optional<Op> op = OpFromNumber(number); ++number) {
+  for (const Op op : kAllOps) {
     for (const DType dtype : {DType::kInt32, DType::kFloat32, DType::kFloat64}) {
-      if (InfoOf(*op).result == ResultRule::kBits && IsFloat(dtype)) continue;
-      SCOPED_TRACE(absl::StrCat(Name(*op), " of ", Name(dtype)));
+      if (InfoOf(op).result == ResultRule::kBits && IsFloat(dtype)) continue;
+      SCOPED_TRACE(absl::StrCat(Name(op), " of ", Name(dtype)));
       const auto weights =
-          InfoOf(*op).weighted ? std::vector{2., 5., 1., 3.} : std::vector<double>{};
+          InfoOf(op).weighted ? std::vector{2., 5., 1., 3.} : std::vector<double>{};
       ExpectAsMerged({Random(dtype, {2, 300}, 1), Random(dtype, {0, 300}, 2),
                       Random(dtype, {3, 300}, 3), Random(dtype, {40, 300}, 4)},
-                     {.op = *op, .dims = {0}, .correction = 1}, weights);
+                     {.op = op, .dims = {0}, .correction = 1}, weights);
     }
   }
 }

@@ -39,11 +39,7 @@ void PrintTo(const Instance& instance, std::ostream* out) {
   *out << (instance.cuda ? "cuda" : "cpu");
 }
 
-Ops AllOps() {
-  Ops ops;
-  for (int number = 1; OpFromNumber(number); ++number) ops.push_back(*OpFromNumber(number));
-  return ops;
-}
+Ops AllOps() { return {kAllOps.begin(), kAllOps.end()}; }
 
 Ops ScanOps() { return {Op::kSum, Op::kProd, Op::kMin, Op::kMax, Op::kLogSumExp}; }
 

@@ -18,7 +18,7 @@ using enum Op;
 struct Request {
   absl::StatusOr<Reply> Send(const Caller& caller, const Tensor& data) const {
     return scan ? caller.Cumulate(data, *scan)
-                : caller.Reduce(data, reduction, {.return_state = true});
+                : caller.Reduce(data, reduction, {.return_state = reduction.out_dtype.has_value()});
   }
   std::string Describe() const {
     return scan ? tests::Describe(input, *scan) : tests::Describe(input, reduction);
@@ -42,6 +42,8 @@ class SameBits : public Conformance {
       const DType dtype = geometry.shape.size() == 2 ? kFloat64 : kFloat32;
       const Tensor input = RandomInput(dtype, geometry, reduction);
       requests.push_back({input, reduction});
+      // With no state and no conversion, the kernel that reduces it also finishes it.
+      requests.push_back({input, {.op = op(), .dims = geometry.dims}});
       if (scans && geometry.shape.size() <= 2 && geometry.strides.empty()) {
         requests.push_back({input, {}, Scan{.op = op(), .dim = 0}});
       }

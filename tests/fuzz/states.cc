@@ -14,9 +14,9 @@ std::vector<std::string> MakeStates() {
       states.emplace_back(running::StateOf(input, reduction, options));
   };
   const Tensor floats = CountingTensor(DType::kFloat32, {2, 3});
-  for (int number = 1; const std::optional<Op> op = OpFromNumber(number); ++number) {
-    add(CountingTensor(DType::kInt32, {2, 3}), {.op = *op, .dims = {1}});
-    add(floats, {.op = *op, .dims = {1}});
+  for (const Op op : kAllOps) {
+    add(CountingTensor(DType::kInt32, {2, 3}), {.op = op, .dims = {1}});
+    add(floats, {.op = op, .dims = {1}});
   }
   add(floats, {.op = Op::kVar, .keepdim = true, .skip_nan = true, .correction = 1}, {.weight = 2});
   add(floats, {.out_dtype = DType::kFloat16, .pre = Function::kExp, .post = Function::kLog});
