@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/finishing.h"
-#include "proto/status.h"
+#include "proto/short_message.h"
 #include "server/handlers.h"
 #include "server/reply.h"
 #include "server/request.h"
@@ -239,9 +239,8 @@ absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
     if (response.ok()) {
       *result.mutable_response() = *std::move(response);
     } else {
-      const grpc::Status status = ToGrpc(response.status());
-      result.mutable_error()->set_code(status.error_code());
-      result.mutable_error()->set_message(status.error_message());
+      result.mutable_error()->set_code(response.status().raw_code());
+      result.mutable_error()->set_message(ShortMessage(response.status().message()));
     }
   }
   return reply;

@@ -155,7 +155,7 @@ absl::Status Server::Parts::BuildEngine() {
 absl::Status Server::Parts::Listen(const std::optional<ListenAddress>& address) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
-  builder.RegisterService(service_.get());
+  builder.RegisterService(&service_->methods());
   BoundTransport(engine_->limits(), builder);
   int port = 0;
   if (address) {

@@ -7,9 +7,6 @@
 #include <utility>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/str_cat.h"
-#include "grpcpp/impl/server_callback_handlers.h"
-#include "kernels/cpu/allowance.h"
 #include "proto/status.h"
 #include "server/rpc/duplex.h"
 #include "server/rpc/stream_call.h"
@@ -23,8 +20,6 @@ namespace {
 using grpc::ByteBuffer;
 
 constexpr size_t kMaxBriefBytes = 32 << 10;
-constexpr int kCoresForWarmThread = 8;
-constexpr std::chrono::milliseconds kWarmPatience(2);
 // The standard hint for a client's retry policy.
 constexpr char kRetryTrailer[] = "grpc-retry-pushback-ms";
 constexpr char kRetryMilliseconds[] = "100";
@@ -38,8 +33,6 @@ class UnaryReactor final : public grpc::ServerUnaryReactor {
   CallRecord& record() { return record_; }
 
  private:
-  // OnDone never waits, and waking another thread for it slows a small call by about 5%.
-  bool InternalInlineable() override { return true; }
   void OnDone() override { delete this; }
 
   Admission::Ticket ticket_;
@@ -67,7 +60,7 @@ class UnaryCall : public Call {
   const grpc::CallbackServerContext& context_;
 };
 
-// On one of gRPC's threads or the warm one, where it must not wait for memory.
+// On one of gRPC's threads, where it must not wait for memory.
 class BriefCall final : public UnaryCall {
  public:
   using UnaryCall::UnaryCall;
@@ -133,31 +126,8 @@ const google::protobuf::ServiceDescriptor& Service::Descriptor() {
   return *v1::ReduceRequest::descriptor()->file()->FindServiceByName("ReduceService");
 }
 
-// This registers each method as generated code does.
 Service::Service(Engine& engine, Observer& observer)
-    : engine_(engine), observer_(observer), workers_(static_cast<int>(engine.limits().max_calls)) {
-  if (engine.limits().max_device_bytes > 0 && cpu::ProcessAllowance().cores >= kCoresForWarmThread)
-    warm_.emplace(kWarmPatience);
-  using grpc::internal::RpcMethod;
-  for (int i = 0; i < Descriptor().method_count(); ++i) {
-    const Method& method = *Descriptor().method(i);
-    paths_.push_back(absl::StrCat("/", Descriptor().full_name(), "/", method.name()));
-    AddMethod(new grpc::internal::RpcServiceMethod(
-        paths_.back().c_str(),
-        method.client_streaming() ? RpcMethod::BIDI_STREAMING : RpcMethod::NORMAL_RPC, nullptr));
-    if (method.client_streaming()) {
-      MarkMethodRawCallback(
-          i, new grpc::internal::CallbackBidiHandler<ByteBuffer, ByteBuffer>(
-                 [this, &method](Context* context) { return StartStream(method, *context); }));
-    } else {
-      MarkMethodRawCallback(i, new grpc::internal::CallbackUnaryHandler<ByteBuffer, ByteBuffer>(
-                                   [this, &method](Context* context, const ByteBuffer* request,
-                                                   ByteBuffer* response) {
-                                     return StartUnary(method, *context, *request, *response);
-                                   }));
-    }
-  }
-}
+    : engine_(engine), observer_(observer), workers_(static_cast<int>(engine.limits().max_calls)) {}
 
 grpc::ServerUnaryReactor* Service::StartUnary(const Method& method, Context& context,
                                               const ByteBuffer& request, ByteBuffer& response) {
@@ -181,18 +151,12 @@ grpc::ServerUnaryReactor* Service::StartUnary(const Method& method, Context& con
     });
     reactor->Finish(End(context, status, reactor->record()));
   };
-  const auto answer_briefly = [&, this, reactor, answer] {
-    const std::optional<absl::Status> status = AnswerIfBrief(
-        engine_, request, {context, reactor->ticket(), 0}, response, reactor->record());
-    status ? reactor->Finish(End(context, *status, reactor->record())) : workers_.Submit(answer);
-  };
-  if (request.Length() > kMaxBriefBytes || method.input_type() != v1::ReduceRequest::descriptor()) {
-    workers_.Submit(answer);
-  } else if (warm_) {
-    warm_->Dispatch(answer_briefly);
-  } else {
-    answer_briefly();
+  std::optional<absl::Status> status;
+  if (request.Length() <= kMaxBriefBytes && method.input_type() == v1::ReduceRequest::descriptor()) {
+    status = AnswerIfBrief(engine_, request, {context, reactor->ticket(), 0}, response,
+                           reactor->record());
   }
+  status ? reactor->Finish(End(context, *status, reactor->record())) : workers_.Submit(answer);
   return reactor;
 }
 

@@ -8,10 +8,7 @@
 #ifndef TENSORREDUCE_SERVER_RPC_SERVICE_H_
 #define TENSORREDUCE_SERVER_RPC_SERVICE_H_
 
-#include <deque>
-#include <optional>
-#include <string>
-#include <string_view>
+#include <memory>
 
 #include "absl/status/status.h"
 #include "google/protobuf/descriptor.h"
@@ -22,22 +19,26 @@
 #include "server/call_record.h"
 #include "server/engine.h"
 #include "server/monitoring/observer.h"
-#include "server/rpc/warm_thread.h"
 #include "server/worker_pool.h"
 
 namespace tensorreduce {
 
-class Service final : public grpc::Service {
+class Service {
  public:
   static const google::protobuf::ServiceDescriptor& Descriptor();
 
   // `engine` and `observer` must outlive the service, and the service its grpc::Server.
   Service(Engine& engine, Observer& observer);
 
+  // To register with the grpc::Server.
+  grpc::Service& methods() { return *methods_; }
+
  private:
+  class Methods;
   using Context = grpc::CallbackServerContext;
   using Method = google::protobuf::MethodDescriptor;
 
+  std::unique_ptr<grpc::Service> MakeMethods();
   grpc::ServerUnaryReactor* StartUnary(const Method& method, Context& context,
                                        const grpc::ByteBuffer& request, grpc::ByteBuffer& response);
   grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>* StartStream(const Method& method,
@@ -47,11 +48,8 @@ class Service final : public grpc::Service {
 
   Engine& engine_;
   Observer& observer_;
-  // gRPC keeps pointers to these.
-  std::deque<std::string> paths_;
   WorkerPool workers_;
-  // Only with a GPU, and cores to spare. Its tasks use `workers_`.
-  std::optional<WarmThread> warm_;
+  std::unique_ptr<grpc::Service> methods_ = MakeMethods();
 };
 
 }  // namespace tensorreduce

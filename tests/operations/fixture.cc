@@ -1,5 +1,6 @@
 #include "tests/operations/fixture.h"
 
+#include <future>
 #include <arpa/inet.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,6 +14,7 @@
 #include "absl/time/clock.h"
 #include "google/protobuf/wrappers.pb.h"
 #include "grpcpp/create_channel.h"
+#include "grpcpp/generic/generic_stub.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::tests {
@@ -71,27 +73,30 @@ absl::Status Sum(const Channel& channel, const Headers& headers, int64_t count) 
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::string> Exchange(const Channel& channel, grpc::ClientContext& context,
+                                     const char* method, const google::protobuf::Message& message) {
+  // On the wire, a stream of one message each way is a unary call.
+  using Any = google::protobuf::Message;
+  google::protobuf::BoolValue reply;
+  std::promise<grpc::Status> status;
+  std::future<grpc::Status> ended = status.get_future();
+  grpc::TemplatedGenericStub<Any, Any> stub(channel);
+  stub.UnaryCall(&context, method, {}, &message, &reply,
+                 [&](const grpc::Status& outcome) { status.set_value(outcome); });
+  TR_RETURN_IF_ERROR(FromGrpc(ended.get()));
+  return reply.SerializeAsString();
+}
+
 absl::Status Reflect(const Channel& channel, const Headers& headers) {
   // gRPC installs no header for these messages, and any message can carry unknown fields.
-  using Message = google::protobuf::BoolValue;
   constexpr int kListServices = 7;
-  const std::unique_ptr<grpc::ClientContext> context = ContextWith(headers);
-  const std::unique_ptr<grpc::ClientReaderWriter<Message, Message>> stream(
-      grpc::internal::ClientReaderWriterFactory<Message, Message>::Create(
-          channel.get(),
-          {"/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
-           grpc::internal::RpcMethod::BIDI_STREAMING},
-          context.get()));
-  Message message;
+  google::protobuf::BoolValue message;
   message.mutable_unknown_fields()->AddLengthDelimited(kListServices, "*");
-  stream->WriteLast(message, {});
-  const bool answered = stream->Read(&message);
-  const absl::Status status = FromGrpc(stream->Finish());
-  EXPECT_EQ(answered, status.ok());
-  if (answered) {
-    EXPECT_THAT(message.SerializeAsString(), testing::HasSubstr("ReduceService"));
-  }
-  return status;
+  TR_ASSIGN_OR_RETURN(const std::string reply,
+                      Exchange(channel, *ContextWith(headers),
+                               "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", message));
+  EXPECT_THAT(reply, testing::HasSubstr("ReduceService"));
+  return absl::OkStatus();
 }
 
 Health::ServingStatus CheckHealth(const Channel& channel, const std::string& service) {

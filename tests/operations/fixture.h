@@ -40,6 +40,9 @@ absl::Status FinishSum(OpenStream& stream, int64_t count);
 // One whole call. A wrong sum fails the test.
 absl::Status Sum(const Channel& channel, const Headers& headers = {}, int64_t count = 3);
 // Lists the services by reflection.
+// Sends one message to any method, as a stream, and gives the first reply.
+absl::StatusOr<std::string> Exchange(const Channel& channel, grpc::ClientContext& context,
+                                     const char* method, const google::protobuf::Message& message);
 absl::Status Reflect(const Channel& channel, const Headers& headers = {});
 // UNKNOWN if the check fails.
 Health::ServingStatus CheckHealth(const Channel& channel, const std::string& service = "");

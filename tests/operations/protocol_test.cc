@@ -16,21 +16,13 @@ using Protocol = Operations;
 constexpr char kHealthCheck[] = "/grpc.health.v1.Health/Check";
 constexpr char kReflection[] = "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo";
 
-// On the wire, a unary call is a stream of one message.
 absl::Status SendZeros(const std::string& address, const char* method,
                        grpc_compression_algorithm algorithm, int64_t zeros) {
-  using Message = google::protobuf::BytesValue;
-  const Channel channel = Dial(address);
   const std::unique_ptr<grpc::ClientContext> context = NewContext();
   context->set_compression_algorithm(algorithm);
-  const std::unique_ptr<grpc::ClientReaderWriter<Message, Message>> stream(
-      grpc::internal::ClientReaderWriterFactory<Message, Message>::Create(
-          channel.get(), {method, grpc::internal::RpcMethod::BIDI_STREAMING}, context.get()));
-  Message message;
+  google::protobuf::BytesValue message;
   message.set_value(std::string(zeros, '\0'));
-  stream->WriteLast(message, {});
-  while (stream->Read(&message)) continue;
-  return FromGrpc(stream->Finish());
+  return Exchange(Dial(address), *context, method, message).status();
 }
 
 TEST_F(Protocol, ACompressedRequestIsRefusedWithoutBeingInflated) {
