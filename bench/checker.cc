@@ -73,7 +73,9 @@ Checker::Checker(const Case& spec, const RandomData& data, DType output_dtype,
     if (spec.post == Function::kNone) continue;
     const double x = value.ToDouble();
     const double right = reference::Apply<double>(spec.post, x);
-    const auto error = [&](double at) { return std::abs(reference::Apply<double>(spec.post, at) - right); };
+    const auto error = [&](double at) {
+      return std::abs(reference::Apply<double>(spec.post, at) - right);
+    };
     // The function itself may be a few places off in float64.
     tolerance = std::max(error(x - tolerance), error(x + tolerance)) + 0x1p-50 * std::abs(right);
     value = Scalar::Float(right);

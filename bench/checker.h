@@ -11,7 +11,7 @@
 #include "bench/cases.h"
 #include "bench/data.h"
 #include "bench/oracle.h"
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace tensorreduce::bench {
 

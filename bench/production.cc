@@ -1,9 +1,9 @@
 #include "bench/production.h"
 
-#include "kernels/plan.h"
-#include "kernels/reduce_job.h"
-#include "kernels/scan_job.h"
-#include "kernels/scan_plan.h"
+#include "kernels/jobs/reduce_job.h"
+#include "kernels/jobs/scan_job.h"
+#include "kernels/plan/plan.h"
+#include "kernels/plan/scan_plan.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::bench {

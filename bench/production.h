@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "bench/cases.h"
 #include "bench/suite.h"
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace tensorreduce::bench {
 

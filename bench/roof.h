@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace tensorreduce::bench {
 

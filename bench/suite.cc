@@ -91,7 +91,8 @@ class Runner {
     TR_ASSIGN_OR_RETURN(const double seconds, SecondsPerCall(launch, call.wait, batch_seconds_));
     absl::Status check = checker.Check(lease_, output_.get());
     if (!check.ok() && !absl::IsDataLoss(check)) return check;
-    const int64_t bytes = spec.view.size() * SizeOf(spec.view.dtype()) + output_bytes * (spec.prior ? 2 : 1);
+    const int64_t bytes =
+        spec.view.size() * SizeOf(spec.view.dtype()) + output_bytes * (spec.prior ? 2 : 1);
     return Measurement{std::move(call), seconds, static_cast<double>(bytes) / seconds / 1e9,
                        std::move(check)};
   }

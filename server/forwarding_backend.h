@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 
 namespace tensorreduce {
 

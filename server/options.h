@@ -8,8 +8,8 @@
 #include <string>
 
 #include "absl/time/time.h"
-#include "server/accumulators/options.h"
-#include "server/limits.h"
+#include "server/engine/accumulators/options.h"
+#include "server/engine/limits.h"
 #include "server/security/options.h"
 #include "spdlog/fwd.h"
 

@@ -13,7 +13,7 @@
 
 #include "absl/status/statusor.h"
 #include "grpcpp/channel.h"
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 #include "server/options.h"
 
 namespace tensorreduce {

@@ -9,9 +9,9 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/synchronization/mutex.h"
+#include "server/engine/worker_pool.h"
 #include "server/forwarding_backend.h"
 #include "server/periodic.h"
-#include "server/worker_pool.h"
 
 namespace tensorreduce {
 namespace {

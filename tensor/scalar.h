@@ -58,7 +58,9 @@ class Scalar {
   TR_HOST_DEVICE bool is_nan() const { return is_float_ && std::isnan(float_); }
   // Requires !is_float().
   constexpr Int128 integer() const { return integer_; }
-  TR_HOST_DEVICE double ToDouble() const { return is_float_ ? float_ : static_cast<double>(integer_); }
+  TR_HOST_DEVICE double ToDouble() const {
+    return is_float_ ? float_ : static_cast<double>(integer_);
+  }
 
   // Writes one element, rounding once to a float dtype. Returns false, and writes nothing, when an
   // integer or bool dtype can't hold the value exactly.

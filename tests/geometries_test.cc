@@ -9,8 +9,8 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "kernels/plan.h"
-#include "kernels/reduce_job.h"
+#include "kernels/jobs/reduce_job.h"
+#include "kernels/plan/plan.h"
 
 namespace tensorreduce::tests {
 namespace {

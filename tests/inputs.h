@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "tensor/scalar.h"
 #include "tensor/tensor.h"
 

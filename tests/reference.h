@@ -20,7 +20,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "tensor/tensor.h"
 #include "tests/reference_fold.h"
 

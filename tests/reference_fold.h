@@ -8,7 +8,7 @@
 #include <limits>
 #include <optional>
 
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "tensor/scalar.h"
 
 namespace tensorreduce::reference {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/strings/cord.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "tensor/tensor.h"
 
 namespace tensorreduce::v1 {

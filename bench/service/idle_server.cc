@@ -13,10 +13,10 @@
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "server/limits.h"
+#include "server/engine/limits.h"
+#include "server/engine/stopwatch.h"
 #include "server/rpc/process_tuning.h"
 #include "server/rpc/transport.h"
-#include "server/stopwatch.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:0", "Where to listen");
 ABSL_FLAG(bool, tuned, false, "Set gRPC and malloc up as `reduced` does");

@@ -22,7 +22,7 @@
 #include "bench/service/calls.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/cuda/backend.h"
-#include "server/stopwatch.h"
+#include "server/engine/stopwatch.h"
 #include "tensor/status_macros.h"
 #include "tests/server_process.h"
 

@@ -9,10 +9,10 @@
 #include "absl/strings/str_format.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/host_bytes.h"
-#include "kernels/lease_pool.h"
-#include "kernels/machine.h"
-#include "kernels/scratch.h"
+#include "kernels/plan/machine.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/runtime/lease_pool.h"
+#include "kernels/runtime/scratch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

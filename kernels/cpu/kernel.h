@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "kernels/layout.h"
 #include "kernels/ops/joining.h"
 #include "kernels/ops/reducer.h"
+#include "kernels/plan/layout.h"
 
 namespace tensorreduce::cpu {
 

@@ -8,8 +8,8 @@
 
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/ops/joining.h"
-#include "kernels/plan.h"
-#include "kernels/scan_plan.h"
+#include "kernels/plan/plan.h"
+#include "kernels/plan/scan_plan.h"
 
 namespace tensorreduce::cpu {
 

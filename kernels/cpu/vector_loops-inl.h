@@ -17,7 +17,7 @@
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/scalar_loops.h"
 #include "kernels/ops/merging.h"
-#include "kernels/tuning.h"
+#include "kernels/plan/tuning.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensorreduce::cpu::HWY_NAMESPACE {

@@ -8,10 +8,10 @@
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/cuda/staged_stream.h"
-#include "kernels/host_bytes.h"
-#include "kernels/lease_pool.h"
-#include "kernels/machine.h"
-#include "kernels/scratch.h"
+#include "kernels/plan/machine.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/runtime/lease_pool.h"
+#include "kernels/runtime/scratch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -34,7 +34,8 @@ class CudaLease final : public Lease {
       : slot_(std::move(slot)), machine_(machine) {}
   ~CudaLease() override {
     slot_->stream.Wait().IgnoreError();
-    for (Scratch* scratch : {&slot_->input, &slot_->prior, &slot_->output, &slot_->partials}) scratch->Trim();
+    for (Scratch* scratch : {&slot_->input, &slot_->prior, &slot_->output, &slot_->partials})
+      scratch->Trim();
   }
 
   const Machine& machine() const override { return machine_; }
@@ -80,7 +81,8 @@ class CudaLease final : public Lease {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     cudaStream_t stream = slot_->stream.Use();
     cudaError_t error = cudaMemsetAsync(joining.misfit, 0, sizeof(Misfit), stream);
-    if (error == cudaSuccess) error = cuda::Enqueue(plan, input, nullptr, &joining, scratch, stream);
+    if (error == cudaSuccess)
+      error = cuda::Enqueue(plan, input, nullptr, &joining, scratch, stream);
     return ToStatus(error, "launching a reduction");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,

@@ -9,7 +9,7 @@
 
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/warp.cuh"
-#include "kernels/tuning.h"
+#include "kernels/plan/tuning.h"
 
 namespace tensorreduce::cuda {
 

@@ -188,9 +188,8 @@ __global__ __launch_bounds__(kBlockThreads, Geometry<R>::kBlocks) void Columns(
   }
 #pragma unroll 1
   for (int i = threadIdx.x; i < outputs; i += kBlockThreads) {
-    output.Write(reducer,
-                      output.origin() + outer.step + (strip_start + i) * args.columns.step,
-                      cell(i));
+    output.Write(reducer, output.origin() + outer.step + (strip_start + i) * args.columns.step,
+                 cell(i));
   }
 }
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/layout.h"
+#include "kernels/plan/layout.h"
 
 namespace tensorreduce::cuda {
 

@@ -9,8 +9,8 @@
 #include <cstdint>
 
 #include "kernels/ops/joining.h"
-#include "kernels/plan.h"
-#include "kernels/scan_plan.h"
+#include "kernels/plan/plan.h"
+#include "kernels/plan/scan_plan.h"
 
 namespace tensorreduce::cuda {
 

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/runtime.h"
-#include "kernels/scratch.h"
+#include "kernels/runtime/scratch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cuda {

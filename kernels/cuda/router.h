@@ -8,8 +8,8 @@
 #include <cstddef>
 
 #include "kernels/cuda/launch.h"
-#include "kernels/plan.h"
-#include "kernels/scan_plan.h"
+#include "kernels/plan/plan.h"
+#include "kernels/plan/scan_plan.h"
 
 namespace tensorreduce::cuda {
 

@@ -11,7 +11,7 @@
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/vector.cuh"
 #include "kernels/ops/reducer.h"
-#include "kernels/scan_plan.h"
+#include "kernels/plan/scan_plan.h"
 
 namespace tensorreduce::cuda {
 

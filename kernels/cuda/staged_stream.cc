@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "kernels/host_bytes.h"
-#include "kernels/machine.h"
-#include "kernels/stream_copy.h"
+#include "kernels/plan/machine.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/runtime/stream_copy.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cuda {

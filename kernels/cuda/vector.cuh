@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "kernels/ops/reducer.h"
-#include "kernels/tuning.h"
+#include "kernels/plan/tuning.h"
 
 namespace tensorreduce::cuda {
 

@@ -6,7 +6,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "kernels/tuning.h"
+#include "kernels/plan/tuning.h"
 
 namespace tensorreduce::cuda {
 

@@ -105,8 +105,8 @@ class Arg : public ReducerDefaults {
     const auto element = FromWord<Element>(key_.Decode(p.key));
     const Scalar value = Scalar::Load(dtype_, &element);
     use(ArgCell{value.is_float() ? std::bit_cast<uint64_t>(value.ToDouble())
-                                     : static_cast<uint64_t>(value.integer()),
-                    Finish(p)});
+                                 : static_cast<uint64_t>(value.integer()),
+                Finish(p)});
   }
 
   const Key& key() const { return key_; }

@@ -19,7 +19,9 @@ TR_HOST_DEVICE Integer CombineBits(Op op, Integer a, Integer b) {
 }
 
 struct BitsRule {
-  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return IsSignedInteger(spec.dtype); }
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) {
+    return IsSignedInteger(spec.dtype);
+  }
   TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec& spec) {
     return Scalar::Integer(CombineBits(spec.op, a.integer(), b.integer()));
   }

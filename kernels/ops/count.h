@@ -100,7 +100,9 @@ struct Truth : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return ~Partial{0}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a < b ? a : b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return {(p <= range.width) != negate}; }
-  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(IntegerCell<TruthRule>{Finish(p).bits}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    use(IntegerCell<TruthRule>{Finish(p).bits});
+  }
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<Raw, N>& run, Position) const {

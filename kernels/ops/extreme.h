@@ -36,7 +36,8 @@ struct IntegerExtremeRule {
 struct FloatExtremeCell {
   double value;
 
-  TR_HOST_DEVICE static FloatExtremeCell Combine(FloatExtremeCell a, FloatExtremeCell b, const ReducerSpec& spec) {
+  TR_HOST_DEVICE static FloatExtremeCell Combine(FloatExtremeCell a, FloatExtremeCell b,
+                                                 const ReducerSpec& spec) {
     return {PickExtreme(a.Finish(spec), b.Finish(spec), spec).ToDouble()};
   }
   TR_HOST_DEVICE static FloatExtremeCell FromResult(double result) {

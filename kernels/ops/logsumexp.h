@@ -47,7 +47,8 @@ struct alignas(sizeof(Real) == 4 ? 16 : 8) ScaledSum {
 struct LogSumExpCell {
   ScaledSum<double> total;
 
-  TR_HOST_DEVICE static LogSumExpCell Combine(LogSumExpCell a, LogSumExpCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static LogSumExpCell Combine(LogSumExpCell a, LogSumExpCell b,
+                                              const ReducerSpec&) {
     return {ScaledSum<double>::Combine(a.total, b.total)};
   }
   TR_HOST_DEVICE static LogSumExpCell FromResult(double result) {

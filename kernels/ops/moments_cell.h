@@ -67,7 +67,9 @@ struct MomentsCell {
     return Scalar::Float(
         Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent));
   }
-  TR_HOST_DEVICE MomentsCell Weighted(double weight) const { return {count * weight, mean, variance, exponent}; }
+  TR_HOST_DEVICE MomentsCell Weighted(double weight) const {
+    return {count * weight, mean, variance, exponent};
+  }
   TR_HOST_DEVICE bool Valid() const {
     return count >= 0 && std::isfinite(count) && !(variance < 0) && Wide{mean, exponent}.Valid();
   }

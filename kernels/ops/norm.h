@@ -19,9 +19,7 @@ struct NormCell {
   TR_HOST_DEVICE static NormCell Combine(NormCell a, NormCell b, const ReducerSpec&) {
     return {a.squares + b.squares};
   }
-  TR_HOST_DEVICE static NormCell FromResult(double result) {
-    return NormCell{Square(result)};
-  }
+  TR_HOST_DEVICE static NormCell FromResult(double result) { return NormCell{Square(result)}; }
   TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(Sqrt(squares)); }
   TR_HOST_DEVICE bool Valid() const { return squares.Valid(); }
 };

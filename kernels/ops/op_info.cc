@@ -68,7 +68,8 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype) {
 ReducerInfo InfoOf(const ReducerSpec& spec) {
   return VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) {
     return VisitReducer<Ops>(spec, []<typename R>(const R&) {
-      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized, R::kJoinsInColumns};
+      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized,
+                         R::kJoinsInColumns};
     });
   });
 }

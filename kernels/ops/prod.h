@@ -16,7 +16,9 @@
 namespace tensorreduce {
 
 struct IntegerProdRule {
-  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) {
+    return !IsUnsignedInteger(spec.dtype);
+  }
   TR_HOST_DEVICE static Scalar Combine(Scalar a, Scalar b, const ReducerSpec&) {
     if (a.is_float()) return Scalar::Float(a.ToDouble() * b.ToDouble());
     // Two uint64s can pass 2^127. Their product then keeps its low bits, and fits no dtype.
@@ -60,7 +62,8 @@ struct FloatProdCell {
 
   Product product;
 
-  TR_HOST_DEVICE static FloatProdCell Combine(FloatProdCell a, FloatProdCell b, const ReducerSpec&) {
+  TR_HOST_DEVICE static FloatProdCell Combine(FloatProdCell a, FloatProdCell b,
+                                              const ReducerSpec&) {
     const Product product = a.product * b.product;
     return {{product.factor, std::clamp(product.exponent, -kMaxExponent, +kMaxExponent)}};
   }
@@ -119,7 +122,9 @@ struct IntegerProdAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return 1; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a * b; }
   TR_HOST_DEVICE Result Finish(Partial p) const { return p; }
-  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(IntegerCell<IntegerProdRule>{p}); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    use(IntegerCell<IntegerProdRule>{p});
+  }
 };
 
 template <typename T>

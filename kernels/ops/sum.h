@@ -17,7 +17,9 @@ namespace tensorreduce {
 
 struct IntegerSumRule : Adding {
   static constexpr bool kWeighted = true;
-  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) { return !IsUnsignedInteger(spec.dtype); }
+  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) {
+    return !IsUnsignedInteger(spec.dtype);
+  }
 };
 
 struct FloatSumCell {

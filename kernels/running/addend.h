@@ -1,5 +1,6 @@
 // One input's share of a running state, in host memory. It is held as its cells, or as its own
-// elements if those take less room; they are then reduced a block of outputs at a time, as they join.
+// elements if those take less room; they are then reduced a block of outputs at a time, as they
+// join.
 
 #ifndef TENSORREDUCE_KERNELS_RUNNING_ADDEND_H_
 #define TENSORREDUCE_KERNELS_RUNNING_ADDEND_H_
@@ -9,9 +10,9 @@
 #include <optional>
 
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/layout.h"
-#include "kernels/reduce_job.h"
-#include "kernels/state.h"
+#include "kernels/jobs/reduce_job.h"
+#include "kernels/plan/layout.h"
+#include "kernels/state/state.h"
 #include "tensor/view.h"
 
 namespace tensorreduce::running {

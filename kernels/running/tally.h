@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/running/addend.h"
-#include "kernels/state.h"
+#include "kernels/state/state.h"
 
 namespace tensorreduce::running {
 

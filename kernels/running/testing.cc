@@ -5,7 +5,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "kernels/cpu/backend.h"
-#include "kernels/state_format.h"
+#include "kernels/state/state_format.h"
 
 namespace tensorreduce::running {
 

@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "kernels/reduce_job.h"
+#include "kernels/jobs/reduce_job.h"
 #include "kernels/running/total.h"
 
 namespace tensorreduce::running {

@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "kernels/layout.h"
 #include "kernels/ops/join.h"
 #include "kernels/ops/sum.h"
+#include "kernels/plan/layout.h"
 #include "kernels/running/add_scaled.h"
-#include "kernels/state_format.h"
+#include "kernels/state/state_format.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::running {
@@ -28,7 +28,9 @@ constexpr int64_t kScatteredBlock = 16 * kBlock;
 constexpr int64_t kCellRun = 1024;
 
 int64_t BlockOf(const Step& step) {
-  const auto scattered = [](const Addend* addend) { return addend->elements && !addend->IsRowMajor(); };
+  const auto scattered = [](const Addend* addend) {
+    return addend->elements && !addend->IsRowMajor();
+  };
   return std::ranges::any_of(step.addends, scattered) ? kScatteredBlock : kBlock;
 }
 
@@ -188,7 +190,8 @@ void Step::Preview(int64_t first, int64_t count, std::byte* out, cpu::ThreadPool
   const int each = to.bytes_per_output();
   ForEachBlock(
       count, pool,
-      [&](int64_t at, int64_t size) { JoinBlock(*this, first + at, size, out + at * each); }, block);
+      [&](int64_t at, int64_t size) { JoinBlock(*this, first + at, size, out + at * each); },
+      block);
 }
 
 void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
@@ -203,7 +206,7 @@ void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
       const int64_t first = (block - step.first_block) * step.block;
       const HostBytes& data = ChangesForm(step) ? step.fresh : step.from->data;
       JoinBlock(step, first, std::min(step.block, step.to.header.outputs() - first),
-           data.data() + first * step.to.bytes_per_output());
+                data.data() + first * step.to.bytes_per_output());
     }
   };
   try {

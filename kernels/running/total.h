@@ -17,10 +17,10 @@
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
 #include "kernels/cpu/thread_pool.h"
-#include "kernels/finish.h"
-#include "kernels/host_bytes.h"
-#include "kernels/outcome.h"
 #include "kernels/running/tally.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/state/finish.h"
+#include "kernels/state/outcome.h"
 
 namespace tensorreduce::running {
 

@@ -11,7 +11,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "hwy/targets.h"
-#include "kernels/merge_job.h"
+#include "kernels/jobs/merge_job.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/running/testing.h"
 #include "tensor/testing.h"
@@ -160,8 +160,9 @@ TEST(Total, ElementsJoinInBlocksThatCutAcrossAnyView) {
     Tensor turned = Random(dtype, {37, 41, 3, 53}, 2);
     turned.view = turned.view.Permuted({3, 2, 1, 0});
     Tensor mirrored = Random(dtype, {3, 41, 37}, 3);
-    mirrored.view = View::Create(dtype, {53, 3, 41, 37}, {0, 41 * 37, 37, -1}, 36,
-                                 std::ssize(mirrored.data)).value();
+    mirrored.view =
+        View::Create(dtype, {53, 3, 41, 37}, {0, 41 * 37, 37, -1}, 36, std::ssize(mirrored.data))
+            .value();
     for (const Reduction& reduction :
          {kMeanOfModels, Reduction{.op = Op::kArgMax, .dims = {1}}, Reduction{.dims = {1}}}) {
       SCOPED_TRACE(absl::StrCat(Name(reduction.op), " of ", Name(dtype)));

@@ -16,7 +16,7 @@
 #include "prometheus/metric_family.h"
 #include "prometheus/registry.h"
 #include "proto/version.h"
-#include "server/host_memory.h"
+#include "server/engine/host_memory.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -17,8 +17,8 @@
 
 #include "absl/status/statusor.h"
 #include "absl/time/time.h"
-#include "server/call_record.h"
 #include "server/listen_address.h"
+#include "server/monitoring/call_record.h"
 #include "server/monitoring/pool_use.h"
 
 namespace tensorreduce {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "server/call_record.h"
+#include "server/monitoring/call_record.h"
 #include "spdlog/fwd.h"
 
 namespace google::protobuf {

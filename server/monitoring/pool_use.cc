@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "server/engine/stopwatch.h"
 #include "server/forwarding_backend.h"
-#include "server/stopwatch.h"
 
 namespace tensorreduce {
 namespace {

@@ -15,7 +15,7 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
-#include "server/admission.h"
+#include "server/engine/admission.h"
 
 namespace tensorreduce {
 

@@ -6,21 +6,21 @@
 #include "tensorreduce/v1/reduce.grpc.pb.h"
 
 #define TR_FOR_EACH_UNARY_METHOD(X) \
-  X(Reduce) \
-  X(Scan) \
-  X(Merge) \
-  X(BatchReduce) \
-  X(GetServerInfo) \
-  X(GetFileInfo) \
-  X(CreateStoredTensor) \
-  X(GetStoredTensor) \
-  X(ListStoredTensors) \
-  X(DeleteStoredTensor) \
-  X(CreateAccumulator) \
-  X(GetAccumulator) \
-  X(ListAccumulators) \
-  X(DeleteAccumulator) \
-  X(Contribute) \
+  X(Reduce)                         \
+  X(Scan)                           \
+  X(Merge)                          \
+  X(BatchReduce)                    \
+  X(GetServerInfo)                  \
+  X(GetFileInfo)                    \
+  X(CreateStoredTensor)             \
+  X(GetStoredTensor)                \
+  X(ListStoredTensors)              \
+  X(DeleteStoredTensor)             \
+  X(CreateAccumulator)              \
+  X(GetAccumulator)                 \
+  X(ListAccumulators)               \
+  X(DeleteAccumulator)              \
+  X(Contribute)                     \
   X(ResetAccumulator)
 
 namespace tensorreduce {
@@ -45,11 +45,11 @@ class Service::Methods final : public RawService {
  public:
   explicit Methods(tensorreduce::Service& service) : service_(service) {}
 
-#define TR_X(Name)                                                                  \
-  grpc::ServerUnaryReactor* Name(Context* context, const ByteBuffer* request,       \
-                                 ByteBuffer* response) override {                   \
-    static const Method& method = *Descriptor().FindMethodByName(#Name);            \
-    return service_.StartUnary(method, *context, *request, *response);              \
+#define TR_X(Name)                                                            \
+  grpc::ServerUnaryReactor* Name(Context* context, const ByteBuffer* request, \
+                                 ByteBuffer* response) override {             \
+    static const Method& method = *Descriptor().FindMethodByName(#Name);      \
+    return service_.StartUnary(method, *context, *request, *response);        \
   }
   TR_FOR_EACH_UNARY_METHOD(TR_X)
 #undef TR_X

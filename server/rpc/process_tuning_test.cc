@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "server/host_memory.h"
+#include "server/engine/host_memory.h"
 
 namespace tensorreduce {
 namespace {

@@ -152,7 +152,8 @@ grpc::ServerUnaryReactor* Service::StartUnary(const Method& method, Context& con
     reactor->Finish(End(context, status, reactor->record()));
   };
   std::optional<absl::Status> status;
-  if (request.Length() <= kMaxBriefBytes && method.input_type() == v1::ReduceRequest::descriptor()) {
+  if (request.Length() <= kMaxBriefBytes &&
+      method.input_type() == v1::ReduceRequest::descriptor()) {
     status = AnswerIfBrief(engine_, request, {context, reactor->ticket(), 0}, response,
                            reactor->record());
   }

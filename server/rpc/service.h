@@ -16,10 +16,10 @@
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
 #include "grpcpp/support/server_callback.h"
-#include "server/call_record.h"
-#include "server/engine.h"
+#include "server/engine/engine.h"
+#include "server/engine/worker_pool.h"
+#include "server/monitoring/call_record.h"
 #include "server/monitoring/observer.h"
-#include "server/worker_pool.h"
 
 namespace tensorreduce {
 

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "proto/schema.h"
-#include "server/limits.h"
+#include "server/engine/limits.h"
 #include "server/rpc/reply_writer.h"
 #include "server/rpc/wire.h"
 #include "tensor/status_macros.h"

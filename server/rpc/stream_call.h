@@ -5,8 +5,8 @@
 
 #include "absl/status/status.h"
 #include "grpcpp/server_context.h"
-#include "server/call_record.h"
-#include "server/engine.h"
+#include "server/engine/engine.h"
+#include "server/monitoring/call_record.h"
 #include "server/rpc/duplex.h"
 
 namespace tensorreduce {

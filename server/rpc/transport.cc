@@ -11,7 +11,7 @@
 #include "grpcpp/server_builder.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/server_interceptor.h"
-#include "server/limits.h"
+#include "server/engine/limits.h"
 
 namespace tensorreduce {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "google/protobuf/text_format.h"
 #include "proto/convert.h"
-#include "server/engine.h"
+#include "server/engine/engine.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::tests {

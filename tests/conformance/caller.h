@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "kernels/backend.h"
+#include "kernels/runtime/backend.h"
 #include "tests/requests.h"
 
 namespace tensorreduce::tests {

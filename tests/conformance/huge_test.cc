@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <string>
 
-#include "kernels/reduce_job.h"
+#include "kernels/jobs/reduce_job.h"
 #include "tensor/status_macros.h"
 #include "tests/conformance/fixture.h"
 #include "tests/gpu.h"

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "kernels/piecewise_reduction.h"
-#include "kernels/piecewise_scan.h"
+#include "kernels/jobs/piecewise_reduction.h"
+#include "kernels/jobs/piecewise_scan.h"
 #include "tensor/status_macros.h"
 #include "tests/conformance/fixture.h"
 

@@ -8,8 +8,8 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "kernels/merge_job.h"
-#include "kernels/state_format.h"
+#include "kernels/jobs/merge_job.h"
+#include "kernels/state/state_format.h"
 #include "tests/fuzz/states.h"
 #include "tools/fuzzing/fuzz.h"
 

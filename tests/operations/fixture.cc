@@ -1,9 +1,9 @@
 #include "tests/operations/fixture.h"
 
-#include <future>
 #include <arpa/inet.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#include <future>
 
 #include <algorithm>
 #include <array>
@@ -92,9 +92,10 @@ absl::Status Reflect(const Channel& channel, const Headers& headers) {
   constexpr int kListServices = 7;
   google::protobuf::BoolValue message;
   message.mutable_unknown_fields()->AddLengthDelimited(kListServices, "*");
-  TR_ASSIGN_OR_RETURN(const std::string reply,
-                      Exchange(channel, *ContextWith(headers),
-                               "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", message));
+  TR_ASSIGN_OR_RETURN(
+      const std::string reply,
+      Exchange(channel, *ContextWith(headers),
+               "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo", message));
   EXPECT_THAT(reply, testing::HasSubstr("ReduceService"));
   return absl::OkStatus();
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/reduction.h"
+#include "kernels/ops/reduction.h"
 #include "tensor/tensor.h"
 #include "tests/reference.h"
 

@@ -1,0 +1,42 @@
+// A job that takes its input a piece at a time, each under a lease that is held for that piece.
+//
+//   for each piece, in order:
+//     { lease = backend.Acquire(); work.Add(*lease, piece, buffer); }
+//     send(work.TakeOutput());
+//   outcome = work.Finish();
+
+#ifndef TENSORREDUCE_KERNELS_JOBS_PIECE_WORK_H_
+#define TENSORREDUCE_KERNELS_JOBS_PIECE_WORK_H_
+
+#include <cstddef>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "kernels/jobs/pieces.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/runtime/memory_need.h"
+#include "kernels/state/outcome.h"
+
+namespace tensorreduce {
+
+// After an error the work can only be destroyed.
+class PieceWork {
+ public:
+  virtual ~PieceWork() = default;
+
+  // What it holds at most, apart from output that has been taken.
+  virtual MemoryNeed need() const = 0;
+  // How much TakeOutput gives in all.
+  virtual int64_t early_bytes() const { return 0; }
+
+  // `buffer` is the one that piece.view lies in, in the backend's memory.
+  virtual absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) = 0;
+  // The next bytes of the row-major output, if the last piece completed any.
+  virtual absl::StatusOr<absl::Cord> TakeOutput() = 0;
+  // Its output has the whole view, but only the bytes that were not taken.
+  virtual absl::StatusOr<Outcome> Finish() = 0;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_JOBS_PIECE_WORK_H_

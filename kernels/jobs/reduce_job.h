@@ -1,0 +1,124 @@
+// A validated reduction, ready to run on any backend.
+//
+//   TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(view, {.op = Op::kMean, .dims = {1}}));
+//   TR_ASSIGN_OR_RETURN(Outcome outcome, job.Run(*lease, input));
+
+#ifndef TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
+#define TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
+#include "kernels/ops/reduction.h"
+#include "kernels/plan/plan.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/runtime/memory_need.h"
+#include "kernels/state/finish.h"
+#include "kernels/state/outcome.h"
+#include "kernels/state/state.h"
+#include "tensor/tensor.h"
+
+namespace tensorreduce {
+
+// Unless they say otherwise, the fields mean what their namesakes in ReduceRequest do.
+struct ReduceOptions {
+  std::optional<bool> clear;
+  // The request has a prior: at most one of these two. Its bytes come later, by SetPrior.
+  std::optional<View> accumulator;
+  bool state = false;
+  bool return_state = false;
+  bool omit_output = false;
+  std::optional<double> weight;
+  std::optional<Placement> placement;
+  // Give Outcome::unfinished, and nothing else.
+  bool unfinished = false;
+};
+
+class ReduceJob {
+ public:
+  // What a plan wrote, on the host. The default stands for an empty input.
+  struct Raw {
+    HostBytes bytes;
+    std::string plan = "empty";
+    double download_seconds = 0;
+  };
+
+  // Messages name the fields of ReduceRequest. The caller checks size() against its limits.
+  static absl::StatusOr<ReduceJob> Create(const View& input, const Reduction& reduction,
+                                          const ReduceOptions& options = {});
+
+  // There is a prior that counts. Its bytes must then be set before the job runs.
+  bool has_prior() const { return accumulator_ || continues_; }
+  // The accumulator's buffer, or the encoded state. A state can change size().
+  absl::Status SetPrior(absl::Cord bytes);
+  // An accumulator that lies in the backend's memory can stay there, unless the input is empty. Its
+  // buffer must outlast the job.
+  void SetResidentPrior(const std::byte* buffer) { resident_prior_ = buffer; }
+
+  const View& input() const { return input_; }
+  const StateHeader& header() const { return header_; }
+  const Numbering& numbering() const { return numbering_; }
+  OutcomeSize size() const { return SizeOfOutcome(header_, wanted_); }
+  DType output_dtype() const { return header_.finishing.dtype; }
+  Extents output_shape() const { return header_.footprint.OutputShape(header_.finishing.keepdim); }
+  // To launch and conclude so many outputs, apart from the prior's own bytes on the host.
+  MemoryNeed NeedFor(int64_t outputs) const;
+
+  // Outputs can be finished apart from each other: there is no prior, and no state is wanted.
+  bool separable() const { return !has_prior() && !wanted_.state; }
+  // The same job over the input in another buffer or, if separable, over a part of it that has all
+  // of each reduced dim. Messages number that part's outputs from `first_output`.
+  ReduceJob Over(const View& part, int64_t first_output = 0) const;
+
+  // These three need an input that is not empty. The sink is kResults if there is nothing to
+  // join: no prior, state, weight, post or conversion.
+  ReducerSpec spec() const;
+  Sink sink() const;
+  Plan MakePlan(const Machine& machine) const;
+
+  // For Sink::kJoined. The results go to the start of `output`, which has written_bytes().
+  int64_t written_bytes() const { return MisfitOffset() + static_cast<int64_t>(sizeof(Misfit)); }
+  absl::StatusOr<Joining> MakeJoining(Lease& lease, std::byte* output) const;
+
+  // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
+  absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
+  // Makes the outcome, which needs no lease.
+  absl::StatusOr<Outcome> Conclude(Raw raw) const;
+  // Both, with the job's own plan.
+  absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
+
+ private:
+  explicit ReduceJob(View input) : input_(std::move(input)) {}
+
+  absl::Status ExpectPrior(const ReduceOptions& options);
+  // What a Joining writes is the results, the cells and the misfit, each only if it is wanted.
+  int64_t CellsOffset() const;
+  int64_t CellsBytes() const;
+  int64_t MisfitOffset() const;
+  absl::StatusOr<Outcome> ConcludeEmpty() const;
+  absl::StatusOr<Outcome> ConcludeJoined(HostBytes written) const;
+
+  View input_;
+  StateHeader header_;
+  Numbering numbering_;
+  Wanted wanted_;
+  bool unfinished_ = false;
+  double weight_ = 1;
+  int64_t first_output_ = 0;
+  // The prior, if it counts: an accumulator's view and buffer, or a state's count and cells.
+  std::optional<View> accumulator_;
+  bool continues_ = false;
+  int64_t earlier_count_ = 0;
+  absl::Cord prior_;
+  const std::byte* resident_prior_ = nullptr;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_

@@ -1,0 +1,99 @@
+#include "kernels/jobs/reduce_options.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "kernels/ops/op_info.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce {
+namespace {
+
+absl::Status CheckPlacement(const Placement& placement, const View& input) {
+  const auto& [origin, full] = placement;
+  if (std::ssize(origin) != input.rank() || std::ssize(full) != input.rank()) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "placement.origin has %d entries and placement.full_shape %d; each needs %d, one for each "
+        "dimension of the input",
+        origin.size(), full.size(), input.rank()));
+  }
+  for (int d = 0; d < input.rank(); ++d) {
+    if (origin[d] < 0 || full[d] < origin[d] || full[d] - origin[d] < input.shape()[d]) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "placement.origin is %s, where an input of shape %s doesn't lie within "
+          "placement.full_shape %s",
+          ShapeToString(origin), ShapeToString(input.shape()), ShapeToString(full)));
+    }
+  }
+  if (!ElementCount(full)) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "placement.full_shape is %s; it must have fewer than 2^63 elements", ShapeToString(full)));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckWeight(double weight, const StateHeader& header) {
+  if (!InfoOf(header.op).weighted) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "weight is set, but reduction.op is %s; only sum, mean, var and std take one",
+        Name(header.op)));
+  }
+  if (!std::isfinite(weight) || weight <= 0) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("weight is %g; it must be finite and positive", weight));
+  }
+  if (!IsFloat(ResultDType(header.op, header.mapped_dtype())) && weight != std::trunc(weight)) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "weight is %g; for a sum of %s it must be a whole number", weight, Name(header.dtype)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAccumulator(const View& accumulator, const StateHeader& header) {
+  const OpInfo info = InfoOf(header.op);
+  if (!header.cell_ops().continues) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "accumulator is set, but %s can't continue from a result; ask for return_state, and send "
+        "that as `state`",
+        Name(header.op)));
+  }
+  if (header.finishing.post != Function::kNone) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "accumulator is set, but reduction.post (%s) would then be applied to it twice; ask for "
+        "return_state, and send that as `state`",
+        Name(header.finishing.post)));
+  }
+  if (info.result == ResultRule::kBits && IsFloat(accumulator.dtype())) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("accumulator.dtype is %s, but %s takes integers and bools",
+                        Name(accumulator.dtype()), Name(header.op)));
+  }
+  const Extents without = header.footprint.OutputShape(false);
+  const Extents with = header.footprint.OutputShape(true);
+  if (accumulator.shape() != without && accumulator.shape() != with) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "accumulator.shape is %s; it must be the output's, %s or %s",
+        ShapeToString(accumulator.shape()), ShapeToString(without), ShapeToString(with)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Numbering> NumberElements(const View& input, DimMask reduced,
+                                         const std::optional<Placement>& placement) {
+  if (placement) TR_RETURN_IF_ERROR(CheckPlacement(*placement, input));
+  Numbering numbering;
+  if (input.size() == 0) return numbering;
+  numbering.steps.resize(input.rank());
+  int64_t step = 1;
+  for (int d = input.rank() - 1; d >= 0; --d) {
+    if ((reduced >> d & 1) == 0) continue;
+    numbering.steps[d] = step;
+    if (placement) numbering.offset += placement->origin[d] * step;
+    step *= placement ? placement->full_shape[d] : input.shape()[d];
+  }
+  return numbering;
+}
+
+}  // namespace tensorreduce

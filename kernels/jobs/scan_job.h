@@ -1,0 +1,54 @@
+// A validated scan, ready to run on any backend.
+
+#ifndef TENSORREDUCE_KERNELS_JOBS_SCAN_JOB_H_
+#define TENSORREDUCE_KERNELS_JOBS_SCAN_JOB_H_
+
+#include <cstddef>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "kernels/ops/reduction.h"
+#include "kernels/plan/scan_plan.h"
+#include "kernels/runtime/backend.h"
+#include "kernels/state/outcome.h"
+#include "tensor/view.h"
+
+namespace tensorreduce {
+
+class ScanJob {
+ public:
+  // Messages name the fields of ScanRequest. The caller checks size() against its limits.
+  static absl::StatusOr<ScanJob> Create(const View& input, const Scan& scan);
+
+  const View& input() const { return input_; }
+  int dim() const { return dim_; }
+  bool reverse() const { return scan_.reverse; }
+  ReducerSpec spec() const;
+  OutcomeSize size() const;
+  DType output_dtype() const { return output_dtype_; }
+
+  // The same scan of a part of the input. Messages number its outputs from `first_output`.
+  ScanJob Over(const View& part, int64_t first_output) const;
+
+  // The plan that Run executes; the input must not be empty. Without an out_dtype it writes the
+  // finished output.
+  ScanPlan MakePlan(const Machine& machine) const;
+
+  // `input` is the view's buffer, in the backend's memory.
+  absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input,
+                              const ScanCarry& carry = {}) const;
+
+ private:
+  ScanJob(View input, const Scan& scan, int dim, DType output_dtype)
+      : input_(std::move(input)), scan_(scan), dim_(dim), output_dtype_(output_dtype) {}
+
+  View input_;
+  Scan scan_;
+  int dim_;
+  DType output_dtype_;
+  int64_t first_output_ = 0;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_JOBS_SCAN_JOB_H_

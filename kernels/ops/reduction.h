@@ -1,0 +1,45 @@
+// What a caller asks for, apart from the data. The fields mean what their namesakes in
+// reduce.proto do. The jobs validate them.
+
+#ifndef TENSORREDUCE_KERNELS_OPS_REDUCTION_H_
+#define TENSORREDUCE_KERNELS_OPS_REDUCTION_H_
+
+#include <optional>
+#include <vector>
+
+#include "kernels/ops/op.h"
+#include "tensor/dtype.h"
+#include "tensor/view.h"
+
+namespace tensorreduce {
+
+struct Reduction {
+  Op op = Op::kSum;
+  std::vector<int> dims;
+  bool keepdim = false;
+  std::optional<DType> out_dtype;
+  bool skip_nan = false;
+  double correction = 0;
+  bool last_index = false;
+  Function pre = Function::kNone;
+  Function post = Function::kNone;
+  bool elementwise = false;
+};
+
+struct Placement {
+  Extents origin;
+  Extents full_shape;
+};
+
+struct Scan {
+  Op op = Op::kSum;
+  std::optional<int> dim;
+  bool reverse = false;
+  bool exclusive = false;
+  std::optional<DType> out_dtype;
+  bool skip_nan = false;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_OPS_REDUCTION_H_

@@ -1,0 +1,129 @@
+// How a reduction will run: a plain value, made without touching the data or the device.
+//
+// The families of kernels:
+//   rows     The innermost dim is reduced. Threads read along it in 16-byte vectors.
+//   columns  The innermost dim is kept. A thread reads a vector across outputs, down the rows.
+//            Narrow dense rows are folded into wide ones.
+//   tiles    Reductions too short for either. A tile of them is read as one stream into shared
+//            memory and regrouped there.
+//   strided  Any layout, an element at a time. It also runs second passes.
+//
+// The CPU has the same layouts and passes. It has no shared memory to stage in, so its tiles and
+// strided layouts both run the scalar loop.
+//
+// When outputs are few, the first pass is split and writes partials, and a second merges them.
+
+#ifndef TENSORREDUCE_KERNELS_PLAN_PLAN_H_
+#define TENSORREDUCE_KERNELS_PLAN_PLAN_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "kernels/ops/reducer.h"
+#include "kernels/plan/layout.h"
+#include "kernels/plan/machine.h"
+
+namespace tensorreduce {
+
+enum class Family : uint8_t { kRows, kColumns, kTiles, kStrided };
+
+// What a plan writes for each output, in row-major order. kJoined leaves that to a Joining.
+enum class Sink : uint8_t { kResults, kPartials, kJoined };
+
+// A pass walks reduced[0] in runs; each position in the other reduced dims is a segment.
+struct Split {
+  // The run is cut into pieces of `run_length`, in the family's own unit.
+  int64_t runs = 1;
+  int64_t run_length = 0;
+  // Segments are shared out among this many groups.
+  int64_t segments = 1;
+
+  int64_t count() const { return runs * segments; }
+};
+
+// lanes * segment_lanes threads share an output; both are powers of two. The unit is a vector.
+struct RowsShape {
+  int lanes;
+  int segment_lanes;
+};
+
+// A block is `lanes` threads across a strip of `width` outputs by `row_lanes` down it. The unit is
+// a wide row: `fold` rows end to end, `width` then being their stride.
+struct ColumnsShape {
+  int lanes;
+  int row_lanes;
+  int fold;
+  int width;
+};
+
+// A tile is `slabs` positions of kept[1]; a slab is all of kept[0] and a piece of reduced[0].
+// The unit is a position of that.
+struct TilesShape {
+  // What is copied as one contiguous piece: the tile, each slab, or the tile's share of each
+  // position of the outermost reduced dim. Only the last allows two reduced dims.
+  enum class Piece : uint8_t { kTile, kSlab, kRow };
+  Piece piece;
+  int slabs;
+  // Threads that share an output, a power of two.
+  int lanes;
+  // Elements between pieces in shared memory.
+  int pitch;
+  // Elements from the first of a slab to its last, within one piece.
+  int extent;
+  int shared_bytes;
+  // The run is a few elements, which one thread reads one by one.
+  bool tiny;
+};
+
+// `lanes` threads share an output. The unit is an element, and all reduced dims form one run.
+struct StridedShape {
+  int lanes;
+  // Neighbouring threads take neighbouring outputs, not neighbouring elements of one.
+  bool across_outputs;
+};
+
+// A task takes `outputs` positions of kept[0]. The unit is an element.
+struct CpuShape {
+  int64_t outputs;
+};
+
+struct Pass {
+  Family family;
+  Layout layout;
+  std::variant<RowsShape, ColumnsShape, TilesShape, StridedShape, CpuShape> shape;
+  // Split s writes its partials s * SizeOf(layout.kept) further on.
+  Split split;
+};
+
+struct Plan {
+  ReducerSpec spec;
+  Sink sink;
+
+  // The input of `first` is partials, not elements.
+  bool of_partials = false;
+  Pass first;
+  // Reads the partials of `first` from scratch memory.
+  std::optional<Pass> merge;
+  // The passes leave their partials at this offset in scratch memory, for a last one to join.
+  std::optional<int64_t> join_from;
+  int64_t scratch_bytes = 0;
+
+  int launches() const { return 1 + (merge ? 1 : 0) + (join_from ? 1 : 0); }
+};
+
+// The same arguments give the same plan, and so the same bits.
+Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
+                   const Machine& machine);
+
+// Combines partials that earlier plans wrote for the same op. The output may lie over the first
+// partial of each.
+Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine);
+
+// "rows keep [8:4096] reduce [4096:1] lanes 256x1 split 4"
+std::string ToString(const Plan& plan);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_PLAN_PLAN_H_

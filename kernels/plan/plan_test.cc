@@ -1,0 +1,91 @@
+#include "kernels/plan/plan.h"
+
+#include <cstdint>
+#include <variant>
+
+#include "gtest/gtest.h"
+#include "tensor/view.h"
+
+namespace tensorreduce {
+namespace {
+
+constexpr Machine kGpu = {.multiprocessors = 132};
+
+Plan PlanSum(const View& view, DimMask dims, const Machine& machine = kGpu) {
+  return PlanReduction({.dtype = view.dtype()}, NormalizeReduction(view, dims), Sink::kResults,
+                       machine);
+}
+Plan PlanSum(const Extents& shape, DimMask dims, const Machine& machine = kGpu) {
+  return PlanSum(View::Dense(DType::kFloat32, shape), dims, machine);
+}
+
+TEST(PlanTest, PicksTheFamilyByLayout) {
+  EXPECT_EQ(PlanSum({65536, 4096}, 0b10).first.family, Family::kRows);
+  EXPECT_EQ(PlanSum({65536, 4097}, 0b01).first.family, Family::kColumns);
+  EXPECT_EQ(PlanSum({1 << 24, 3}, 0b01).first.family, Family::kColumns);
+  EXPECT_EQ(PlanSum({1 << 24, 3}, 0b10).first.family, Family::kTiles);
+  EXPECT_EQ(PlanSum({7, (1 << 24) + 1}, 0b01).first.family, Family::kTiles);
+  EXPECT_EQ(PlanSum({4096, 256, 7, 7}, 0b1101).first.family, Family::kColumns);
+  const View every_ninth = View::Create(DType::kInt8, {1 << 20}, {9}, 0, 9 << 20).value();
+  EXPECT_EQ(PlanSum(every_ninth, 0b1).first.family, Family::kStrided);
+}
+
+TEST(PlanTest, AReductionOf4KiBIsOneLaunchWithNoScratch) {
+  for (int64_t rows = 1; rows <= 1024; rows *= 2) {
+    for (const DimMask dims : {0b00, 0b01, 0b10, 0b11}) {
+      const Plan plan = PlanSum({rows, 1024 / rows}, dims);
+      EXPECT_EQ(plan.launches(), 1) << ToString(plan);
+      EXPECT_EQ(plan.scratch_bytes, 0) << ToString(plan);
+    }
+  }
+}
+
+TEST(PlanTest, SplitsOnlyWhenOutputsAreTooFewToFillTheDevice) {
+  EXPECT_GE(PlanSum({1 << 28}, 0b1).first.split.count(), kGpu.multiprocessors);
+  EXPECT_EQ(PlanSum({65536, 4096}, 0b10).launches(), 1);
+}
+
+TEST(PlanTest, NoPartialTakesMoreThanAChain) {
+  constexpr int64_t kCount = int64_t{1} << 36;
+  const Plan gpu = PlanSum({kCount}, 0b1);
+  EXPECT_LE(kCount / gpu.first.split.count() / kBlockThreads, kMaxChain);
+  const Plan cpu = PlanSum({kCount}, 0b1, Machine{});
+  EXPECT_LE(cpu.first.split.run_length, kMaxChain);
+}
+
+TEST(PlanTest, CutsMidSizedNarrowSlabsIntoTiles) {
+  const Plan plan = PlanSum({1000, 7001, 3}, 0b010);
+  EXPECT_EQ(plan.first.family, Family::kTiles);
+  EXPECT_EQ(plan.first.split.runs, 3);
+  EXPECT_EQ(PlanSum({1000, 70'001, 3}, 0b010).first.family, Family::kColumns);
+}
+
+TEST(PlanTest, BroadcastOutputsDoNotMultiplyTheScratch) {
+  const View view =
+      View::Create(DType::kFloat32, {1 << 23, 2, 4, 8, 100}, {0, 100, 200, 0, 1}, 0, 3200).value();
+  EXPECT_LE(PlanSum(view, 0b11100).scratch_bytes, kGpu.tuning.max_scratch_bytes);
+}
+
+TEST(PlanTest, ManySmallFarApartSlabsDoNotGetABlockEach) {
+  const View view =
+      View::Create(DType::kFloat32, {1 << 20, 16, 8}, {2048, 128, 1}, 0, int64_t{1} << 33).value();
+  EXPECT_EQ(PlanSum(view, 0b010).first.family, Family::kStrided);
+}
+
+TEST(PlanTest, EveryTileFitsInSharedMemory) {
+  int tiled = 0;
+  for (const DType dtype : {DType::kUint8, DType::kFloat16, DType::kFloat64}) {
+    for (int64_t length = 1; length < 1100; ++length) {
+      for (const int64_t inner : {1, 3, 100, 100'001}) {
+        const Plan plan = PlanSum(View::Dense(dtype, {3000, length, inner}), 0b010);
+        if (plan.first.family != Family::kTiles) continue;
+        ++tiled;
+        ASSERT_LE(std::get<TilesShape>(plan.first.shape).shared_bytes, 48 << 10) << ToString(plan);
+      }
+    }
+  }
+  EXPECT_GT(tiled, 1000);
+}
+
+}  // namespace
+}  // namespace tensorreduce

@@ -1,0 +1,95 @@
+// The sizes and thresholds that the planner works with. None changes what a result must be. The
+// GPU's were measured on an H100 with the suite and the sweep of docs/performance.md.
+
+#ifndef TENSORREDUCE_KERNELS_PLAN_TUNING_H_
+#define TENSORREDUCE_KERNELS_PLAN_TUNING_H_
+
+#include <algorithm>
+#include <cstdint>
+
+namespace tensorreduce {
+
+// Compiled into the kernels.
+inline constexpr int kBlockThreads = 256;
+inline constexpr int kWarpThreads = 32;
+inline constexpr int kVectorBytes = 16;
+// Vectors that a thread of the rows kernel loads before it folds any.
+inline constexpr int kRowLoads = 4;
+// Elements that a thread of the strided kernel loads before it folds any.
+inline constexpr int kStridedLoads = 8;
+
+// The neighbouring outputs that a thread of the columns kernel holds: a vector's worth, if their
+// partials fit in 32 registers.
+constexpr int ColumnsPerThread(int element_bytes, int partial_bytes) {
+  int columns = std::min(kVectorBytes / element_bytes, 8);
+  while (columns * partial_bytes > 128) columns /= 2;
+  return columns;
+}
+
+// The blocks that each kernel's registers must leave room for on a multiprocessor. With three,
+// the columns kernel spills 32 registers of partials: 82% of the roof against 91% for a float16
+// std.
+inline constexpr int kRowBlocks = 4;
+inline constexpr int kTileBlocks = 5;
+inline constexpr int kScanBlocks = 4;
+constexpr int ColumnBlocks(int element_bytes, int partial_bytes) {
+  return ColumnsPerThread(element_bytes, partial_bytes) * partial_bytes > 64 ? 2 : 3;
+}
+
+// The consecutive elements that a thread of the scan kernel owns.
+constexpr int ScanRun(int result_bytes) { return result_bytes <= 4 ? 32 : 16; }
+
+// The most outputs in one CPU task. Their partials stay in cache, and on the stack.
+inline constexpr int64_t kCpuTaskOutputs = 2048;
+
+inline constexpr int64_t kCpuPrefetchBytes = 4096;
+
+struct Tuning {
+  // Splitting. Each cost is the bytes that the whole device could have read in that time. A wave
+  // of blocks costs more when its partials are large.
+  int64_t row_wave_cost = 1 << 20;
+  int64_t heavy_row_wave_cost = 4 << 20;
+  int64_t column_wave_cost = 4 << 20;
+  int64_t heavy_column_wave_cost = 12 << 20;
+  int64_t second_pass_cost = 8 << 20;
+  int64_t min_block_bytes = 16 << 10;
+  // With overlapping or broadcast dims, a small input could need a vast number of partials. The
+  // strategies that write several for every output decline beyond this.
+  int64_t max_scratch_bytes = 256 << 20;
+
+  // Rows.
+  int64_t row_vectors_per_thread = 8;
+  // Shorter rows among many reduced dims are read as columns, and joined in the second pass.
+  int64_t short_segment_bytes = 400;
+
+  // Columns.
+  int64_t column_lanes = 32;
+  int64_t min_column_block_bytes = 8 << 10;
+  // Below this, the longest of several reduced dims makes a better run than a contiguous one.
+  int64_t min_folded_run_bytes = 64 << 10;
+  int64_t min_column_rows_per_thread = 16;
+
+  // Tiles. At most 40 KiB, to leave room for padding within 48 KiB of shared memory.
+  int64_t tile_bytes = 40 << 10;
+  int64_t max_tile_row_bytes = 1040;
+  int64_t max_tile_slab_bytes = 40 << 10;
+  // A narrow slab up to this size is cut into tiles, being too little work for a block of columns.
+  int64_t max_cut_slab_bytes = 128 << 10;
+  int64_t max_cut_slab_partial_bytes = 2 << 10;
+  // The columns kernel needs more rows to pay for its partials when elements are 1 or 2 bytes.
+  int64_t max_tile_rows = 129;
+  int64_t max_tile_rows_of_narrow_elements = 320;
+  int64_t max_tiny_run = 15;
+
+  // Scans. Narrower tiles leave fewer threads idle, but use less of each sector that they touch.
+  int64_t min_scan_strip_columns = 2;
+
+  // CPU. Tasks depend on the shape alone, so that results don't depend on the thread count.
+  int64_t cpu_task_elements = 1 << 18;
+  int64_t cpu_tasks = 128;
+  int64_t cpu_min_vector_row = 16;
+};
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_PLAN_TUNING_H_

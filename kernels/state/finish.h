@@ -1,0 +1,46 @@
+// The host's side of joining and finishing: what is wanted, what can go wrong, and states that no
+// backend holds. ops/join.h has the arithmetic.
+
+#ifndef TENSORREDUCE_KERNELS_STATE_FINISH_H_
+#define TENSORREDUCE_KERNELS_STATE_FINISH_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "kernels/state/outcome.h"
+#include "kernels/state/state.h"
+#include "tensor/scalar.h"
+#include "tensor/tensor.h"
+
+namespace tensorreduce {
+
+struct Wanted {
+  bool output = true;
+  bool state = false;
+
+  static Wanted From(bool return_state, bool omit_output) {
+    return {!omit_output, return_state || omit_output};
+  }
+};
+
+OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted);
+
+// INVALID_ARGUMENT if the op has no result for no elements, and there are outputs.
+absl::Status CheckEmptyHasResult(const StateHeader& header);
+
+// OK, or what went wrong. Messages number the outputs from `first_output`.
+absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t first_output = 0);
+// OUT_OF_RANGE, for an integer result.
+absl::Status DoesNotFit(Scalar result, DType dtype, int64_t position);
+
+// `view` has one element for each output, and lies in `buffer`.
+PriorResults PriorResultsOf(const View& view, const std::byte* buffer);
+
+// Joins `later` into `total`. They must be compatible.
+absl::Status Continue(State& total, State later);
+// `prior` is in host memory, and only for a state that nothing has joined.
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& prior = {});
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_STATE_FINISH_H_

@@ -1,0 +1,66 @@
+// An unfinished reduction in host memory.
+//
+//   TR_ASSIGN_OR_RETURN(State earlier, DecodeState(bytes, "state"));
+//   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, later.header, "state", "the request"));
+
+#ifndef TENSORREDUCE_KERNELS_STATE_STATE_H_
+#define TENSORREDUCE_KERNELS_STATE_STATE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kernels/ops/reducer.h"
+#include "kernels/runtime/host_bytes.h"
+#include "kernels/state/cells.h"
+#include "kernels/state/finishing.h"
+
+namespace tensorreduce {
+
+struct StateHeader {
+  // What the cells hold. A var or std state keeps its op when it is finished as a mean.
+  Op op = Op::kSum;
+  DType dtype = DType::kFloat32;
+  Function pre = Function::kNone;
+  bool skip_nan = false;
+  bool last_index = false;
+  // Indices are those of a larger tensor.
+  bool placed = false;
+  Footprint footprint;
+  // How Merge finishes when it is not told.
+  Finishing finishing;
+  // What the placements of all pieces share: their origin is zero in the reduced dims here.
+  std::optional<Placement> frame;
+
+  DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
+  CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
+  // The number of cells, or 2^63 - 1 if that is more.
+  int64_t outputs() const;
+  // Of the reducer, with `count` elements behind each output.
+  ReducerSpec SpecFor(int64_t count) const;
+  // How its cells join those of `earlier_count` elements and finish. It has no pointers yet.
+  Joining MakeJoining(int64_t earlier_count = 0) const;
+};
+
+struct State {
+  StateHeader header;
+  // The elements behind each output so far, omitted NaNs included.
+  int64_t count = 0;
+  // Row-major. None until an element or an earlier result has joined.
+  HostBytes cells;
+};
+
+// Whether a state of `held` can be finished as `asked`.
+bool CanFinishAs(Op held, Op asked);
+
+// INVALID_ARGUMENT, naming the two sides and what differs, unless the states go together.
+absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::string_view a_name,
+                             std::string_view b_name);
+
+// The elements behind each output of two states together.
+absl::StatusOr<int64_t> JoinCounts(int64_t earlier, int64_t later);
+
+}  // namespace tensorreduce
+
+#endif  // TENSORREDUCE_KERNELS_STATE_STATE_H_

@@ -1,0 +1,185 @@
+#include "kernels/state/state_format.h"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <utility>
+
+#include "absl/crc/crc32c.h"
+#include "absl/strings/str_format.h"
+#include "kernels/ops/op_info.h"
+
+namespace tensorreduce {
+namespace {
+
+constexpr std::array<char, 4> kMagic = {'T', 'R', 'S', 'T'};
+// A state with no frame is written as version 1, which differs in nothing else.
+constexpr uint16_t kVersion = 2;
+
+enum Flag : uint8_t { kSkipNan = 1, kLastIndex = 2, kPlaced = 4, kKeepdim = 8, kAllFlags = 15 };
+
+// The start of a state. The kept shape, the frame, the cells and the checksum follow.
+struct Preamble {
+  std::array<char, 4> magic;
+  uint16_t version;
+  uint8_t op;
+  uint8_t dtype;
+  uint8_t pre;
+  uint8_t flags;
+  uint8_t kept_rank;
+  uint8_t cell_bytes;
+  uint32_t reduced;
+  int64_t count;
+  double correction;
+  uint8_t finish_op;
+  uint8_t post;
+  uint8_t out_dtype;
+  uint8_t frame_rank;
+  std::array<uint8_t, 4> zeros;
+};
+static_assert(sizeof(Preamble) == 40);
+
+absl::string_view Bytes(const void* data, size_t size) {
+  return {static_cast<const char*>(data), size};
+}
+
+uint32_t Checksum(const absl::Cord& bytes) {
+  absl::crc32c_t crc{0};
+  for (const absl::string_view chunk : bytes.Chunks()) crc = absl::ExtendCrc32c(crc, chunk);
+  return static_cast<uint32_t>(crc);
+}
+
+void Read(const absl::Cord& bytes, size_t at, size_t size, void* out) {
+  CopyCord(bytes.Subcord(at, size), static_cast<std::byte*>(out));
+}
+
+// Null if no request could have written this.
+std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& kept_shape) {
+  const auto op = OpFromNumber(preamble.op);
+  const auto finish_op = OpFromNumber(preamble.finish_op);
+  const auto dtype = DTypeFromNumber(preamble.dtype);
+  const auto out_dtype = DTypeFromNumber(preamble.out_dtype);
+  const auto pre = FunctionFromNumber(preamble.pre);
+  const auto post = FunctionFromNumber(preamble.post);
+  const Footprint footprint{preamble.reduced, kept_shape};
+  if (!op || !finish_op || !dtype || !out_dtype || !pre || !post || !CanFinishAs(*op, *finish_op) ||
+      preamble.flags > kAllFlags || preamble.zeros != decltype(preamble.zeros){} ||
+      (preamble.version == 1) != (preamble.frame_rank == 0) || preamble.frame_rank > kMaxRank ||
+      preamble.count < 0 || footprint.rank() > kMaxRank ||
+      uint64_t{preamble.reduced} >> footprint.rank() != 0 ||
+      std::ranges::any_of(kept_shape, [](int64_t size) { return size < 0; })) {
+    return std::nullopt;
+  }
+  StateHeader header{.op = *op,
+                     .dtype = *dtype,
+                     .pre = *pre,
+                     .skip_nan = (preamble.flags & kSkipNan) != 0,
+                     .last_index = (preamble.flags & kLastIndex) != 0,
+                     .placed = (preamble.flags & kPlaced) != 0,
+                     .footprint = footprint};
+  const absl::StatusOr<Finishing> finishing =
+      Finishing::Create({.op = *finish_op,
+                         .keepdim = (preamble.flags & kKeepdim) != 0,
+                         .out_dtype = out_dtype,
+                         .correction = preamble.correction,
+                         .post = *post},
+                        header.mapped_dtype());
+  if (!finishing.ok()) return std::nullopt;
+  header.finishing = *finishing;
+  return header;
+}
+
+}  // namespace
+
+absl::Cord EncodeState(const StateHeader& header, int64_t count, absl::Cord cells) {
+  const Extents& shape = header.footprint.kept_shape;
+  const Placement none;
+  const Placement& frame = header.frame ? *header.frame : none;
+  const Preamble preamble{
+      .magic = kMagic,
+      .version = frame.origin.empty() ? uint16_t{1} : kVersion,
+      .op = static_cast<uint8_t>(header.op),
+      .dtype = static_cast<uint8_t>(header.dtype),
+      .pre = static_cast<uint8_t>(header.pre),
+      .flags = static_cast<uint8_t>(
+          (header.skip_nan ? kSkipNan : 0) | (header.last_index ? kLastIndex : 0) |
+          (header.placed ? kPlaced : 0) | (header.finishing.keepdim ? kKeepdim : 0)),
+      .kept_rank = static_cast<uint8_t>(shape.size()),
+      .cell_bytes = static_cast<uint8_t>(cells.empty() ? 0 : header.cell_ops().bytes),
+      .reduced = header.footprint.reduced,
+      .count = count,
+      .correction = header.finishing.correction,
+      .finish_op = static_cast<uint8_t>(header.finishing.op),
+      .post = static_cast<uint8_t>(header.finishing.post),
+      .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
+      .frame_rank = static_cast<uint8_t>(frame.origin.size()),
+      .zeros = {}};
+  absl::Cord bytes(Bytes(&preamble, sizeof preamble));
+  for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
+    bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
+  bytes.Append(std::move(cells));
+  const uint32_t checksum = Checksum(bytes);
+  bytes.Append(Bytes(&checksum, sizeof checksum));
+  return bytes;
+}
+
+int64_t EncodedSize(const StateHeader& header) {
+  const size_t numbers =
+      header.footprint.kept_shape.size() + (header.frame ? 2 * header.frame->origin.size() : 0);
+  const auto fixed =
+      static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + sizeof(uint32_t));
+  return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_ops().bytes),
+                          std::numeric_limits<int64_t>::max() - fixed);
+}
+
+absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view field) {
+  const auto refuse = [&](std::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s %s; send a reply's state unchanged", field, why));
+  };
+  Preamble preamble{};
+  uint32_t checksum = 0;
+  if (bytes.size() < sizeof preamble + sizeof checksum) {
+    return refuse(absl::StrFormat("has %d bytes, too few for a state", bytes.size()));
+  }
+  const size_t body = bytes.size() - sizeof checksum;
+  Read(bytes, 0, sizeof preamble, &preamble);
+  Read(bytes, body, sizeof checksum, &checksum);
+  if (preamble.magic != kMagic) return refuse("is not a tensorreduce state");
+  if (checksum != Checksum(bytes.Subcord(0, body)))
+    return refuse("is damaged: its checksum doesn't match");
+  if (preamble.version < 1 || preamble.version > kVersion) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s has format version %d, and this server reads 1 to %d; use a newer server", field,
+        preamble.version, kVersion));
+  }
+
+  Extents kept_shape(preamble.kept_rank);
+  Placement frame{Extents(preamble.frame_rank), Extents(preamble.frame_rank)};
+  size_t cells_at = sizeof preamble;
+  for (Extents* list : {&kept_shape, &frame.origin, &frame.full_shape}) {
+    const size_t size = list->size() * sizeof(int64_t);
+    if (size > body - cells_at) return refuse("is damaged: it ends within its shape");
+    Read(bytes, cells_at, size, list->data());
+    cells_at += size;
+  }
+  std::optional<StateHeader> header = ParseHeader(preamble, kept_shape);
+  if (!header) return refuse("is damaged: its header describes no valid reduction");
+  if (preamble.frame_rank > 0) header->frame = std::move(frame);
+
+  const CellOps ops = header->cell_ops();
+  const bool empty = preamble.cell_bytes == 0;
+  if ((empty ? preamble.count != 0 && header->outputs() != 0 : preamble.cell_bytes != ops.bytes) ||
+      std::cmp_not_equal(SaturatingBytes(header->outputs(), preamble.cell_bytes),
+                         body - cells_at)) {
+    return refuse("is damaged: its size doesn't match its shape");
+  }
+  State state{*header, preamble.count, HostBytes(static_cast<int64_t>(body - cells_at))};
+  Read(bytes, cells_at, body - cells_at, state.cells.data());
+  if (!empty && !ops.valid(state.cells.data(), header->outputs())) {
+    return refuse("is damaged: it holds a value that no reduction gives");
+  }
+  return state;
+}
+
+}  // namespace tensorreduce

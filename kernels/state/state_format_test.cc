@@ -1,0 +1,118 @@
+// The files in testdata/ were written by the first release of the format, from the rows {1, -2, 3}
+// and {4, 5, -6} reduced over dim 1. They are never rewritten: a new version adds its own.
+
+#include "kernels/state/state_format.h"
+
+#include <cmath>
+#include <fstream>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "absl/crc/crc32c.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "kernels/jobs/merge_job.h"
+#include "tensor/scalar.h"
+
+namespace tensorreduce {
+namespace {
+
+using ::testing::DoubleNear;
+using ::testing::HasSubstr;
+using ::testing::Pointwise;
+
+std::string Golden(const std::string& name) {
+  std::ifstream file("kernels/state/testdata/" + name + ".v1.state", std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::vector<double> Merge(const std::vector<std::string>& names) {
+  MergeJob job(std::nullopt, Wanted{});
+  for (const std::string& name : names)
+    EXPECT_EQ(job.Add(absl::Cord(Golden(name))), absl::OkStatus());
+  Tensor output = std::move(job).Finish().value().output.value();
+  const DType dtype = output.view.dtype();
+  const char* const data = output.data.Flatten().data();
+  std::vector<double> values;
+  output.view.ForEachOffset([&](int64_t i) {
+    values.push_back(Scalar::Load(dtype, data + i * SizeOf(dtype)).ToDouble());
+  });
+  return values;
+}
+
+struct Case {
+  std::string name;
+  std::vector<double> alone;
+  // Merged with itself.
+  std::vector<double> twice;
+};
+
+class GoldenStateTest : public testing::TestWithParam<Case> {};
+
+TEST_P(GoldenStateTest, FinishesAndMerges) {
+  const Case& golden = GetParam();
+  EXPECT_THAT(Merge({golden.name}), Pointwise(DoubleNear(1e-12), golden.alone));
+  EXPECT_THAT(Merge({golden.name, golden.name}), Pointwise(DoubleNear(1e-12), golden.twice));
+}
+
+TEST_P(GoldenStateTest, EncodesBackToTheSameBytes) {
+  const absl::Cord bytes(Golden(GetParam().name));
+  State state = DecodeState(bytes, "state").value();
+  EXPECT_EQ(EncodeState(state.header, state.count, std::move(state.cells).ToCord()), bytes);
+}
+
+double LogSumExp(double a, double b, double c, double times) {
+  return std::log(times * (std::exp(a) + std::exp(b) + std::exp(c)));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    EveryKind, GoldenStateTest,
+    testing::Values(
+        Case{"sum_int32", {2, 3}, {4, 6}}, Case{"sum_float64", {2, 3}, {4, 6}},
+        Case{"mean_float64", {2.0 / 3, 1}, {2.0 / 3, 1}},
+        Case{"prod_int32", {-6, -120}, {36, 14400}}, Case{"prod_float64", {-6, -120}, {36, 14400}},
+        Case{"min_int32", {-2, -6}, {-2, -6}}, Case{"absmax_float64", {3, 6}, {3, 6}},
+        Case{"bitxor_int32", {-4, -5}, {0, 0}}, Case{"all_int32", {1, 1}, {1, 1}},
+        Case{"count_float64", {3, 3}, {6, 6}},
+        // With correction 1.
+        Case{"var_float64", {19.0 / 3, 37}, {76.0 / 15, 29.6}},
+        Case{"l2norm_float64", {std::sqrt(14), std::sqrt(77)}, {std::sqrt(28), std::sqrt(154)}},
+        Case{"logsumexp_float64",
+             {LogSumExp(1, -2, 3, 1), LogSumExp(4, 5, -6, 1)},
+             {LogSumExp(1, -2, 3, 2), LogSumExp(4, 5, -6, 2)}},
+        // With last_index.
+        Case{"argmax_float64", {2, 1}, {5, 4}},
+        // Placed at (0, 10) in (2, 20).
+        Case{"argmin_int32", {11, 12}, {11, 12}},
+        // Of no columns.
+        Case{"empty_prod_float64", {1, 1}, {1, 1}}),
+    [](const auto& info) { return info.param.name; });
+
+// Changes one byte and mends the checksum.
+absl::Status DecodeForged(const std::string& name, size_t at, char value) {
+  std::string bytes = Golden(name);
+  bytes.resize(bytes.size() - 4);
+  bytes[at] = value;
+  const auto checksum = static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
+  bytes.append(reinterpret_cast<const char*>(&checksum), 4);
+  return DecodeState(absl::Cord(bytes), "state").status();
+}
+
+TEST(StateFormatTest, NamesAVersionThatItDoesNotKnow) {
+  EXPECT_THAT(DecodeForged("sum_int32", 4, 3).message(), HasSubstr("format version 3"));
+}
+
+TEST(StateFormatTest, RefusesNonsenseBehindAGoodChecksum) {
+  constexpr auto kInvalid = absl::StatusCode::kInvalidArgument;
+  EXPECT_EQ(DecodeForged("sum_int32", 6, 99).code(), kInvalid) << "op";
+  EXPECT_EQ(DecodeForged("sum_int32", 10, 100).code(), kInvalid) << "rank";
+  EXPECT_EQ(DecodeForged("sum_int32", 11, 0).code(), kInvalid) << "cell size";
+  EXPECT_EQ(DecodeForged("sum_int32", 14, 1).code(), kInvalid) << "dims";
+  EXPECT_EQ(DecodeForged("sum_int32", 47, 0x70).code(), kInvalid) << "shape";
+  EXPECT_EQ(DecodeForged("sum_float64", 48 + 23, 0x70).code(), kInvalid) << "exponent";
+  EXPECT_TRUE(DecodeForged("sum_int32", 48, 7).ok()) << "a value";
+}
+
+}  // namespace
+}  // namespace tensorreduce

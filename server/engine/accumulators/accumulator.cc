@@ -1,0 +1,387 @@
+#include "server/engine/accumulators/accumulator.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_format.h"
+#include "server/engine/stopwatch.h"
+#include "tensor/io/escape.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+// A commit may have been slow only because it waited for a reader, or for another's turn on the
+// disk.
+constexpr absl::Duration kMaxPatience = absl::Milliseconds(500);
+
+// The answer to an id that `batch` or its generation has, with this digest.
+absl::StatusOr<Receipt> Compare(const Contribution& contribution, absl::uint128 digest,
+                                const Batch& batch) {
+  if (contribution.digest == digest) return Receipt{true, batch.count(), batch.token()};
+  return absl::AlreadyExistsError(absl::StrFormat(
+      "an earlier contribution with the id %s and other contents has counted, and this one changed "
+      "nothing; it can't replace that one, and under a new id it would count beside it",
+      Quoted(contribution.id)));
+}
+
+absl::Status Ambiguous(const Contribution& contribution, std::string_view counted_in) {
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "the id %s and these same contents counted in generation %s, which has closed, so this may "
+      "be a repeat; to count it again, name the open generation, %s, with `generation` "
+      "(--generation in reducectl)",
+      Quoted(contribution.id), counted_in, contribution.generation));
+}
+
+absl::Status TooLate(std::string_view token) {
+  return absl::FailedPreconditionError(
+      absl::StrFormat("generation %s has closed without this contribution", Quoted(token)));
+}
+
+absl::StatusOr<Outcome> ReadMember(const Generation::Member& member, Wanted wanted,
+                                   cpu::ThreadPool& pool) {
+  const running::Tally& tally = member.total.tally;
+  absl::StatusOr<Outcome> outcome =
+      wanted.output && tally.count == 0 && !CheckEmptyHasResult(tally.header).ok()
+          ? absl::FailedPreconditionError(absl::StrFormat(
+                "%s has no result, as every contribution was empty", Name(tally.header.op)))
+          : running::Read(member.total, wanted, pool);
+  return outcome.ok() ? std::move(outcome) : AboutKey(member.key, outcome.status());
+}
+
+}  // namespace
+
+absl::Status NoSuchAccumulator(std::string_view name) {
+  return absl::NotFoundError(absl::StrFormat(
+      "there is no accumulator %s; it was never created, or was deleted or expired, or was kept "
+      "in another --state-dir or in none",
+      Quoted(name)));
+}
+
+// A generation, which a reader may keep after the accumulator has let go of it.
+struct Accumulator::Round {
+  Round(Generation contents, Quota& quota) : generation(std::move(contents)), share(quota) {
+    share.Force(generation.bytes);
+  }
+
+  bool closed() const { return !next_token.empty(); }
+
+  Generation generation;
+  std::string next_token;
+  Quota::Share share;
+  // Guards the members' data. Taken before the accumulator's `mutex_`; a change holds both.
+  mutable absl::Mutex data_mutex;
+};
+
+struct Accumulator::Pending {
+  const Contribution& contribution;
+  absl::FunctionRef<absl::Status()> check;
+  // What it keeps if its group is cut short by std::bad_alloc.
+  absl::StatusOr<Receipt> result = absl::ResourceExhaustedError("out of memory");
+};
+
+Accumulator::Accumulator(Commons& commons, Contents contents, std::unique_ptr<Store> store)
+    : commons_(commons),
+      definition_(std::move(contents.definition)),
+      store_(std::move(store)),
+      share_(commons.quota),
+      current_(std::make_shared<Round>(std::move(contents.current), commons.quota)) {
+  share_.Force(OwnBytes(definition_));
+  for (Generation& generation : contents.closed) {
+    auto round = std::make_shared<Round>(std::move(generation), commons.quota);
+    round->next_token = (closed_.empty() ? current_ : closed_.back())->generation.token;
+    closed_.push_back(std::move(round));
+  }
+}
+
+int64_t Accumulator::OwnBytes(const Definition& definition) {
+  return 4096 + std::ssize(definition.reduction);
+}
+
+absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::Find(
+    std::string_view token) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  return FindLocked(token);
+}
+
+absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::FindLocked(
+    std::string_view token) const {
+  if (current_ == nullptr || expired()) return NoSuchAccumulator(definition_.name);
+  if (token.empty() || token == current_->generation.token) return current_;
+  for (const std::shared_ptr<Round>& round : closed_) {
+    if (token == round->generation.token) return round;
+  }
+  // Clients know this case by the ending, which docs/accumulators.md promises.
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "generation %s is neither the current one of %s nor the one before (unknown generation)",
+      Quoted(token), definition_.name));
+}
+
+std::optional<absl::StatusOr<Receipt>> Accumulator::Repeated(const Contribution& contribution,
+                                                             const Round& round) const {
+  const Batch settled(round.generation);
+  if (const auto digest = settled.Find(contribution.id))
+    return Compare(contribution, *digest, settled);
+  if (contribution.replay == Contribution::Replay::kNew) return std::nullopt;
+  for (const std::shared_ptr<Round>& closed : closed_) {
+    const Batch earlier(closed->generation);
+    if (earlier.Find(contribution.id) != contribution.digest) continue;
+    if (contribution.replay == Contribution::Replay::kRefused)
+      return Ambiguous(contribution, earlier.token());
+    return Compare(contribution, contribution.digest, earlier);
+  }
+  return std::nullopt;
+}
+
+absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
+                                absl::FunctionRef<absl::Status(int64_t)> charge) const {
+  if (round.closed()) return TooLate(contribution.generation);
+  if (batch.count() >= commons_.max_contributions) {
+    return absl::ResourceExhaustedError(absl::StrFormat(
+        "the generation has %d contributions, and --max-contributions is %d; reset the "
+        "accumulator, or raise the limit",
+        batch.count(), commons_.max_contributions));
+  }
+  return batch.Add(contribution, charge);
+}
+
+absl::Status Accumulator::Screen(const Contribution& contribution) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+  Batch trial(round->generation);
+  const auto has_id = [&](const std::shared_ptr<Round>& some) {
+    return some->generation.digests.contains(contribution.id);
+  };
+  // Only the digest can tell what these are.
+  if (has_id(round) ||
+      (contribution.replay != Contribution::Replay::kNew && std::ranges::any_of(closed_, has_id))) {
+    return absl::OkStatus();
+  }
+  return Admit(contribution, *round, trial,
+               [&](int64_t bytes) { return round->share.Check(bytes); });
+}
+
+absl::StatusOr<Receipt> Accumulator::Commit(const Contribution& contribution,
+                                            absl::FunctionRef<absl::Status()> check,
+                                            Notice notice) {
+  {
+    // A retry need not wait for the disk.
+    const absl::ReaderMutexLock lock(mutex_);
+    TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+    if (auto answer = Repeated(contribution, *round)) return *std::move(answer);
+  }
+  Pending pending{contribution, check};
+  const auto commit = [this](absl::Span<Pending* const> group) { CommitTogether(group); };
+  const absl::Duration patience =
+      notice ? std::min(absl::Seconds(last_commit_seconds_.load()), kMaxPatience)
+             : absl::ZeroDuration();
+  queue_.Run(pending, commit, std::move(notice), patience);
+  return std::move(pending.result);
+}
+
+std::optional<Receipt> Accumulator::Recall(std::string_view token, std::string_view id) {
+  const absl::MutexLock lock(change_mutex_);
+  const absl::StatusOr<std::shared_ptr<Round>> round = FindLocked(token);
+  if (!round.ok() || !(*round)->generation.digests.contains(id)) return std::nullopt;
+  const Generation& generation = (*round)->generation;
+  return Receipt{true, std::ssize(generation.digests), generation.token};
+}
+
+void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
+  const absl::MutexLock lock(change_mutex_);
+  if (current_ == nullptr) {
+    for (Pending* pending : group) pending->result = NoSuchAccumulator(definition_.name);
+    return;
+  }
+  Round& open = *current_;
+  const absl::Cleanup settle = [&] { open.share.Force(open.generation.bytes); };
+  Batch batch(open.generation);
+  // Answers that hold only once the batch is in.
+  std::vector<std::pair<Pending*, absl::StatusOr<Receipt>>> promised;
+
+  const auto answer = [&](Pending* pending) -> absl::StatusOr<std::optional<Receipt>> {
+    const Contribution& contribution = pending->contribution;
+    TR_RETURN_IF_ERROR(pending->check());
+    TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(contribution.generation));
+    if (auto repeated = Repeated(contribution, *round)) return *std::move(repeated);
+    if (const auto digest = batch.Find(contribution.id); digest && !round->closed()) {
+      promised.emplace_back(pending, Compare(contribution, *digest, batch));
+      return std::nullopt;
+    }
+    absl::Status admitted =
+        Admit(contribution, *round, batch, [&](int64_t bytes) { return open.share.Resize(bytes); });
+    if (admitted.ok()) {
+      promised.emplace_back(pending, Receipt{false, batch.count(), batch.token()});
+    } else if (promised.empty() || round->closed()) {
+      return admitted;
+    } else {
+      // It may be the batch that stands in its way.
+      promised.emplace_back(pending, admitted);
+    }
+    return std::nullopt;
+  };
+  for (Pending* pending : group) {
+    const absl::StatusOr<std::optional<Receipt>> known = answer(pending);
+    if (!known.ok()) pending->result = known.status();
+    if (known.ok() && *known) pending->result = **known;
+  }
+  if (promised.empty()) return;
+  Stopwatch stopwatch;
+  const absl::Status status = Apply(batch, open);
+  last_commit_seconds_ = stopwatch.Lap();
+  for (auto& [pending, result] : promised)
+    pending->result = status.ok() ? std::move(result) : status;
+}
+
+absl::Status Accumulator::Apply(Batch& batch, Round& round) {
+  TR_RETURN_IF_ERROR(batch.Prepare());
+  {
+    const absl::MutexLock lock(mutex_);
+    round.generation.digests.reserve(batch.count());
+  }
+  // Memory changes only once the disk has. The store works the same numbers out a chunk at a time,
+  // which costs less than writing them, and needs no second copy of the state.
+  if (store_ != nullptr) TR_RETURN_IF_ERROR(store_->Save(batch, commons_.pool));
+  const absl::MutexLock data_lock(round.data_mutex);
+  batch.Fold(commons_.pool);
+  const absl::MutexLock lock(mutex_);
+  batch.Publish(round.generation);
+  return absl::OkStatus();
+}
+
+Snapshot Accumulator::Summarize(const Round& round) const {
+  Snapshot snapshot{.generation = round.generation.token,
+                    .next_generation = round.next_token,
+                    .contribution_count = std::ssize(round.generation.digests),
+                    .bytes = round.generation.bytes};
+  if (round.closed()) return snapshot;
+  snapshot.bytes += OwnBytes(definition_);
+  for (const std::shared_ptr<Round>& closed : closed_) {
+    snapshot.bytes += closed->generation.bytes;
+    if (closed->generation.held) snapshot.held_generation = closed->generation.token;
+  }
+  return snapshot;
+}
+
+Snapshot Accumulator::Outline(const Round& round) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  Snapshot snapshot = Summarize(round);
+  for (const auto& [key, total] : round.generation.members)
+    snapshot.members.push_back({key, total.tally.header});
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Accumulator::Take(const Round& round, Wanted wanted) const {
+  const absl::ReaderMutexLock lock(round.data_mutex);
+  Snapshot snapshot = Outline(round);
+  for (size_t i = 0; i < snapshot.members.size(); ++i) {
+    TR_ASSIGN_OR_RETURN(snapshot.members[i].outcome,
+                        ReadMember(round.generation.members[i], wanted, commons_.pool));
+  }
+  return snapshot;
+}
+
+absl::StatusOr<Snapshot> Accumulator::Describe() const {
+  const absl::ReaderMutexLock lock(mutex_);
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, FindLocked(""));
+  return Summarize(*round);
+}
+
+absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted,
+                                           Approve approve) const {
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
+  Snapshot outline = Outline(*round);
+  if (outline.members.empty()) return outline;
+  // Later contributions change no size that this approves.
+  TR_RETURN_IF_ERROR(approve(outline));
+  if (!wanted.output && !wanted.state) return outline;
+  return Take(*round, wanted);
+}
+
+absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wanted, Approve approve,
+                                            bool hold) {
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
+  // Goes round again if the first contribution comes in between.
+  for (;;) {
+    const Snapshot outline = Outline(*round);
+    if (!outline.members.empty()) TR_RETURN_IF_ERROR(approve(outline));
+
+    // Freed once the locks are released.
+    std::vector<std::shared_ptr<Round>> dropped;
+    const absl::MutexLock change_lock(change_mutex_);
+    if (outline.members.size() != round->generation.members.size()) continue;
+    TR_RETURN_IF_ERROR(FindLocked("").status());
+    // First, so that a result that can't be given leaves the generation open, or held.
+    TR_ASSIGN_OR_RETURN(Snapshot snapshot, Take(*round, wanted));
+    if (round->closed()) {
+      if (!hold) TR_RETURN_IF_ERROR(Release(*round));
+      return snapshot;
+    }
+    TR_ASSIGN_OR_RETURN(dropped, Close(hold));
+    snapshot.next_generation = round->next_token;
+    snapshot.held_generation.clear();
+    snapshot.bytes = round->generation.bytes;
+    return snapshot;
+  }
+}
+
+absl::StatusOr<std::vector<std::shared_ptr<Accumulator::Round>>> Accumulator::Close(bool hold) {
+  std::vector<std::shared_ptr<Round>> closed = {current_};
+  // An empty round is no reason to forget a result, or the ids in it.
+  if (current_->generation.digests.empty() && !closed_.empty() &&
+      !closed_.back()->generation.digests.empty()) {
+    closed.push_back(closed_.back());
+  }
+  for (const std::shared_ptr<Round>& round : closed_) {
+    const Generation& earlier = round->generation;
+    if (!earlier.held || earlier.digests.empty() || round == closed.back()) continue;
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "the result of generation %s was never delivered, and closing another would drop it; reset "
+        "that one first",
+        earlier.token));
+  }
+  auto next = std::make_shared<Round>(Generation{.token = NewToken()}, commons_.quota);
+  std::string next_token = next->generation.token;
+  if (store_ != nullptr) {
+    const std::string kept = closed.size() > 1 ? closed.back()->generation.token : "";
+    TR_RETURN_IF_ERROR(store_->Reset(next_token, kept, hold));
+  }
+  const absl::MutexLock lock(mutex_);
+  current_->next_token = std::move(next_token);
+  current_->generation.held = hold;
+  current_ = std::move(next);
+  std::swap(closed, closed_);
+  return closed;
+}
+
+absl::Status Accumulator::Release(Round& round) {
+  if (!round.generation.held) return absl::OkStatus();
+  if (store_ != nullptr) TR_RETURN_IF_ERROR(store_->Release(round.generation.token));
+  const absl::MutexLock lock(mutex_);
+  round.generation.held = false;
+  return absl::OkStatus();
+}
+
+absl::Status Accumulator::Remove(absl::FunctionRef<absl::Status()> erase) {
+  // Freed once the locks are released.
+  std::vector<std::shared_ptr<Round>> dropped;
+  const absl::MutexLock change_lock(change_mutex_);
+  if (store_ != nullptr) {
+    const absl::Status status = store_->Remove(erase);
+    // What has expired is never loaded.
+    if (!expired()) TR_RETURN_IF_ERROR(status);
+  }
+  const absl::MutexLock lock(mutex_);
+  std::swap(dropped, closed_);
+  dropped.push_back(std::exchange(current_, nullptr));
+  share_.Force(0);
+  return absl::OkStatus();
+}
+
+void Accumulator::CloseStoreIfIdle() {
+  if (store_ != nullptr) store_->CloseIfIdle();
+}
+
+}  // namespace tensorreduce::accumulators

@@ -1,0 +1,114 @@
+#include "server/engine/accumulators/generation.h"
+
+#include <algorithm>
+#include <limits>
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "tensor/io/escape.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+// What an id and a member cost, with the tables that hold them.
+int64_t IdBytes(std::string_view id) { return 128 + std::ssize(id); }
+absl::int128 MemberBytes(std::string_view key, const running::Tally& tally) {
+  return absl::int128(tally.bytes()) + 512 + std::ssize(key);
+}
+
+}  // namespace
+
+void Generation::CountBytes() {
+  bytes = 0;
+  for (const auto& [id, digest] : digests) bytes += IdBytes(id);
+  for (const auto& [key, total] : members)
+    bytes += static_cast<int64_t>(MemberBytes(key, total.tally));
+}
+
+absl::Status AboutKey(std::string_view key, const absl::Status& status) {
+  if (status.ok() || key.empty()) return status;
+  return {status.code(), absl::StrFormat("key %s: %s", Quoted(key), status.message())};
+}
+
+std::string NewToken() {
+  std::random_device random("/dev/urandom");
+  return absl::StrFormat("%08x%08x%08x%08x", random(), random(), random(), random());
+}
+
+std::optional<absl::uint128> Batch::Find(std::string_view id) const {
+  if (const auto found = generation_.digests.find(id); found != generation_.digests.end())
+    return found->second;
+  const auto found = std::ranges::find(contributions_, id, &Contribution::id);
+  if (found == contributions_.end()) return std::nullopt;
+  return (*found)->digest;
+}
+
+absl::Status Batch::CheckKeys(const Contribution& contribution) const {
+  const auto [part, member] = std::ranges::mismatch(
+      contribution.parts, members(), {}, &Contribution::Part::key, &Generation::Member::key);
+  const bool parts_ended = part == contribution.parts.end();
+  const bool members_ended = member == members().end();
+  if (parts_ended && members_ended) return absl::OkStatus();
+  const bool extra = members_ended || (!parts_ended && part->key < member->key);
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s; every contribution to a generation has the keys of the first",
+                      extra ? absl::StrFormat("%s.key is %s, which the accumulator doesn't have",
+                                              part->field, Quoted(part->key))
+                            : absl::StrFormat("parts lacks the key %s", Quoted(member->key))));
+}
+
+absl::Status Batch::Add(const Contribution& contribution,
+                        absl::FunctionRef<absl::Status(int64_t)> approve) {
+  TR_RETURN_IF_ERROR(contribution.flaw);
+  const bool first = members().empty();
+  if (!first) TR_RETURN_IF_ERROR(CheckKeys(contribution));
+
+  std::vector<running::Tally> tallies;
+  tallies.reserve(contribution.parts.size());
+  absl::int128 after = bytes() + IdBytes(contribution.id);
+  for (const auto& [key, field, addend] : contribution.parts) {
+    const size_t i = tallies.size();
+    const running::Tally before = first            ? running::Tally{addend.header}
+                                  : steps_.empty() ? members()[i].total.tally
+                                                   : steps_[i].to;
+    absl::StatusOr<running::Tally> next = before.With(addend, field);
+    TR_RETURN_IF_ERROR(AboutKey(key, next.status()));
+    after += MemberBytes(key, *next) - (first ? 0 : MemberBytes(key, before));
+    tallies.push_back(*std::move(next));
+  }
+  const auto saturated =
+      static_cast<int64_t>(std::min<absl::int128>(after, std::numeric_limits<int64_t>::max()));
+  TR_RETURN_IF_ERROR(approve(saturated));
+
+  if (first) {
+    for (const Contribution::Part& part : contribution.parts)
+      first_members_.push_back({part.key, {running::Tally{part.addend.header}}});
+  }
+  steps_.resize(tallies.size());
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    steps_[i].from = &members()[i].total;
+    steps_[i].addends.push_back(&contribution.parts[i].addend);
+    steps_[i].to = std::move(tallies[i]);
+  }
+  contributions_.push_back(&contribution);
+  bytes_ = saturated;
+  return absl::OkStatus();
+}
+
+absl::Status Batch::Prepare() {
+  for (running::Step& step : steps_) TR_RETURN_IF_ERROR(step.Prepare());
+  for (const Contribution* contribution : contributions_) ids_.push_back(contribution->id);
+  return absl::OkStatus();
+}
+
+void Batch::Publish(Generation& generation) noexcept {
+  // Moving a vector leaves its elements where the steps point.
+  if (generation.members.empty()) generation.members = std::move(first_members_);
+  for (size_t i = 0; i < steps_.size(); ++i) Settle(steps_[i], generation.members[i].total);
+  generation.bytes = bytes();
+  for (size_t i = 0; i < ids_.size(); ++i)
+    generation.digests.emplace(std::move(ids_[i]), contributions_[i]->digest);
+}
+
+}  // namespace tensorreduce::accumulators

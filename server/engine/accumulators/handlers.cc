@@ -1,0 +1,247 @@
+#include "server/engine/accumulators/handlers.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+#include "kernels/jobs/reduce_job.h"
+#include "proto/convert.h"
+#include "server/engine/accumulators/staging.h"
+#include "server/engine/reply.h"
+#include "server/engine/request.h"
+#include "server/engine/resources.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+constexpr std::string_view kCollection = "accumulators";
+constexpr size_t kMaxContributionIdBytes = 128;
+
+std::string NameOf(std::string_view id) { return absl::StrCat(kCollection, "/", id); }
+
+// Refuses a reduction that no input could have. One of the highest rank and of an integer dtype is
+// open to every dim, op and out_dtype.
+absl::Status CheckReduction(const v1::Reduction& message) {
+  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
+  return ReduceJob::Create(View::Dense(DType::kInt64, Extents(kMaxRank, 1)), reduction).status();
+}
+
+absl::Status CheckGeneration(std::string_view generation) {
+  if (!generation.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "generation is empty; give the token that CreateAccumulator, GetAccumulator or "
+      "ResetAccumulator returned");
+}
+
+// Whether the same request could have succeeded before it failed like this: a stored tensor or a
+// file can go or change, and a limit can be lowered. A caller who heard such an error about a
+// contribution that had counted would send it again under a new id.
+bool MayHideARetry(const v1::ContributeRequest& request, const absl::Status& status) {
+  if (status.ok() || absl::IsAlreadyExists(status)) return false;
+  return !absl::IsInvalidArgument(status) ||
+         std::ranges::any_of(request.parts(), [](const auto& part) {
+           return part.input().has_stored_tensor() || part.input().has_file();
+         });
+}
+
+absl::StatusOr<v1::Reduction> ReductionOf(const Definition& definition) {
+  v1::Reduction message;
+  if (message.ParseFromString(definition.reduction)) return message;
+  return absl::DataLossError(absl::StrCat("the reduction of ", definition.name, " is damaged"));
+}
+
+absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Snapshot& snapshot) {
+  v1::Accumulator message;
+  message.set_name(definition.name);
+  TR_ASSIGN_OR_RETURN(*message.mutable_reduction(), ReductionOf(definition));
+  *message.mutable_create_time() = ToTimestamp(definition.create_time);
+  if (definition.expire_time != absl::InfiniteFuture())
+    *message.mutable_expire_time() = ToTimestamp(definition.expire_time);
+  message.set_generation(snapshot.generation);
+  message.set_contribution_count(snapshot.contribution_count);
+  message.set_size_bytes(snapshot.bytes);
+  message.set_allow_non_finite(definition.allow_non_finite);
+  message.set_held_generation(snapshot.held_generation);
+  for (const auto& [key, header, outcome] : snapshot.members) {
+    v1::Accumulator::Member& member = *message.add_tensors();
+    member.set_key(key);
+    member.set_input_dtype(ToProto(header.dtype));
+    v1::Tensor& output = *member.mutable_output();
+    const Extents shape = header.footprint.OutputShape(header.finishing.keepdim);
+    output.set_dtype(ToProto(header.finishing.dtype));
+    output.mutable_shape()->Assign(shape.begin(), shape.end());
+    if (outcome.output) output.set_data(outcome.output->data);
+    if (outcome.state) member.mutable_state()->set_data(*outcome.state);
+  }
+  return message;
+}
+
+}  // namespace
+
+absl::StatusOr<Registry::Handle> Handlers::Find(std::string_view name) const {
+  TR_RETURN_IF_ERROR(IdOfName(name, kCollection, "name").status());
+  return registry_.Find(name);
+}
+
+absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) const {
+  absl::StatusOr<Registry::Handle> found = Find(name);
+  // The folder may be held by a server that is stopping, where an earlier attempt took effect.
+  // FAILED_PRECONDITION would tell the caller that none did.
+  if (!absl::IsFailedPrecondition(found.status())) return found;
+  return absl::UnavailableError(found.status().message());
+}
+
+absl::Status Handlers::MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const {
+  MemoryNeed need;
+  for (const Snapshot::Member& member : outline.members)
+    need += {.host = HeldBytes(SizeOfOutcome(member.header, wanted), Encoding::kData)};
+  TR_RETURN_IF_ERROR(CheckReply(call, inputs_.limits(), need.host));
+  // A call that only looks up the generation mustn't wait behind those that need memory.
+  if (need.host == 0) return absl::OkStatus();
+  TR_RETURN_IF_ERROR(call.Reserve(need));
+  return call.Check();
+}
+
+absl::StatusOr<v1::Accumulator> Handlers::Create(const v1::CreateAccumulatorRequest& request,
+                                                 Call&) const {
+  TR_RETURN_IF_ERROR(CheckId(request.accumulator_id(), "accumulator_id"));
+  const v1::Accumulator& asked = request.accumulator();
+  if (const absl::Status status = CheckReduction(asked.reduction()); !status.ok())
+    return absl::Status(status.code(), absl::StrCat("accumulator.", status.message()));
+  // No finer than the store keeps.
+  const auto to_micros = [](absl::Time time) {
+    return absl::FromUnixMicros(absl::ToUnixMicros(time));
+  };
+  Definition definition{NameOf(request.accumulator_id()), asked.reduction().SerializeAsString(),
+                        to_micros(absl::Now())};
+  definition.allow_non_finite = asked.allow_non_finite();
+  if (asked.has_ttl()) {
+    TR_ASSIGN_OR_RETURN(const absl::Duration ttl, ReadTtl(asked.ttl(), "accumulator.ttl"));
+    definition.expire_time = to_micros(definition.create_time + ttl);
+  }
+  TR_ASSIGN_OR_RETURN(const Snapshot snapshot, registry_.Create(definition));
+  return ToMessage(definition, snapshot);
+}
+
+absl::StatusOr<v1::Accumulator> Handlers::Get(const v1::GetAccumulatorRequest& request,
+                                              Call& call) const {
+  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, Find(request.name()));
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  const Wanted wanted{request.return_output(), request.return_state()};
+  const auto approve = [&](const Snapshot& outline) { return MakeRoomFor(outline, wanted, call); };
+  TR_ASSIGN_OR_RETURN(const Snapshot snapshot,
+                      accumulator->Read(request.generation(), wanted, approve));
+  return ToMessage(accumulator->definition(), snapshot);
+}
+
+absl::StatusOr<v1::ListAccumulatorsResponse> Handlers::List(
+    const v1::ListAccumulatorsRequest& request, Call&) const {
+  TR_ASSIGN_OR_RETURN(const Page page, ReadPage(request.page_size(), request.page_token()));
+  TR_ASSIGN_OR_RETURN(std::vector<Registry::Entry> found,
+                      registry_.ListAfter(NameOf(page.after), page.size + 1));
+  v1::ListAccumulatorsResponse response;
+  if (std::ssize(found) > page.size) {
+    found.pop_back();
+    response.set_next_page_token(PageToken(found.back().first.substr(kCollection.size() + 1)));
+  }
+  for (const auto& [name, loaded] : found) {
+    if (!loaded.ok()) {
+      v1::Accumulator& damaged = *response.add_accumulators();
+      damaged.set_name(name);
+      damaged.mutable_error()->set_code(loaded.status().raw_code());
+      damaged.mutable_error()->set_message(loaded.status().message());
+      continue;
+    }
+    const Registry::Handle& accumulator = *loaded;
+    const absl::StatusOr<Snapshot> snapshot = accumulator->Describe();
+    // It has just gone.
+    if (!snapshot.ok()) continue;
+    TR_ASSIGN_OR_RETURN(*response.add_accumulators(),
+                        ToMessage(accumulator->definition(), *snapshot));
+  }
+  return response;
+}
+
+absl::StatusOr<google::protobuf::Empty> Handlers::Delete(
+    const v1::DeleteAccumulatorRequest& request, Call&) const {
+  TR_RETURN_IF_ERROR(IdOfName(request.name(), kCollection, "name").status());
+  TR_RETURN_IF_ERROR(registry_.Delete(request.name()));
+  return google::protobuf::Empty();
+}
+
+absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& request,
+                                                 Accumulator& accumulator, Call& call) const {
+  TR_ASSIGN_OR_RETURN(const v1::Reduction message, ReductionOf(accumulator.definition()));
+  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
+  const Staging::Rules rules{reduction, accumulator.definition().allow_non_finite};
+  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, rules, inputs_, call));
+  // Commit decides, but this spares a long upload.
+  TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
+
+  TR_RETURN_IF_ERROR(call.ReceiveIfSmall());
+  const bool whole = call.bytes_left() == 0;
+  Upload upload;
+  if (!whole) {
+    // Uploads go at their senders' pace, so they leave a quarter of the memory to other calls.
+    upload = {.memory = staging.need().host,
+              .memory_limit = inputs_.limits().max_memory_bytes / 4 * 3,
+              .bytes_left = [&call] { return call.bytes_left(); }};
+  }
+  // The slot comes first, so that a sender who waits for one holds no memory.
+  const auto still_wanted = [&] { return call.Check(); };
+  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots(whole).Take(still_wanted, upload));
+  // The round may have closed during the wait.
+  TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
+  TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
+  TR_ASSIGN_OR_RETURN(
+      const Buffers::Held room,
+      registry_.buffers().Take(staging.room_bytes(), inputs_.limits().max_memory_bytes));
+  Accumulator::Notice notice = whole ? nullptr : accumulator.Announce();
+  TR_RETURN_IF_ERROR(staging.Read(room->data(), registry_.pool(), call));
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  return accumulator.Commit(staging.contribution(), still_wanted, std::move(notice));
+}
+
+absl::StatusOr<v1::ContributeResponse> Handlers::Contribute(const v1::ContributeRequest& request,
+                                                            Call& call) const {
+  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, FindToChange(request.name()));
+  TR_RETURN_IF_ERROR(CheckGeneration(request.generation()));
+  if (const size_t size = request.contribution_id().size();
+      size == 0 || size > kMaxContributionIdBytes) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "contribution_id has %d bytes; it must have 1 to %d", size, kMaxContributionIdBytes));
+  }
+  absl::StatusOr<Receipt> receipt = StageAndCommit(request, *accumulator, call);
+  if (MayHideARetry(request, receipt.status()) && call.Check().ok()) {
+    if (const auto counted = accumulator->Recall(request.generation(), request.contribution_id()))
+      receipt = *counted;
+  }
+  TR_RETURN_IF_ERROR(receipt.status());
+  v1::ContributeResponse response;
+  response.set_duplicate(receipt->duplicate);
+  response.set_contribution_count(receipt->contribution_count);
+  response.set_generation(receipt->generation);
+  return response;
+}
+
+absl::StatusOr<v1::ResetAccumulatorResponse> Handlers::Reset(
+    const v1::ResetAccumulatorRequest& request, Call& call) const {
+  TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, FindToChange(request.name()));
+  TR_RETURN_IF_ERROR(CheckGeneration(request.generation()));
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  const Wanted wanted{request.return_output(), request.return_state()};
+  const auto approve = [&](const Snapshot& outline) { return MakeRoomFor(outline, wanted, call); };
+  TR_ASSIGN_OR_RETURN(const Snapshot snapshot,
+                      accumulator->Reset(request.generation(), wanted, approve, request.hold()));
+  v1::ResetAccumulatorResponse response;
+  TR_ASSIGN_OR_RETURN(*response.mutable_closed(), ToMessage(accumulator->definition(), snapshot));
+  response.set_next_generation(snapshot.next_generation);
+  return response;
+}
+
+}  // namespace tensorreduce::accumulators

@@ -1,0 +1,249 @@
+// Reduce is a batch of one task.
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "kernels/state/finishing.h"
+#include "proto/short_message.h"
+#include "server/engine/handlers.h"
+#include "server/engine/reply.h"
+#include "server/engine/request.h"
+
+namespace tensorreduce {
+namespace {
+
+constexpr int kMaxBatchSize = 65536;
+// What a result takes in a reply beside its output and state, roughly.
+constexpr int64_t kResultBytes = 200;
+// And a task in memory, as a job and as a result.
+constexpr int64_t kTaskBytes = 2048;
+
+// An accumulator or a state, not yet read.
+struct Prior {
+  std::unique_ptr<Source> source;
+  ByteRange range{};
+  // Of those bytes, for an accumulator.
+  std::optional<View> view;
+};
+
+absl::StatusOr<Prior> OpenPrior(const Inputs& inputs, const v1::ReduceRequest& request,
+                                Call& call) {
+  Prior prior;
+  if (request.has_accumulator()) {
+    TR_ASSIGN_OR_RETURN(Input input, inputs.Open(request.accumulator(), "accumulator", call));
+    prior.range = input.span();
+    prior.view = input.view.WithoutPrefix(input.view.span_begin());
+    prior.source = std::move(input.source);
+  } else if (request.has_state()) {
+    TR_ASSIGN_OR_RETURN(prior.source, inputs.Open(request.state(), "state", call));
+    prior.range = {0, prior.source->size()};
+  }
+  return prior;
+}
+
+bool StaysResident(const ReduceJob& job, const Prior& prior) {
+  return prior.view && prior.source->traits().resident != nullptr && job.input().size() > 0;
+}
+
+// A task fails alone. What breaks the call itself fails Run.
+class Batch {
+ public:
+  using Response = absl::StatusOr<v1::ReduceResponse>;
+
+  Batch(const Inputs& inputs, Call& call) : inputs_(inputs), call_(call) {}
+
+  // Add all tasks and then all inputs, as a stream sends their buffers. `input` is the position of
+  // one, or the reason why the task has none.
+  void AddTask(const v1::ReduceRequest& request, absl::StatusOr<int> input) {
+    tasks_.push_back({request, std::move(input), OpenPrior(inputs_, request, call_)});
+  }
+  void AddInput(const v1::Tensor& message, std::string_view field) {
+    groups_.push_back({inputs_.Open(message, field, call_), EncodingOf(message, call_)});
+  }
+
+  absl::StatusOr<std::vector<Response>> Run() {
+    TR_RETURN_IF_ERROR(call_.Check());
+    for (int i = 0; i < std::ssize(tasks_); ++i) {
+      Task& task = tasks_[i];
+      task.job = CreateJob(task);
+      if (task.job.ok()) groups_[*task.input].tasks.push_back(i);
+    }
+    TR_RETURN_IF_ERROR(CheckReplySize());
+    TR_RETURN_IF_ERROR(call_.Reserve(Need()));
+    TR_RETURN_IF_ERROR(ReadPriors());
+    TR_RETURN_IF_ERROR(CheckReplySize());
+
+    std::vector<Response> responses(tasks_.size());
+    for (size_t i = 0; i < tasks_.size(); ++i) {
+      if (!tasks_[i].job.ok()) responses[i] = tasks_[i].job.status();
+    }
+    for (Group& group : groups_) {
+      std::erase_if(group.tasks, [&](int i) { return !tasks_[i].job.ok(); });
+      if (!group.tasks.empty()) TR_RETURN_IF_ERROR(RunGroup(group, responses));
+    }
+    return responses;
+  }
+
+ private:
+  struct Task {
+    const v1::ReduceRequest& request;
+    absl::StatusOr<int> input;
+    absl::StatusOr<Prior> prior;
+    absl::StatusOr<ReduceJob> job = absl::UnknownError("not yet created");
+  };
+  // An input and the tasks that use it.
+  struct Group {
+    absl::StatusOr<Input> input;
+    Encoding encoding;
+    std::vector<int> tasks;
+  };
+
+  absl::StatusOr<ReduceJob> CreateJob(const Task& task) const {
+    TR_RETURN_IF_ERROR(task.input.status());
+    const absl::StatusOr<Input>& input = groups_[*task.input].input;
+    TR_RETURN_IF_ERROR(input.status());
+    TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(task.request.reduction()));
+    TR_RETURN_IF_ERROR(task.prior.status());
+    ReduceOptions options = ReadReduceOptions(task.request);
+    options.accumulator = task.prior->view;
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input->view, reduction, options));
+    if (StaysResident(job, *task.prior))
+      job.SetResidentPrior(task.prior->source->traits().resident + task.prior->range.begin);
+    return job;
+  }
+
+  absl::int128 HeldByReply() const {
+    absl::int128 bytes = 0;
+    for (const Task& task : tasks_) {
+      if (task.job.ok()) bytes += HeldBytes(task.job->size(), groups_[*task.input].encoding);
+    }
+    return bytes;
+  }
+
+  absl::Status CheckReplySize() const {
+    const int64_t others = std::max<int64_t>(std::ssize(tasks_) - 1, 0);
+    return CheckReply(call_, inputs_.limits(), HeldByReply() + others * kResultBytes);
+  }
+
+  Feed FeedOf(Group& group) const {
+    std::vector<ReduceJob> jobs;
+    jobs.reserve(group.tasks.size());
+    for (const int i : group.tasks) jobs.push_back(*tasks_[i].job);
+    return Feed::ForReductions(*group.input, std::move(jobs), inputs_.backend());
+  }
+
+  // Priors are held throughout, each input's results from its end on, and the rest in its turn.
+  MemoryNeed Need() {
+    MemoryNeed throughout{.host = kTaskBytes * std::ssize(tasks_)};
+    MemoryNeed results;
+    MemoryNeed peak;
+    for (Group& group : groups_) {
+      if (!group.tasks.empty()) peak = peak | (results + FeedOf(group).need(call_.eager()));
+      for (const int i : group.tasks) {
+        const Task& task = tasks_[i];
+        (group.encoding == Encoding::kValues ? throughout : results) +=
+            {.host = HeldBytes(task.job->size(), group.encoding)};
+        if (!task.job->has_prior() || StaysResident(*task.job, *task.prior)) continue;
+        const auto& [source, range, view] = *task.prior;
+        throughout += {.host = range.size()};
+        peak = peak | (source->NeedFor(RangesIn(*source, range)) + MemoryNeed{range.size()});
+      }
+    }
+    return throughout + peak;
+  }
+
+  absl::Status ReadPriors() {
+    for (Task& task : tasks_) {
+      if (!task.job.ok() || !task.job->has_prior() || StaysResident(*task.job, *task.prior))
+        continue;
+      absl::StatusOr<absl::Cord> bytes = Load(*task.prior->source, task.prior->range, call_);
+      const absl::Status status =
+          bytes.ok() ? task.job->SetPrior(*std::move(bytes)) : bytes.status();
+      if (!status.ok()) task.job = status;
+      TR_RETURN_IF_ERROR(call_.Check());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status RunGroup(Group& group, std::vector<Response>& responses) {
+    const Feed::Emit send = [&](int job, const absl::Cord& bytes) {
+      const int i = group.tasks[job];
+      const ReduceJob& reduction = *tasks_[i].job;
+      return call_.Send(i, StreamedTensor(reduction.output_dtype(), reduction.output_shape()),
+                        bytes);
+    };
+    const absl::StatusOr<std::vector<Fed>> results =
+        FeedOf(group).Run(call_, call_.eager() ? send : nullptr);
+    TR_RETURN_IF_ERROR(call_.Check());
+    for (size_t job = 0; job < group.tasks.size(); ++job) {
+      responses[group.tasks[job]] =
+          results.ok() ? ResponseOf<v1::ReduceResponse>((*results)[job], group.encoding, call_,
+                                                        inputs_.backend())
+                       : results.status();
+    }
+    return absl::OkStatus();
+  }
+
+  const Inputs& inputs_;
+  Call& call_;
+  std::vector<Task> tasks_;
+  std::vector<Group> groups_;
+};
+
+absl::StatusOr<int> InputOf(const v1::BatchReduceRequest& batch, int i) {
+  const v1::BatchReduceRequest::Task& task = batch.tasks(i);
+  if (task.input() >= 0 && task.input() < batch.inputs_size()) return task.input();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "tasks[%d].input is %d, but there are %d inputs", i, task.input(), batch.inputs_size()));
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs,
+                                                const v1::ReduceRequest& request, Call& call) {
+  Batch batch(inputs, call);
+  batch.AddTask(request, 0);
+  batch.AddInput(request.input(), "input");
+  TR_ASSIGN_OR_RETURN(std::vector<Batch::Response> responses, batch.Run());
+  return std::move(responses[0]);
+}
+
+absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
+                                                          const v1::BatchReduceRequest& request,
+                                                          Call& call) {
+  if (request.tasks_size() > kMaxBatchSize || request.inputs_size() > kMaxBatchSize) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the batch has %d inputs and %d tasks; the most is %d of each",
+                        request.inputs_size(), request.tasks_size(), kMaxBatchSize));
+  }
+  Batch batch(inputs, call);
+  for (int i = 0; i < request.tasks_size(); ++i) {
+    // It could have a place in the stream, so it is not the task's fault alone.
+    if (request.tasks(i).request().has_input()) {
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "tasks[%d].request.input is set; put it in `inputs`, and its position in tasks[%d].input",
+          i, i));
+    }
+    batch.AddTask(request.tasks(i).request(), InputOf(request, i));
+  }
+  for (int i = 0; i < request.inputs_size(); ++i)
+    batch.AddInput(request.inputs(i), absl::StrFormat("inputs[%d]", i));
+  TR_ASSIGN_OR_RETURN(std::vector<Batch::Response> responses, batch.Run());
+
+  v1::BatchReduceResponse reply;
+  for (Batch::Response& response : responses) {
+    v1::BatchReduceResponse::Result& result = *reply.add_results();
+    if (response.ok()) {
+      *result.mutable_response() = *std::move(response);
+    } else {
+      result.mutable_error()->set_code(response.status().raw_code());
+      result.mutable_error()->set_message(ShortMessage(response.status().message()));
+    }
+  }
+  return reply;
+}
+
+}  // namespace tensorreduce
