@@ -33,7 +33,8 @@ ABSL_FLAG(std::string, backend, "cuda", "cuda or cpu");
 ABSL_FLAG(std::string, folder, "/tmp", "Where the file is written");
 ABSL_FLAG(int64_t, shrink, 1, "Divides every size and count");
 ABSL_FLAG(std::vector<std::string>, cases,
-          std::vector<std::string>({"stream", "call", "file", "stored"}), "What to measure");
+          std::vector<std::string>({"stream", "call", "file", "stored", "join"}),
+          "What to measure");
 
 namespace tensorreduce::bench {
 namespace {
@@ -137,7 +138,6 @@ absl::Status MeasureSmallCalls(const std::string& ours, const std::string& idle)
     Report(name, "us", Quantile(seconds[0], fraction) * 1e6, "nothing",
            Quantile(seconds[1], fraction) * 1e6);
   }
-  // Too far apart for the server to keep a thread awake.
   TR_ASSIGN_OR_RETURN(seconds, Time(single, turns, 5, absl::Milliseconds(5)));
   Report("call_paced", "us", Quantile(seconds[0], 0.5) * 1e6, "nothing",
          Quantile(seconds[1], 0.5) * 1e6);
@@ -198,16 +198,72 @@ absl::StatusOr<double> ReadRoofGbs(int64_t bytes) {
   return roof.read_gbs;
 }
 
+absl::StatusOr<v1::Tensor> StoreOnes(const std::string& address, const std::string& id,
+                                     int64_t bytes) {
+  v1::Tensor tensor = SumRequest(bytes).input();
+  v1::StreamHeader header;
+  v1::CreateStoredTensorRequest& create = *header.mutable_create_stored_tensor();
+  create.set_stored_tensor_id(id);
+  *create.mutable_stored_tensor()->mutable_tensor() = tensor;
+  create.mutable_stored_tensor()->mutable_tensor()->set_streamed_bytes(bytes);
+  TR_RETURN_IF_ERROR(StreamOnes(*Connect(address), header, bytes).status());
+  tensor.set_stored_tensor("storedTensors/" + id);
+  return tensor;
+}
+
+// The sum of 32 rows with each thing that takes a Joining, beside the plain sum.
+absl::Status MeasureJoins(const std::string& ours) {
+  const int64_t columns = Shrunk(1 << 23);
+  v1::StreamHeader plain;
+  v1::ReduceRequest& request = *plain.mutable_reduce();
+  TR_ASSIGN_OR_RETURN(*request.mutable_input(), StoreOnes(ours, "rows", 32 * columns * 4));
+  request.mutable_input()->set_shape(0, 32);
+  request.mutable_input()->add_shape(columns);
+  request.mutable_reduction()->set_op(v1::OP_SUM);
+  request.mutable_reduction()->add_dims(0);
+
+  struct Variant {
+    const char* name;
+    v1::StreamHeader header;
+    // The bytes of each result.
+    std::string result;
+  };
+  const auto bytes_of = [](auto x) { return std::string(reinterpret_cast<char*>(&x), sizeof x); };
+  std::vector<Variant> variants = {{"plain", plain, bytes_of(32.0F)},
+                                   {"join_prior", plain, bytes_of(33.0F)},
+                                   {"join_post", plain, bytes_of(1024.0F)},
+                                   {"join_bfloat16", plain, bytes_of(uint16_t{0x4200})},
+                                   {"join_float64", plain, bytes_of(32.0)}};
+  TR_ASSIGN_OR_RETURN(*variants[1].header.mutable_reduce()->mutable_accumulator(),
+                      StoreOnes(ours, "prior", columns * 4));
+  const auto reduction = [&](int i) {
+    return variants[i].header.mutable_reduce()->mutable_reduction();
+  };
+  reduction(2)->set_post(v1::FUNCTION_SQUARE);
+  reduction(3)->set_out_dtype(v1::DATA_TYPE_BFLOAT16);
+  reduction(4)->set_out_dtype(v1::DATA_TYPE_FLOAT64);
+  std::vector<Task> tasks;
+  tasks.reserve(variants.size());
+  for (const Variant& variant : variants) {
+    tasks.push_back(OnEach(ours, 1, [&](Stub& stub) -> absl::Status {
+      TR_ASSIGN_OR_RETURN(const absl::Cord output, StreamOnes(stub, variant.header, 0));
+      const bool right = output.size() == columns * variant.result.size() &&
+                         output.StartsWith(variant.result) && output.EndsWith(variant.result);
+      return right ? absl::OkStatus() : absl::InternalError("a joined result is wrong");
+    }));
+  }
+  TR_ASSIGN_OR_RETURN(const auto seconds, Time(tasks, 15));
+  for (size_t i = 1; i < variants.size(); ++i) {
+    Report(variants[i].name, "ms", Quantile(seconds[i], 0.5) * 1e3, "plain",
+           Quantile(seconds[0], 0.5) * 1e3);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status MeasureStored(const std::string& ours) {
   const int64_t bytes = Shrunk(int64_t{4} << 30);
   v1::ReduceRequest request = SumRequest(bytes);
-  v1::StreamHeader header;
-  v1::CreateStoredTensorRequest& create = *header.mutable_create_stored_tensor();
-  create.set_stored_tensor_id("ones");
-  *create.mutable_stored_tensor()->mutable_tensor() = request.input();
-  create.mutable_stored_tensor()->mutable_tensor()->set_streamed_bytes(bytes);
-  TR_RETURN_IF_ERROR(StreamOnes(*Connect(ours), header, bytes).status());
-  request.mutable_input()->set_stored_tensor("storedTensors/ones");
+  TR_ASSIGN_OR_RETURN(*request.mutable_input(), StoreOnes(ours, "ones", bytes));
 
   // The ideal server takes just as long as the roof allows, so all that it loses is gRPC's.
   const double gigabytes = static_cast<double>(bytes) / 1e9;
@@ -238,6 +294,7 @@ absl::Status Run() {
                        : name == "call"   ? MeasureSmallCalls(ours->address(), idle->address())
                        : name == "file"   ? MeasureFile(ours->address())
                        : name == "stored" ? MeasureStored(ours->address())
+                       : name == "join"   ? MeasureJoins(ours->address())
                                           : absl::InvalidArgumentError("there is no case " + name));
   }
   return absl::OkStatus();
