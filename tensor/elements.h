@@ -45,7 +45,8 @@ struct NarrowFloat {
   // Rounds to nearest even. Overflow gives infinity, or NaN where there is none.
   TR_HOST_DEVICE static NarrowFloat FromDouble(double x) {
     constexpr int64_t kOverflow = kHasInfinity ? kGreatest : kNan;
-    const auto wide = std::bit_cast<int64_t>(std::fabs(x));
+    // A GPU's fabs leaves a NaN's sign as it is.
+    const int64_t wide = std::bit_cast<int64_t>(x) & INT64_MAX;
     const int64_t exponent = std::max<int64_t>((wide >> 52) - 1023, 1 - kBias);
     int64_t magnitude = std::isnan(x) ? kNan : kOverflow;
     if (exponent <= kBias + 1) {

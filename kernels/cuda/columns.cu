@@ -14,6 +14,21 @@
 #include "kernels/ops/merging.h"
 
 namespace tensorreduce::cuda {
+
+// In place of an Output, for a pass that is not split.
+struct JoinedOutput {
+  __device__ int64_t origin() const { return offset; }
+
+  template <typename R>
+  __device__ __forceinline__ void Write(const R& reducer, int64_t position,
+                                        const typename R::Partial& partial) const {
+    reducer.Save(partial, [&](auto cell) { Join(joining, cell, position); });
+  }
+
+  int64_t offset;
+  Joining joining;
+};
+
 namespace {
 
 struct Args {
@@ -34,20 +49,6 @@ struct Args {
   ColumnsShape shape;
   Indexer outer;
   Indexer segments;
-};
-
-// In place of an Output, for a pass that is not split.
-struct JoinedOutput {
-  [[maybe_unused]] __device__ int64_t origin() const { return offset; }
-
-  template <typename R>
-  __device__ __forceinline__ void Write(const R& reducer, int64_t position,
-                                        const typename R::Partial& partial) const {
-    reducer.Save(partial, [&](auto cell) { Join(joining, cell, position); });
-  }
-
-  int64_t offset;
-  Joining joining;
 };
 
 template <typename R>

@@ -1,5 +1,7 @@
 // The options of a Reduction and a ReduceRequest, apart from priors.
 
+#include "gmock/gmock.h"
+#include "tensor/testing.h"
 #include "tests/conformance/fixture.h"
 
 namespace tensorreduce::tests {
@@ -114,6 +116,18 @@ TEST_P(EveryOp, RepliesHoldWhatWasAskedFor) {
   ASSERT_TRUE(alone.ok()) << alone.status();
   EXPECT_FALSE(alone->output.has_value());
   ExpectAnswer(caller().Merge({alone->state}), reference::Reduce(input, reduction), "Merge");
+}
+
+TR_CONFORMANCE_SUITE(Misfits, Ops{kSum, kMax});
+
+TEST_P(Misfits, OfManyResultsThatDontFitTheFirstIsNamed) {
+  std::vector<double> values(1 << 20, 1000);
+  std::fill_n(values.begin(), 5000, 1);
+  values[5000] = 300;
+  const absl::StatusOr<Reply> reply =
+      caller().Reduce(DenseTensor(kInt32, {1 << 20}, values),
+                      {.op = op(), .out_dtype = kInt8, .elementwise = true});
+  EXPECT_THAT(reply.status().message(), testing::HasSubstr("result 5000 is 300"));
 }
 
 TR_CONFORMANCE_SUITE(Correction, Ops{kVar, kStd});
