@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/rendering/text.h"
 #include "client/cli/server_file.h"
-#include "client/cli/text.h"
 #include "proto/convert.h"
-#include "tensor/io/file_watch.h"
+#include "tensor/io/bytes/file_watch.h"
 #include "tensor/io/read.h"
 #include "tensor/io/select.h"
 #include "tensor/slice.h"

@@ -9,11 +9,11 @@
 #include <variant>
 
 #include "absl/strings/match.h"
-#include "client/cli/arguments.h"
+#include "client/cli/commands/subcommand.h"
 #include "client/cli/exit_code.h"
-#include "client/cli/security.h"
-#include "client/cli/subcommand.h"
-#include "client/cli/text.h"
+#include "client/cli/options/arguments.h"
+#include "client/cli/options/security.h"
+#include "client/cli/rendering/text.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {

@@ -9,7 +9,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/text.h"
+#include "client/cli/rendering/text.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "client/cli/text.h"
+#include "client/cli/rendering/text.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {

@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "client/cli/command.h"
-#include "client/cli/progress_line.h"
+#include "client/cli/rendering/progress_line.h"
 #include "client/client.h"
 
 namespace tensorreduce::cli {

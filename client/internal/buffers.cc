@@ -6,7 +6,7 @@
 
 #include "absl/functional/overload.h"
 #include "proto/convert.h"
-#include "tensor/io/file_watch.h"
+#include "tensor/io/bytes/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {

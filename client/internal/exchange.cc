@@ -18,7 +18,7 @@
 #include "client/internal/reply_size.h"
 #include "client/internal/resuming_sink.h"
 #include "proto/status.h"
-#include "tensor/io/mapping.h"
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {

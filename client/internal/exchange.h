@@ -8,7 +8,7 @@
 #include "client/client_options.h"
 #include "client/internal/call.h"
 #include "client/internal/meter.h"
-#include "tensor/io/file_watch.h"
+#include "tensor/io/bytes/file_watch.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::client_internal {

@@ -14,7 +14,7 @@
 #include "client/internal/meter.h"
 #include "client/internal/receiver.h"
 #include "client/internal/reply_size.h"
-#include "tensor/io/file_watch.h"
+#include "tensor/io/bytes/file_watch.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {

@@ -16,10 +16,10 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "tensor/io/bytes/file_stamp.h"
+#include "tensor/io/bytes/file_watch.h"
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/io/errors.h"
-#include "tensor/io/file_stamp.h"
-#include "tensor/io/file_watch.h"
-#include "tensor/io/mapping.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

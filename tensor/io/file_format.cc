@@ -7,8 +7,8 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "tensor/io/bytes/file_watch.h"
 #include "tensor/io/errors.h"
-#include "tensor/io/file_watch.h"
 
 namespace tensorreduce {
 

@@ -7,7 +7,7 @@
 #include "tensor/io/elements.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
-#include "tensor/io/npy_header.h"
+#include "tensor/io/npy/npy_header.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -1,8 +1,8 @@
 // Little-endian, row-major elements with no header.
 
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file_format.h"
-#include "tensor/io/mapping.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "tensor/io/checkpoint.h"
+#include "tensor/io/bytes/file_watch.h"
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/io/csv/encoding.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
-#include "tensor/io/file_watch.h"
-#include "tensor/io/mapping.h"
+#include "tensor/io/safetensors/checkpoint.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -8,8 +8,8 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/io/file.h"
-#include "tensor/io/mapping.h"
 #include "tensor/io/testing.h"
 #include "tensor/io/write.h"
 #include "tensor/testing.h"

@@ -17,7 +17,9 @@ _COMPILE_FLAGS = [
     "-ffp-contract=off",
     "-fno-math-errno",
     "-fstack-protector-strong",
-    "-fPIE",
+    # The same objects go into the programs and the Python extension, which exports none of them.
+    "-fPIC",
+    "-fno-semantic-interposition",
 ]
 
 def _flags(name, actions, flags, enabled = False):

@@ -13,8 +13,8 @@
 #include "kernels/cpu/allowance.h"
 #include "server/engine/digest.h"
 #include "server/engine/host_memory.h"
+#include "tensor/io/bytes/file_stamp.h"
 #include "tensor/io/escape.h"
-#include "tensor/io/file_stamp.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -1,5 +1,6 @@
 import datetime
 
+from google.protobuf import any_pb2 as _any_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import empty_pb2 as _empty_pb2
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
@@ -68,6 +69,16 @@ class Function(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FUNCTION_LOG: _ClassVar[Function]
     FUNCTION_RECIPROCAL: _ClassVar[Function]
     FUNCTION_SIGMOID: _ClassVar[Function]
+
+class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    ERROR_REASON_UNSPECIFIED: _ClassVar[ErrorReason]
+    ERROR_REASON_OVER_LIMIT: _ClassVar[ErrorReason]
+    ERROR_REASON_BUSY: _ClassVar[ErrorReason]
+    ERROR_REASON_GENERATION_CLOSED: _ClassVar[ErrorReason]
+    ERROR_REASON_UNKNOWN_GENERATION: _ClassVar[ErrorReason]
+    ERROR_REASON_FILE_CHANGED: _ClassVar[ErrorReason]
+    ERROR_REASON_UNKNOWN_FORMAT: _ClassVar[ErrorReason]
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_BOOL: DataType
 DATA_TYPE_INT8: DataType
@@ -116,6 +127,13 @@ FUNCTION_EXP: Function
 FUNCTION_LOG: Function
 FUNCTION_RECIPROCAL: Function
 FUNCTION_SIGMOID: Function
+ERROR_REASON_UNSPECIFIED: ErrorReason
+ERROR_REASON_OVER_LIMIT: ErrorReason
+ERROR_REASON_BUSY: ErrorReason
+ERROR_REASON_GENERATION_CLOSED: ErrorReason
+ERROR_REASON_UNKNOWN_GENERATION: ErrorReason
+ERROR_REASON_FILE_CHANGED: ErrorReason
+ERROR_REASON_UNKNOWN_FORMAT: ErrorReason
 
 class Tensor(_message.Message):
     __slots__ = ("dtype", "shape", "strides", "offset", "values", "data", "streamed_bytes", "stored_tensor", "file")
@@ -152,18 +170,33 @@ class FileRange(_message.Message):
     def __init__(self, path: _Optional[str] = ..., offset_bytes: _Optional[int] = ..., size_bytes: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
 
 class GetFileInfoRequest(_message.Message):
-    __slots__ = ("path",)
+    __slots__ = ("path", "return_tensors", "untyped_dtype")
     PATH_FIELD_NUMBER: _ClassVar[int]
+    RETURN_TENSORS_FIELD_NUMBER: _ClassVar[int]
+    UNTYPED_DTYPE_FIELD_NUMBER: _ClassVar[int]
     path: str
-    def __init__(self, path: _Optional[str] = ...) -> None: ...
+    return_tensors: bool
+    untyped_dtype: DataType
+    def __init__(self, path: _Optional[str] = ..., return_tensors: _Optional[bool] = ..., untyped_dtype: _Optional[_Union[DataType, str]] = ...) -> None: ...
 
 class FileInfo(_message.Message):
-    __slots__ = ("size_bytes", "version")
+    __slots__ = ("size_bytes", "version", "tensors")
+    class Member(_message.Message):
+        __slots__ = ("key", "tensor", "error")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        TENSOR_FIELD_NUMBER: _ClassVar[int]
+        ERROR_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        tensor: Tensor
+        error: Status
+        def __init__(self, key: _Optional[str] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., error: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
+    TENSORS_FIELD_NUMBER: _ClassVar[int]
     size_bytes: int
     version: str
-    def __init__(self, size_bytes: _Optional[int] = ..., version: _Optional[str] = ...) -> None: ...
+    tensors: _containers.RepeatedCompositeFieldContainer[FileInfo.Member]
+    def __init__(self, size_bytes: _Optional[int] = ..., version: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[FileInfo.Member, _Mapping]]] = ...) -> None: ...
 
 class Reduction(_message.Message):
     __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise")
@@ -326,12 +359,31 @@ class BatchReduceResponse(_message.Message):
     def __init__(self, results: _Optional[_Iterable[_Union[BatchReduceResponse.Result, _Mapping]]] = ...) -> None: ...
 
 class Status(_message.Message):
-    __slots__ = ("code", "message")
+    __slots__ = ("code", "message", "details")
     CODE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
     code: int
     message: str
-    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+    details: _containers.RepeatedCompositeFieldContainer[_any_pb2.Any]
+    def __init__(self, code: _Optional[int] = ..., message: _Optional[str] = ..., details: _Optional[_Iterable[_Union[_any_pb2.Any, _Mapping]]] = ...) -> None: ...
+
+class ErrorInfo(_message.Message):
+    __slots__ = ("reason", "domain", "metadata")
+    class MetadataEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DOMAIN_FIELD_NUMBER: _ClassVar[int]
+    METADATA_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    domain: str
+    metadata: _containers.ScalarMap[str, str]
+    def __init__(self, reason: _Optional[str] = ..., domain: _Optional[str] = ..., metadata: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class StreamRequest(_message.Message):
     __slots__ = ("header", "chunk")
