@@ -7,6 +7,29 @@ from typing import Any
 from cases import Case
 
 
+def values_of(result: Any) -> Any:
+    """Without the indices that PyTorch's cummin and cummax add."""
+    return result[0] if isinstance(result, tuple) else result
+
+
+def reusing_output(function: Callable[..., Any], base: Any) -> Callable[[], Any]:
+    """A call of `function(base, out=...)` that writes over the result of its first call.
+
+    Our kernels write to memory that is already there, and new pages can cost more than a reduction.
+    """
+    out = None
+
+    def call() -> Any:
+        nonlocal out
+        result = function(base, out=out)
+        values = values_of(result)
+        # A scalar takes no new page, and NumPy's can't be written to.
+        out = result if values.ndim > 0 else None
+        return values
+
+    return call
+
+
 class Peer(abc.ABC):
     # A first call that is this slow stands as the timing; None where that call also compiles.
     hopeless_seconds: float | None = 10.0

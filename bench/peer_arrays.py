@@ -10,35 +10,37 @@ import ml_dtypes
 import numpy as np
 import torch
 from cases import Case
-from peer import Peer
+from peer import Peer, reusing_output
 
-Ops = dict[str, Callable[[Any, Any], Any]]
+# Each takes the input and the dims, and for NumPy the keyword `out`.
+Ops = dict[str, Callable[..., Any]]
 
 
 def _common_ops(xp: Any) -> Ops:
-    def index(find: Callable[..., Any], x: Any, dims: tuple[int, ...]) -> Any:
+    def index(find: Callable[..., Any], x: Any, dims: tuple[int, ...], **out: Any) -> Any:
         if len(dims) == x.ndim:
             return find(x)
         if len(dims) == 1:
-            return find(x, axis=dims[0])
+            return find(x, axis=dims[0], **out)
         x = xp.moveaxis(x, dims, tuple(range(-len(dims), 0)))
-        return find(x.reshape(*x.shape[: -len(dims)], -1), axis=-1)
+        return find(x.reshape(*x.shape[: -len(dims)], -1), axis=-1, **out)
 
-    plain = ("sum", "prod", "min", "max", "any", "all", "mean", "var", "std", "count_nonzero")
+    plain = ("sum", "prod", "min", "max", "any", "all", "mean", "var", "std")
     return {name: getattr(xp, name) for name in plain} | {
-        "abssum": lambda x, d: xp.sum(xp.abs(x), d),
-        "absmax": lambda x, d: xp.max(xp.abs(x), d),
-        "l2norm": lambda x, d: xp.sqrt(xp.sum(x * x, d)),
+        "abssum": lambda x, d, **out: xp.sum(xp.abs(x), d, **out),
+        "absmax": lambda x, d, **out: xp.max(xp.abs(x), d, **out),
+        "l2norm": lambda x, d, **out: xp.sqrt(xp.sum(x * x, d), **out),
         "argmin": functools.partial(index, xp.argmin),
         "argmax": functools.partial(index, xp.argmax),
-        "count_nan": lambda x, d: xp.sum(xp.isnan(x), d),
-        "count_inf": lambda x, d: xp.sum(xp.isinf(x), d),
-        "cumsum": lambda x, d: xp.cumsum(x, *d),
-        "cumprod": lambda x, d: xp.cumprod(x, *d),
+        "count_nonzero": lambda x, d, **_: xp.count_nonzero(x, d),
+        "count_nan": lambda x, d, **out: xp.sum(xp.isnan(x), d, **out),
+        "count_inf": lambda x, d, **out: xp.sum(xp.isinf(x), d, **out),
+        "cumsum": lambda x, d, **out: xp.cumsum(x, *d, **out),
+        "cumprod": lambda x, d, **out: xp.cumprod(x, *d, **out),
     }
 
 
-def _function(case: Case, xp: Any, ops: Ops) -> Callable[[Any], Any]:
+def _function(case: Case, xp: Any, ops: Ops) -> Callable[..., Any]:
     if case.op not in ops:
         raise NotImplementedError(f"no {case.op!r}")
     composed: dict[str | None, Callable[[Any], Any]] = {
@@ -48,9 +50,9 @@ def _function(case: Case, xp: Any, ops: Ops) -> Callable[[Any], Any]:
     }
     pre = composed.get(case.pre) or getattr(xp, str(case.pre))
 
-    def function(base: Any) -> Any:
+    def function(base: Any, **out: Any) -> Any:
         x = case.view(base)
-        return ops[case.op](pre(x), case.dims(x.ndim))
+        return ops[case.op](pre(x), case.dims(x.ndim), **out)
 
     return function
 
@@ -59,9 +61,9 @@ def _numpy_dtype(name: str) -> Any:
     return np.dtype(getattr(ml_dtypes, name, name))
 
 
-def _numpy_logsumexp(x: Any, dims: tuple[int, ...]) -> Any:
+def _numpy_logsumexp(x: Any, dims: tuple[int, ...], out: Any) -> Any:
     top = np.max(x, dims, keepdims=True)
-    return np.log(np.sum(np.exp(x - top), dims)) + np.squeeze(top, dims)
+    return np.add(np.log(np.sum(np.exp(x - top), dims)), np.squeeze(top, dims), out=out)
 
 
 class NumPy(Peer):
@@ -73,14 +75,14 @@ class NumPy(Peer):
             "bitor": np.bitwise_or.reduce,
             "bitxor": np.bitwise_xor.reduce,
             "logsumexp": _numpy_logsumexp,
-            "cummin": lambda x, d: np.minimum.accumulate(x, *d),
-            "cummax": lambda x, d: np.maximum.accumulate(x, *d),
-            "logcumsumexp": lambda x, d: np.logaddexp.accumulate(x, *d),
+            "cummin": lambda x, d, out: np.minimum.accumulate(x, *d, out=out),
+            "cummax": lambda x, d, out: np.maximum.accumulate(x, *d, out=out),
+            "logcumsumexp": lambda x, d, out: np.logaddexp.accumulate(x, *d, out=out),
         }
 
     def bind(self, case: Case, base: Any) -> Callable[[], Any]:
         array = base.view(torch.uint8).numpy().view(_numpy_dtype(case.dtype))
-        return functools.partial(_function(case, np, self._ops), array)
+        return reusing_output(_function(case, np, self._ops), array)
 
     def wait(self, output: Any) -> None:
         del output  # NumPy's calls are synchronous.

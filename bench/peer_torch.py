@@ -11,71 +11,84 @@ from typing import Any
 
 import torch
 from cases import Case
-from peer import Peer
+from peer import Peer, reusing_output, values_of
 
 Dims = tuple[int, ...]
 
 
-def _along_one_dim(reduce: Callable[..., Any], x: Any, dims: Dims) -> Any:
+def _along_one_dim(reduce: Callable[..., Any], x: Any, dims: Dims, **out: Any) -> Any:
     if len(dims) == x.ndim:
         return reduce(x)
     if len(dims) == 1:
-        return reduce(x, dims[0])
-    return reduce(x.movedim(dims, tuple(range(-len(dims), 0))).flatten(-len(dims)), -1)
+        return reduce(x, dims[0], **out)
+    return reduce(x.movedim(dims, tuple(range(-len(dims), 0))).flatten(-len(dims)), -1, **out)
 
 
 def _real(x: Any) -> Any:
     return x if x.is_floating_point() else x.float()
 
 
-def _norm(x: Any, order: float, dims: Dims) -> Any:
-    return torch.linalg.vector_norm(_real(x), order, dims)
+def _abssum(x: Any, dims: Dims, **out: Any) -> Any:
+    if x.is_floating_point():
+        return torch.linalg.vector_norm(x, 1, dims, **out)
+    return torch.sum(x.abs(), dims, **out)
 
 
-_OPS: dict[str, Callable[[Any, Dims], Any]] = {
-    "sum": lambda x, d: x.sum(d),
-    "abssum": lambda x, d: _norm(x, 1, d) if x.is_floating_point() else x.abs().sum(d),
-    "prod": lambda x, d: _along_one_dim(torch.prod, x, d),
-    "min": lambda x, d: x.amin(d),
-    "max": lambda x, d: x.amax(d),
-    "absmax": lambda x, d: _norm(x, math.inf, d) if x.is_floating_point() else x.abs().amax(d),
-    "any": lambda x, d: x.any(d),
-    "all": lambda x, d: x.all(d),
-    "mean": lambda x, d: x.mean(d, dtype=None if x.is_floating_point() else torch.float32),
-    "var": lambda x, d: _real(x).var(d, correction=0),
-    "std": lambda x, d: _real(x).std(d, correction=0),
-    "l2norm": lambda x, d: _norm(x, 2, d),
-    "logsumexp": lambda x, d: x.logsumexp(d),
-    "argmin": lambda x, d: _along_one_dim(torch.argmin, x, d),
-    "argmax": lambda x, d: _along_one_dim(torch.argmax, x, d),
-    "count_nonzero": lambda x, d: x.count_nonzero(d),
-    "count_nan": lambda x, d: x.isnan().sum(d),
-    "count_inf": lambda x, d: x.isinf().sum(d),
-    "cumsum": lambda x, d: x.cumsum(*d),
-    "cumprod": lambda x, d: x.cumprod(*d),
-    "cummin": lambda x, d: x.cummin(*d).values,
-    "cummax": lambda x, d: x.cummax(*d).values,
-    "logcumsumexp": lambda x, d: _real(x).logcumsumexp(*d),
+def _absmax(x: Any, dims: Dims, **out: Any) -> Any:
+    if x.is_floating_point():
+        return torch.linalg.vector_norm(x, math.inf, dims, **out)
+    return torch.amax(x.abs(), dims, **out)
+
+
+def _mean(x: Any, dims: Dims, **out: Any) -> Any:
+    return torch.mean(x, dims, dtype=None if x.is_floating_point() else torch.float32, **out)
+
+
+# Each takes the input and the dims, and may be given the keyword `out`.
+_OPS: dict[str, Callable[..., Any]] = {
+    "sum": torch.sum,
+    "abssum": _abssum,
+    "prod": functools.partial(_along_one_dim, torch.prod),
+    "min": torch.amin,
+    "max": torch.amax,
+    "absmax": _absmax,
+    "any": torch.any,
+    "all": torch.all,
+    "mean": _mean,
+    "var": lambda x, d, **out: torch.var(_real(x), d, correction=0, **out),
+    "std": lambda x, d, **out: torch.std(_real(x), d, correction=0, **out),
+    "l2norm": lambda x, d, **out: torch.linalg.vector_norm(_real(x), 2, d, **out),
+    "logsumexp": torch.logsumexp,
+    "argmin": functools.partial(_along_one_dim, torch.argmin),
+    "argmax": functools.partial(_along_one_dim, torch.argmax),
+    "count_nonzero": lambda x, d, **_: torch.count_nonzero(x, d),
+    "count_nan": lambda x, d, **out: torch.sum(x.isnan(), d, **out),
+    "count_inf": lambda x, d, **out: torch.sum(x.isinf(), d, **out),
+    "cumsum": lambda x, d, **out: torch.cumsum(x, *d, **out),
+    "cumprod": lambda x, d, **out: torch.cumprod(x, *d, **out),
+    "cummin": lambda x, d, **out: torch.cummin(x, *d, **out),
+    "cummax": lambda x, d, **out: torch.cummax(x, *d, **out),
+    "logcumsumexp": lambda x, d, **out: torch.logcumsumexp(_real(x), *d, **out),
 }
 
 
-def _function(case: Case, base: Any) -> Callable[[Any], Any]:
+def _function(case: Case, base: Any) -> Callable[..., Any]:
     if case.op not in _OPS:
         raise NotImplementedError(f"no {case.op!r}")
     op = _OPS[case.op]
     pre = getattr(torch, case.pre) if case.pre else None
     dims = case.dims(case.view(base).ndim)
 
-    def function(base: Any) -> Any:
+    def function(base: Any, **out: Any) -> Any:
         x = case.view(base)
-        return op(x if pre is None else pre(x), dims)
+        return op(x if pre is None else pre(x), dims, **out)
 
     return function
 
 
 class Eager(Peer):
     def bind(self, case: Case, base: Any) -> Callable[[], Any]:
-        return functools.partial(_function(case, base), base)
+        return reusing_output(_function(case, base), base)
 
     def wait(self, output: Any) -> None:
         if output.is_cuda:
@@ -110,7 +123,9 @@ class Compiled(Eager):
         # The workers share the GPU, so the launch shapes that they tuned must not be reused.
         options: dict[str, Any] = {"autotune_local_cache": False}
         function = _function(case, base)
-        compiled = torch.compile(function, dynamic=False, fullgraph=True, options=options)
+        compiled = torch.compile(
+            lambda base: values_of(function(base)), dynamic=False, fullgraph=True, options=options
+        )
         return functools.partial(compiled, base)
 
 
