@@ -76,8 +76,9 @@ Checker::Checker(const Case& spec, const RandomData& data, DType output_dtype,
     const auto error = [&](double at) {
       return std::abs(reference::Apply<double>(spec.post, at) - right);
     };
-    // The function itself may be a few places off in float64.
-    tolerance = std::max(error(x - tolerance), error(x + tolerance)) + 0x1p-50 * std::abs(right);
+    // fmax skips an end outside the function's domain, as for the root of 0. The function itself
+    // may be a few places off in float64.
+    tolerance = std::fmax(error(x - tolerance), error(x + tolerance)) + 0x1p-50 * std::abs(right);
     value = Scalar::Float(right);
   }
 }

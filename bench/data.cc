@@ -35,6 +35,8 @@ double ValueOfLevel(int level, Distribution distribution) {
       return std::exp(z / 2);
     case Distribution::kFactors:
       return std::ldexp(level % 2 == 0 ? 1 : -1, static_cast<int>(z / 3.3));
+    case Distribution::kWhole:
+      return (level % 2 == 0 ? 1 : -1) * (level / 2 % 7 + 1);
   }
   __builtin_unreachable();
 }
@@ -49,7 +51,13 @@ DataKind DataKindFor(const Case& spec) {
   return {spec.view.dtype(), Distribution::kGeneral};
 }
 
-RandomData::RandomData(DataKind kind) : dtype_(kind.dtype) {
+std::optional<DataKind> ExactDataKindFor(const Case& spec) {
+  const bool adds = (spec.op == Op::kSum || spec.op == Op::kMean) && spec.pre == Function::kNone;
+  if (!adds || !IsFloat(spec.view.dtype())) return std::nullopt;
+  return DataKind{spec.view.dtype(), Distribution::kWhole};
+}
+
+RandomData::RandomData(DataKind kind) : dtype_(kind.dtype), distribution_(kind.distribution) {
   if (IsFloat(dtype_)) {
     for (int level = 0; level < kLevels; ++level) {
       uint64_t& encoding = encodings_.emplace_back();

@@ -7,6 +7,7 @@
 #include <compare>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,13 +19,15 @@
 namespace tensorreduce::bench {
 
 enum class Distribution : uint8_t {
-  // Floats in a bell of mean 0.5 and spread 1: a lost element moves a sum, and rows differ in their
-  // extremes. Integers over their whole range.
+  // Floats in a bell of mean 0.5 and spread 1. Integers over their whole range.
   kGeneral,
   // Within the domain of sqrt, log and reciprocal.
   kPositive,
   // Long products stay in range: floats are 1 or -1, rarely doubled or halved; integers are odd.
   kFactors,
+  // Floats from -7 to 7, whole and never 0. Their sums stay far below 2^24, so float32 adds them
+  // exactly in any order, and one element that is lost or repeated shows in a sum of any length.
+  kWhole,
 };
 
 struct DataKind {
@@ -34,11 +37,16 @@ struct DataKind {
   auto operator<=>(const DataKind&) const = default;
 };
 
+// The data that a case is timed on.
 DataKind DataKindFor(const Case& spec);
+// The data of a second, untimed call, for a case whose error bound could hide an element.
+std::optional<DataKind> ExactDataKindFor(const Case& spec);
 
 class RandomData {
  public:
   explicit RandomData(DataKind kind);
+
+  Distribution distribution() const { return distribution_; }
 
   // Elements 0 to `count` - 1 in new memory of `backend`.
   absl::StatusOr<Buffer> Upload(int64_t count, Backend& backend, Lease& lease) const;
@@ -54,6 +62,7 @@ class RandomData {
   void Write(int64_t first, int64_t count, Bits* elements) const;
 
   DType dtype_;
+  Distribution distribution_;
   // An integer is its hash & keep_ | set_, with the bit sign_ extended.
   uint64_t keep_ = 0;
   uint64_t set_ = 0;

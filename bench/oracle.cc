@@ -103,6 +103,9 @@ class Oracle {
     // Devices round `pre` differently, by a few units in the last place.
     const Wide pre_error = spec_.pre == Function::kNone ? 0 : single_ ? 0x1p-21 : 0x1p-50;
     const Wide sum_error = (single_ ? 0x1p-19 : 0x1p-45) + pre_error;
+    Wide sum_tolerance = sum_error * s.magnitudes;
+    if (data_.distribution() == Distribution::kWhole)
+      sum_tolerance = std::min(sum_tolerance, 0.25L);
     const auto near = [](Wide value, Wide tolerance) {
       return Expectation{Scalar::Float(static_cast<double>(value)), static_cast<double>(tolerance)};
     };
@@ -111,7 +114,7 @@ class Oracle {
       case Op::kSum:
       case Op::kAbsSum:
         if (kIntegers) return exactly(s.bits);
-        return near(spec_.op == Op::kSum ? s.sum : s.magnitudes, sum_error * s.magnitudes);
+        return near(spec_.op == Op::kSum ? s.sum : s.magnitudes, sum_tolerance);
       case Op::kProd:
         if (kIntegers) return exactly(s.bits);
         return near(s.product, n * (0x1p-53 + pre_error) * std::fabs(s.product));
@@ -123,7 +126,7 @@ class Oracle {
         return near(extreme, pre_error * std::fabs(extreme));
       }
       case Op::kMean:
-        return near(s.sum / n, sum_error * s.magnitudes / n);
+        return near(s.sum / n, sum_tolerance / n);
       case Op::kVar:
       case Op::kStd: {
         const Wide variance = (s.squares - s.sum * s.sum / n) / n;

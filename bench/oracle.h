@@ -17,7 +17,8 @@ namespace tensorreduce::bench {
 struct Expectation {
   // Unrounded. An integer is right modulo 2^64.
   Scalar value;
-  // The error that docs/semantics.md allows, apart from the result's own rounding.
+  // The error that docs/semantics.md allows, apart from the result's own rounding. On
+  // Distribution::kWhole it is also less than what any one element adds to a sum or mean.
   double tolerance = 0;
 };
 

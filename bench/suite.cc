@@ -34,16 +34,15 @@ class Runner {
       : backend_(backend), lease_(lease), batch_seconds_(batch_seconds) {
     for (const auto& [name, spec] : cases) {
       if (!spec.ok()) continue;
-      Input& input = inputs_[DataKindFor(*spec)];
-      input.largest = std::max(input.largest, spec->view.span_end());
-      ++input.uses_left;
+      Reserve(DataKindFor(*spec), *spec);
+      if (const auto exact = ExactDataKindFor(*spec)) Reserve(*exact, *spec);
     }
   }
 
   absl::StatusOr<Measurement> Run(const Case& spec, const Contender& contender) {
-    const DataKind kind = DataKindFor(spec);
-    absl::StatusOr<Measurement> result = Measure(spec, contender, inputs_[kind]);
-    if (--inputs_[kind].uses_left == 0) inputs_.erase(kind);
+    absl::StatusOr<Measurement> result = Measure(spec, contender);
+    Release(DataKindFor(spec));
+    if (const auto exact = ExactDataKindFor(spec)) Release(*exact);
     return result;
   }
 
@@ -56,9 +55,20 @@ class Runner {
     int64_t elements = 0;
   };
 
-  absl::Status Fill(const Case& spec, Input& input) {
-    if (!input.data) input.data.emplace(DataKindFor(spec));
-    if (input.elements >= spec.view.span_end()) return absl::OkStatus();
+  void Reserve(DataKind kind, const Case& spec) {
+    Input& input = inputs_[kind];
+    input.largest = std::max(input.largest, spec.view.span_end());
+    ++input.uses_left;
+  }
+
+  void Release(DataKind kind) {
+    if (--inputs_[kind].uses_left == 0) inputs_.erase(kind);
+  }
+
+  absl::StatusOr<const Input*> Fill(DataKind kind, const Case& spec) {
+    Input& input = inputs_[kind];
+    if (!input.data) input.data.emplace(kind);
+    if (input.elements >= spec.view.span_end()) return &input;
     int64_t elements = input.largest;
     absl::StatusOr<Buffer> buffer = input.data->Upload(elements, backend_, lease_);
     if (absl::IsResourceExhausted(buffer.status())) {
@@ -68,28 +78,43 @@ class Runner {
     }
     TR_ASSIGN_OR_RETURN(input.buffer, std::move(buffer));
     input.elements = elements;
-    return absl::OkStatus();
+    return &input;
   }
 
-  absl::StatusOr<Measurement> Measure(const Case& spec, const Contender& contender, Input& input) {
+  // One more call, on data that leaves no rounding for a peer either.
+  absl::Status CheckExactly(const Case& spec, const Call& call) {
+    const std::optional<DataKind> kind = ExactDataKindFor(spec);
+    if (!kind) return absl::OkStatus();
+    TR_ASSIGN_OR_RETURN(const Input* const input, Fill(*kind, spec));
+    const Checker checker(spec, *input->data, call.output_dtype, /*tolerance_scale=*/1);
+    TR_RETURN_IF_ERROR(checker.Poison(lease_, output_.get()));
+    TR_RETURN_IF_ERROR(call.launch(input->buffer.get(), output_.get()));
+    TR_RETURN_IF_ERROR(call.wait());
+    const absl::Status check = checker.Check(lease_, output_.get());
+    if (!absl::IsDataLoss(check)) return check;
+    return absl::DataLossError(absl::StrCat("on whole numbers, ", check.message()));
+  }
+
+  absl::StatusOr<Measurement> Measure(const Case& spec, const Contender& contender) {
     if (spec.op == Op::kProd && spec.pre != Function::kNone) {
       return absl::UnimplementedError("prod after pre leaves float64's range, so can't be checked");
     }
     TR_ASSIGN_OR_RETURN(Call call, contender(spec, backend_, lease_));
-    TR_RETURN_IF_ERROR(Fill(spec, input));
+    TR_ASSIGN_OR_RETURN(const Input* const input, Fill(DataKindFor(spec), spec));
     const int64_t output_bytes = OutputCount(spec) * SizeOf(call.output_dtype);
     if (output_bytes > output_capacity_) {
       TR_ASSIGN_OR_RETURN(output_, backend_.Allocate(output_bytes + kSpareOutputBytes));
       output_capacity_ = output_bytes;
     }
-    const Checker checker(spec, *input.data, call.output_dtype, call.tolerance_scale);
-    const auto launch = [&] { return call.launch(input.buffer.get(), output_.get()); };
+    const Checker checker(spec, *input->data, call.output_dtype, call.tolerance_scale);
+    const auto launch = [&] { return call.launch(input->buffer.get(), output_.get()); };
     TR_RETURN_IF_ERROR(launch());
     TR_RETURN_IF_ERROR(call.wait());
     // After the warm-up, so that what is checked was written by the timed calls.
     TR_RETURN_IF_ERROR(checker.Poison(lease_, output_.get()));
     TR_ASSIGN_OR_RETURN(const double seconds, SecondsPerCall(launch, call.wait, batch_seconds_));
     absl::Status check = checker.Check(lease_, output_.get());
+    if (check.ok()) check = CheckExactly(spec, call);
     if (!check.ok() && !absl::IsDataLoss(check)) return check;
     const int64_t bytes =
         spec.view.size() * SizeOf(spec.view.dtype()) + output_bytes * (spec.prior ? 2 : 1);

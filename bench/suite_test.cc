@@ -48,6 +48,25 @@ Contender Damaging(void (*damage)(std::byte* element)) {
   };
 }
 
+// Our kernels, counting the middle element of a float input `times` times.
+Contender Miscounting(int times) {
+  return [times](const Case& spec, Backend& backend, Lease& lease) {
+    Call call = ProductionCall(spec, backend, lease).value();
+    call.launch = [&lease, times, view = spec.view, launch = call.launch](const std::byte* in,
+                                                                          std::byte* out) {
+      std::byte* const element =
+          const_cast<std::byte*>(in) + view.size() / 2 * SizeOf(view.dtype());
+      const double value = Scalar::Load(view.dtype(), element).ToDouble();
+      Scalar::StoreFloat(value * times, view.dtype(), element);
+      absl::Status status = launch(in, out);
+      status.Update(lease.Wait());
+      Scalar::StoreFloat(value, view.dtype(), element);
+      return status;
+    };
+    return call;
+  };
+}
+
 TEST(RunSuite, EveryOpAndDTypePassesItsCheck) {
   std::string rows;
   for (const std::string_view dtype :
@@ -99,6 +118,22 @@ TEST(RunSuite, RejectsALastOutputThatIsSlightlyWrong) {
   EXPECT_THAT(printed.text, HasSubstr("WRONG: 1 of"));
   EXPECT_THAT(printed.text, HasSubstr("output 19999 is"));
   EXPECT_THAT(printed.text, Not(HasSubstr("geomean")));
+}
+
+TEST(RunSuite, RejectsALongSumOrMeanThatDropsOrDoublesOneElement) {
+  // At this length the documented bound alone is worth about seven elements.
+  const std::string rows =
+      "a\tsum\tf32\t4194304\t-\tall\nb\tmean\tf16\t4194304,2\t-\t0\n"
+      "c\tmean\te5m2\t2048,2048\t.T\tall\nd\tcumsum\tf32\t4194304\t-\t0\n";
+  for (const int times : {0, 1, 2}) {
+    const Printed printed = RunRows(rows, Miscounting(times));
+    EXPECT_EQ(printed.failures, times == 1 ? 0 : 4) << printed.text;
+  }
+}
+
+TEST(RunSuite, RejectsOneDroppedElementInTheLongestFloatSumOfTheSuite) {
+  const Printed printed = RunRows("full_bf16\tsum\tbf16\t536870912\t-\tall\n", Miscounting(0));
+  EXPECT_THAT(printed.text, HasSubstr("WRONG: on whole numbers, 1 of 1 sampled"));
 }
 
 TEST(RunSuite, RejectsAnOutputThatOnlyTheWarmUpWrote) {
