@@ -16,6 +16,7 @@
 #include "client/internal/exchange.h"
 #include "client/internal/meter.h"
 #include "client/internal/spread.h"
+#include "proto/error_reason.h"
 #include "proto/status.h"
 #include "tensor/status_macros.h"
 
@@ -89,10 +90,7 @@ absl::StatusOr<v1::Accumulator> LookUp(Call& call, const std::string& name) {
 }
 
 absl::Status WithAdvice(const absl::Status& status, std::string_view advice) {
-  absl::Status advised(status.code(), absl::StrCat(status.message(), "; ", advice));
-  status.ForEachPayload(
-      [&](std::string_view type, const absl::Cord& payload) { advised.SetPayload(type, payload); });
-  return advised;
+  return Reworded(status, absl::StrCat(status.message(), "; ", advice));
 }
 
 }  // namespace

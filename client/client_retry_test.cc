@@ -14,6 +14,8 @@
 #include "client/fake_server.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "proto/error_reason.h"
+#include "proto/status.h"
 
 namespace tensorreduce {
 namespace {
@@ -195,10 +197,11 @@ TEST(ExactlyOnceTest, OnlyAnAnswerAboutTheContributionSettlesALostAttempt) {
 }
 
 TEST(ExactlyOnceTest, AForgottenGenerationLeavesALostAttemptInDoubt) {
-  const grpc::Status forgotten = {grpc::StatusCode::FAILED_PRECONDITION, "(unknown generation)"};
+  const grpc::Status forgotten = ToGrpc(
+      WithReason(absl::FailedPreconditionError("forgotten"), v1::ERROR_REASON_UNKNOWN_GENERATION));
   FakeServer server(InTurn({forgotten, Busy(), forgotten}));
   const Client client = server.Connect(kQuick);
-  EXPECT_EQ(client.Contribute({}).status().message(), "(unknown generation)");
+  EXPECT_EQ(client.Contribute({}).status().message(), "forgotten");
   EXPECT_THAT(client.Contribute({}).status().message(), HasSubstr("may have been counted"));
 }
 

@@ -5,11 +5,10 @@
 
 #include "absl/status/status.h"
 #include "grpcpp/support/status.h"
-#include "proto/short_message.h"
 
 namespace tensorreduce {
 
-// A longer message than kMaxStatusMessageBytes loses its middle.
+// The reason travels in `grpc-status-details-bin`. error_reason.h says how a long message is cut.
 grpc::Status ToGrpc(const absl::Status& status);
 absl::Status FromGrpc(const grpc::Status& status);
 

@@ -18,6 +18,7 @@
 #include "grpcpp/generic/generic_stub.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/backend.h"
+#include "proto/error_reason.h"
 #include "proto/status.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
@@ -142,6 +143,7 @@ TEST_F(ServerTest, ARequestWellOverTheLimitStillNamesTheFlag) {
   const absl::Status status = Call(channel_, kReduce, SumRequest(8 << 20)).Wait();
   EXPECT_EQ(status.code(), StatusCode::kResourceExhausted);
   EXPECT_THAT(status.message(), HasSubstr("--max-message-bytes"));
+  EXPECT_EQ(LimitOf(status), "max-message-bytes");
 }
 
 TEST_F(ServerTest, AMalformedMessageIsAnInvalidArgument) {
@@ -179,6 +181,7 @@ TEST_F(ServerTest, RefusesCallsBeyondItsLimitAndStillAnswersHealth) {
   const absl::Status refusal = third.Wait();
   EXPECT_EQ(refusal.code(), StatusCode::kUnavailable);
   EXPECT_THAT(refusal.message(), HasSubstr("--max-calls"));
+  EXPECT_EQ(ReasonOf(refusal), v1::ERROR_REASON_BUSY);
   EXPECT_EQ(third.context().GetServerTrailingMetadata().count("grpc-retry-pushback-ms"), 1);
   EXPECT_EQ(Call(channel_, kHealth, "").Reply(), kServing);
 

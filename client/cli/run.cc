@@ -8,12 +8,12 @@
 #include <utility>
 #include <variant>
 
-#include "absl/strings/match.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/options/security.h"
 #include "client/cli/rendering/text.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -49,9 +49,8 @@ absl::Status WithAdvice(const Command& command, const absl::Status& error) {
   if (absl::IsDeadlineExceeded(error) && command.timeout) {
     return Advised(error, "raise --timeout, or leave it out");
   }
-  if (command.server.empty() && absl::IsResourceExhausted(error) &&
-      (absl::StrContains(error.message(), "--max-memory-bytes") ||
-       absl::StrContains(error.message(), "--max-device-bytes"))) {
+  if (const std::string limit = LimitOf(error);
+      command.server.empty() && (limit == "max-memory-bytes" || limit == "max-device-bytes")) {
     return Advised(error,
                    "that flag is `reduced`'s: start one with a higher limit, and give --server");
   }

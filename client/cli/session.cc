@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/rendering/text.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -21,7 +22,7 @@ ClientOptions ClientOptionsFor(const Command& command) {
 }  // namespace
 
 absl::Status StatusOf(const v1::BatchReduceResponse::Result& result) {
-  return {static_cast<absl::StatusCode>(result.error().code()), result.error().message()};
+  return FromProto(result.error());
 }
 
 absl::StatusOr<Client> Session::Connect() {

@@ -6,6 +6,7 @@
 
 #include "absl/functional/overload.h"
 #include "proto/convert.h"
+#include "proto/error_reason.h"
 #include "tensor/io/bytes/file_watch.h"
 #include "tensor/status_macros.h"
 
@@ -55,9 +56,7 @@ void DecodeBatch(const v1::BatchReduceRequest& request, v1::BatchReduceResponse&
     const int input = request.tasks(i).input();
     if (!result.has_response() || input < 0 || input >= request.inputs_size()) continue;
     const absl::Status status = DecodeOutput(request.inputs(input), *result.mutable_response());
-    if (status.ok()) continue;
-    result.mutable_error()->set_code(status.raw_code());
-    result.mutable_error()->set_message(status.message());
+    if (!status.ok()) *result.mutable_error() = ToProto(status);
   }
 }
 

@@ -11,6 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
 #include "client/internal/connections.h"
+#include "proto/error_reason.h"
 
 namespace tensorreduce::client_internal {
 namespace {
@@ -139,7 +140,7 @@ void Call::TrackDoubt(const absl::Status& status, bool delivered) {
       break;
     // Unless the server has forgotten what became of them.
     case absl::StatusCode::kFailedPrecondition:
-      if (!status.message().ends_with("(unknown generation)")) in_doubt_ = false;
+      if (ReasonOf(status) != v1::ERROR_REASON_UNKNOWN_GENERATION) in_doubt_ = false;
       break;
     // A refusal of this attempt.
     case absl::StatusCode::kAborted:

@@ -17,6 +17,7 @@
 #include "client/internal/receiver.h"
 #include "client/internal/reply_size.h"
 #include "client/internal/resuming_sink.h"
+#include "proto/error_reason.h"
 #include "proto/status.h"
 #include "tensor/io/bytes/mapping.h"
 #include "tensor/status_macros.h"
@@ -47,7 +48,7 @@ absl::Status CheckFitsMessage(const v1::StreamHeader& request) {
 // The server's refusal of a message's size, or gRPC's own at either end.
 bool IsTooLargeForUnary(const absl::Status& status) {
   return absl::IsResourceExhausted(status) &&
-         (status.message().ends_with("(--max-message-bytes)") ||
+         (LimitOf(status) == "max-message-bytes" ||
           absl::StrContains(status.message(), "message larger than max"));
 }
 

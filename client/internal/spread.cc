@@ -14,6 +14,7 @@
 #include "client/internal/meter.h"
 #include "client/internal/receiver.h"
 #include "client/internal/reply_size.h"
+#include "proto/error_reason.h"
 #include "tensor/io/bytes/file_watch.h"
 #include "tensor/status_macros.h"
 
@@ -134,8 +135,7 @@ absl::StatusOr<std::optional<Result>> Collect(Call& call, const BatchPlan::Task&
   if (joined.ok()) {
     *result.mutable_response() = *std::move(joined);
   } else if (IsOverflow(joined.status())) {
-    result.mutable_error()->set_code(joined.status().raw_code());
-    result.mutable_error()->set_message(joined.status().message());
+    *result.mutable_error() = ToProto(joined.status());
   } else {
     return std::nullopt;
   }

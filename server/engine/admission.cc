@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -14,10 +15,12 @@ constexpr absl::Duration kCheckInterval = absl::Milliseconds(20);
 
 absl::Status CheckNeed(int64_t bytes, int64_t limit, std::string_view kind, std::string_view flag) {
   if (bytes <= limit) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "the call needs %d bytes of %s, for its state and for what it must buffer or hold; the "
-      "server's limit is %d (%s)",
-      bytes, kind, limit, flag));
+  return OverLimit(
+      absl::ResourceExhaustedError(absl::StrFormat(
+          "the call needs %d bytes of %s, for its state and for what it must buffer or hold; the "
+          "server's limit is %d (--%s)",
+          bytes, kind, limit, flag)),
+      flag);
 }
 
 }  // namespace
@@ -42,9 +45,9 @@ absl::Status Admission::Ticket::Reserve(MemoryNeed need, absl::FunctionRef<absl:
   if (claim_) return absl::InternalError("the call has already reserved its memory");
   const Limits& limits = admission_->limits_;
   if (limits.max_device_bytes == 0) need = {MemoryNeed::Add(need.host, need.backend), 0};
-  TR_RETURN_IF_ERROR(CheckNeed(need.host, limits.max_memory_bytes, "memory", "--max-memory-bytes"));
+  TR_RETURN_IF_ERROR(CheckNeed(need.host, limits.max_memory_bytes, "memory", "max-memory-bytes"));
   TR_RETURN_IF_ERROR(
-      CheckNeed(need.backend, limits.max_device_bytes, "GPU memory", "--max-device-bytes"));
+      CheckNeed(need.backend, limits.max_device_bytes, "GPU memory", "max-device-bytes"));
   if (IsSmall(need)) return absl::OkStatus();
 
   absl::Mutex& mutex = admission_->mutex_;

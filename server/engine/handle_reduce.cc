@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/state/finishing.h"
-#include "proto/short_message.h"
+#include "proto/error_reason.h"
 #include "server/engine/handlers.h"
 #include "server/engine/reply.h"
 #include "server/engine/request.h"
@@ -239,8 +239,7 @@ absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
     if (response.ok()) {
       *result.mutable_response() = *std::move(response);
     } else {
-      result.mutable_error()->set_code(response.status().raw_code());
-      result.mutable_error()->set_message(ShortMessage(response.status().message()));
+      *result.mutable_error() = ToProto(response.status());
     }
   }
   return reply;

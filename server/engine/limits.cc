@@ -7,12 +7,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/view.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
-
-constexpr std::string_view kOverloaded = "the server is overloaded: ";
 
 constexpr int64_t kKiB = 1 << 10;
 constexpr int64_t kMiB = 1 << 20;
@@ -106,25 +106,28 @@ int64_t ReceiveQuota(const Limits& limits, int64_t host_bytes) {
 }
 
 absl::Status Overloaded(std::string_view why) {
-  return absl::UnavailableError(absl::StrCat(kOverloaded, why, "; try again shortly"));
+  return WithReason(absl::UnavailableError(
+                        absl::StrCat("the server is overloaded: ", why, "; try again shortly")),
+                    v1::ERROR_REASON_BUSY);
 }
 
-bool IsOverloaded(const absl::Status& status) {
-  return absl::IsUnavailable(status) && status.message().starts_with(kOverloaded);
-}
+bool IsOverloaded(const absl::Status& status) { return ReasonOf(status) == v1::ERROR_REASON_BUSY; }
 
 absl::Status CheckRequestBytes(const Limits& limits, int64_t bytes) {
   if (bytes <= limits.max_message_bytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(
-      absl::StrFormat("the request has %d bytes; the server's limit is %d (--max-message-bytes)",
-                      bytes, limits.max_message_bytes));
+  return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                       "the request has %d bytes; the server's limit is %d (--max-message-bytes)",
+                       bytes, limits.max_message_bytes)),
+                   "max-message-bytes");
 }
 
 absl::Status CheckReplyBytes(const Limits& limits, absl::int128 bytes) {
   if (bytes <= limits.max_message_bytes) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "the reply would have at least %d bytes; the server's limit is %d (--max-message-bytes)",
-      bytes, limits.max_message_bytes));
+  return OverLimit(
+      absl::ResourceExhaustedError(absl::StrFormat(
+          "the reply would have at least %d bytes; the server's limit is %d (--max-message-bytes)",
+          bytes, limits.max_message_bytes)),
+      "max-message-bytes");
 }
 
 absl::Status CheckElements(const Limits& limits, absl::Span<const int64_t> shape,
@@ -134,9 +137,11 @@ absl::Status CheckElements(const Limits& limits, absl::Span<const int64_t> shape
   }
   const std::optional<int64_t> count = ElementCount(shape);
   if (count && *count <= limits.max_elements) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "%s.shape %s has %s elements; the server's limit is %d (--max-elements)", field,
-      ShapeToString(shape), count ? absl::StrCat(*count) : "2^63 or more", limits.max_elements));
+  return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                       "%s.shape %s has %s elements; the server's limit is %d (--max-elements)",
+                       field, ShapeToString(shape), count ? absl::StrCat(*count) : "2^63 or more",
+                       limits.max_elements)),
+                   "max-elements");
 }
 
 }  // namespace tensorreduce

@@ -11,10 +11,11 @@
 #include "absl/strings/str_format.h"
 #include "google/protobuf/descriptor.h"
 #include "grpcpp/server_context.h"
-#include "proto/status.h"
+#include "proto/error_reason.h"
 #include "server/monitoring/log.h"
 #include "server/monitoring/metrics.h"
 #include "spdlog/logger.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -35,7 +36,8 @@ bool IsServersFault(const absl::Status& status) {
 std::string Loggable(const absl::Status& status) {
   if (absl::IsInvalidArgument(status) || absl::IsOutOfRange(status))
     return absl::StatusCodeToString(status.code());
-  return absl::CHexEscape(FromGrpc(ToGrpc(status)).ToString());
+  return absl::CHexEscape(
+      FromProto(ToProto(status)).ToString(absl::StatusToStringMode::kWithNoExtraData));
 }
 
 // From W3C's `traceparent`, VERSION-TRACEID-PARENTID-FLAGS. Empty if there is none that is valid.

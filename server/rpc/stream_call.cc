@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "proto/schema.h"
 #include "server/engine/limits.h"
 #include "server/rpc/reply_writer.h"
@@ -145,8 +146,9 @@ class StreamCall final : public Call {
           "the stream has a second header; send only chunks after it");
     const auto size = static_cast<int64_t>(message->chunk().size());
     if (size > kMaxChunkBytes) {
-      return absl::ResourceExhaustedError(
-          absl::StrFormat("a chunk has %d bytes; the most is %d (4 MiB)", size, kMaxChunkBytes));
+      return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                           "a chunk has %d bytes; the most is %d (4 MiB)", size, kMaxChunkBytes)),
+                       /*flag=*/"");
     }
     if (size > expected_ - received_) {
       return absl::InvalidArgumentError(absl::StrFormat(

@@ -1,6 +1,7 @@
 // BatchReduce, unary and streamed.
 
 #include "proto/convert.h"
+#include "proto/error_reason.h"
 #include "tests/inputs.h"
 #include "tests/requests.h"
 #include "tests/service/fixture.h"
@@ -37,8 +38,7 @@ class Batches : public Service {
 TR_SERVICE_SUITE(Batches);
 
 absl::Status StatusOf(const v1::BatchReduceResponse& response, int i) {
-  const v1::Status& error = response.results(i).error();
-  return {static_cast<StatusCode>(error.code()), error.message()};
+  return FromProto(response.results(i).error());
 }
 
 TEST_P(Batches, EachTaskSucceedsOrFailsAlone) {

@@ -7,6 +7,7 @@
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
 #include "proto/convert.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 #include "tests/gpu.h"
 
@@ -28,6 +29,11 @@ absl::Status Check(const absl::StatusOr<reference::Answer>& want,
 void ExpectError(const absl::Status& status, absl::StatusCode code, std::string_view words) {
   EXPECT_TRUE(status.code() == code && absl::StrContains(status.message(), words))
       << status << "\nwanted " << code << " with " << words;
+  if (absl::IsResourceExhausted(status) && absl::StrContains(status.message(), "--max-")) {
+    EXPECT_TRUE(absl::StrContains(status.message(), "--" + LimitOf(status)) &&
+                !LimitOf(status).empty())
+        << status;
+  }
 }
 
 void MoveTo(absl::Cord& stream, v1::Tensor& tensor) {

@@ -3,23 +3,12 @@
 #include <array>
 #include <cstring>
 
-#include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/io/escape.h"
 
 namespace tensorreduce::cli {
-namespace {
-
-absl::Status Reworded(const absl::Status& error, std::string_view message) {
-  absl::Status reworded(error.code(), message);
-  error.ForEachPayload([&](std::string_view kind, const absl::Cord& payload) {
-    reworded.SetPayload(kind, payload);
-  });
-  return reworded;
-}
-
-}  // namespace
 
 std::string MessageLine(std::string_view message) {
   return absl::StrCat("reducectl: ", EscapeForTerminal(message), "\n");

@@ -6,9 +6,11 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "server/engine/stopwatch.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::accumulators {
 namespace {
@@ -36,8 +38,9 @@ absl::Status Ambiguous(const Contribution& contribution, std::string_view counte
 }
 
 absl::Status TooLate(std::string_view token) {
-  return absl::FailedPreconditionError(
-      absl::StrFormat("generation %s has closed without this contribution", Quoted(token)));
+  return WithReason(absl::FailedPreconditionError(absl::StrFormat(
+                        "generation %s has closed without this contribution", Quoted(token))),
+                    v1::ERROR_REASON_GENERATION_CLOSED);
 }
 
 absl::StatusOr<Outcome> ReadMember(const Generation::Member& member, Wanted wanted,
@@ -113,10 +116,12 @@ absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::FindLocked(
   for (const std::shared_ptr<Round>& round : closed_) {
     if (token == round->generation.token) return round;
   }
-  // Clients know this case by the ending, which docs/accumulators.md promises.
-  return absl::FailedPreconditionError(absl::StrFormat(
-      "generation %s is neither the current one of %s nor the one before (unknown generation)",
-      Quoted(token), definition_.name));
+  // docs/accumulators.md promises the ending.
+  return WithReason(
+      absl::FailedPreconditionError(absl::StrFormat(
+          "generation %s is neither the current one of %s nor the one before (unknown generation)",
+          Quoted(token), definition_.name)),
+      v1::ERROR_REASON_UNKNOWN_GENERATION);
 }
 
 std::optional<absl::StatusOr<Receipt>> Accumulator::Repeated(const Contribution& contribution,
@@ -139,10 +144,12 @@ absl::Status Accumulator::Admit(const Contribution& contribution, const Round& r
                                 absl::FunctionRef<absl::Status(int64_t)> charge) const {
   if (round.closed()) return TooLate(contribution.generation);
   if (batch.count() >= commons_.max_contributions) {
-    return absl::ResourceExhaustedError(absl::StrFormat(
-        "the generation has %d contributions, and --max-contributions is %d; reset the "
-        "accumulator, or raise the limit",
-        batch.count(), commons_.max_contributions));
+    return OverLimit(
+        absl::ResourceExhaustedError(absl::StrFormat(
+            "the generation has %d contributions, and --max-contributions is %d; reset the "
+            "accumulator, or raise the limit",
+            batch.count(), commons_.max_contributions)),
+        "max-contributions");
   }
   return batch.Add(contribution, charge);
 }

@@ -2,7 +2,9 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "proto/error_reason.h"
 #include "server/engine/accumulators/testing.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::accumulators {
 namespace {
@@ -83,6 +85,7 @@ TEST_F(Accumulators, KeepOneClosedGeneration) {
   EXPECT_EQ(closed->next_generation, Token());
   EXPECT_TRUE(Commit(counted).value().duplicate);
   EXPECT_THAT(Commit(late), Fails(StatusCode::kFailedPrecondition, "closed without"));
+  EXPECT_EQ(ReasonOf(Commit(late).status()), v1::ERROR_REASON_GENERATION_CLOSED);
   // A new generation has its own ids and shapes.
   EXPECT_FALSE(Commit(Make("x", {{5, 6}})).value().duplicate);
 
@@ -93,6 +96,7 @@ TEST_F(Accumulators, KeepOneClosedGeneration) {
   EXPECT_THAT(OutputsOf(Read(counted.generation)), ElementsAre(ElementsAre(1)));
   EXPECT_THAT(OutputsOf(Reset(Token())), ElementsAre(ElementsAre(5, 6)));
   EXPECT_THAT(Commit(counted), Fails(StatusCode::kFailedPrecondition, "(unknown generation)"));
+  EXPECT_EQ(ReasonOf(Commit(counted).status()), v1::ERROR_REASON_UNKNOWN_GENERATION);
   EXPECT_THAT(Reset(counted.generation), Fails(StatusCode::kFailedPrecondition, "neither"));
 }
 
@@ -203,6 +207,7 @@ TEST_F(Accumulators, LimitTheIdsOfAGeneration) {
   SetUp();
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   EXPECT_THAT(Commit(Make("y", {{1}})), Fails(StatusCode::kResourceExhausted, "--max-contrib"));
+  EXPECT_EQ(LimitOf(Commit(Make("y", {{1}})).status()), "max-contributions");
   EXPECT_EQ(Get()->Screen(Make("x", {{1}})), absl::OkStatus());
   ASSERT_TRUE(Reset(Token()).ok());
   EXPECT_TRUE(Commit(Make("y", {{1}})).ok());
@@ -216,6 +221,7 @@ TEST_F(Accumulators, CountStatesIdsNamesAndTheKeptGenerationAgainstTheQuota) {
   ASSERT_TRUE(Commit(Make("x", {model})).ok());
   // As cells it would be three times the size.
   EXPECT_THAT(Commit(Make("heavy", {model}, 1e300)), over);
+  EXPECT_EQ(LimitOf(Commit(Make("heavy", {model}, 1e300)).status()), "max-accumulator-bytes");
   EXPECT_THAT(registry_->Create({"accumulators/b"}), over);
   int ids = 0;
   while (ids < 100 && Commit(Make(absl::StrCat(ids), {model})).ok()) ++ids;

@@ -5,6 +5,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
 
@@ -28,7 +29,7 @@ void Generation::CountBytes() {
 
 absl::Status AboutKey(std::string_view key, const absl::Status& status) {
   if (status.ok() || key.empty()) return status;
-  return {status.code(), absl::StrFormat("key %s: %s", Quoted(key), status.message())};
+  return Reworded(status, absl::StrFormat("key %s: %s", Quoted(key), status.message()));
 }
 
 std::string NewToken() {

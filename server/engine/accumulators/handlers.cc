@@ -10,6 +10,7 @@
 #include "absl/time/clock.h"
 #include "kernels/jobs/reduce_job.h"
 #include "proto/convert.h"
+#include "proto/error_reason.h"
 #include "server/engine/accumulators/staging.h"
 #include "server/engine/reply.h"
 #include "server/engine/request.h"
@@ -153,8 +154,7 @@ absl::StatusOr<v1::ListAccumulatorsResponse> Handlers::List(
     if (!loaded.ok()) {
       v1::Accumulator& damaged = *response.add_accumulators();
       damaged.set_name(name);
-      damaged.mutable_error()->set_code(loaded.status().raw_code());
-      damaged.mutable_error()->set_message(loaded.status().message());
+      *damaged.mutable_error() = ToProto(loaded.status());
       continue;
     }
     const Registry::Handle& accumulator = *loaded;

@@ -1,6 +1,7 @@
 #include "server/engine/accumulators/quota.h"
 
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::accumulators {
@@ -25,10 +26,13 @@ void Quota::Share::Force(int64_t bytes) {
 absl::Status Quota::Share::CheckLocked(int64_t bytes) const {
   const int64_t more = bytes - bytes_;
   if (more <= 0 || more <= quota_.limit_ - quota_.used_) return absl::OkStatus();
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "this needs %d more bytes, and accumulators hold %d of the %d that --max-accumulator-bytes "
-      "allows, their previous generations included; delete some, or raise the limit",
-      more, quota_.used_, quota_.limit_));
+  return OverLimit(
+      absl::ResourceExhaustedError(absl::StrFormat(
+          "this needs %d more bytes, and accumulators hold %d of the %d that "
+          "--max-accumulator-bytes "
+          "allows, their previous generations included; delete some, or raise the limit",
+          more, quota_.used_, quota_.limit_)),
+      "max-accumulator-bytes");
 }
 
 void Quota::Share::Set(int64_t bytes) {

@@ -9,6 +9,7 @@
 #include "kernels/jobs/reduce_job.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/runtime/stream_copy.h"
+#include "proto/error_reason.h"
 #include "server/engine/accumulators/non_finite.h"
 #include "server/engine/digest.h"
 #include "server/engine/request.h"
@@ -70,8 +71,9 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request, cons
   const int count = request.parts_size();
   if (count == 0) return absl::InvalidArgumentError("parts is empty; send at least one tensor");
   if (count > kMaxParts) {
-    return absl::ResourceExhaustedError(
-        absl::StrFormat("parts has %d tensors; the most is %d", count, kMaxParts));
+    return OverLimit(absl::ResourceExhaustedError(
+                         absl::StrFormat("parts has %d tensors; the most is %d", count, kMaxParts)),
+                     /*flag=*/"");
   }
   std::vector<int> by_key(count);
   std::iota(by_key.begin(), by_key.end(), 0);

@@ -11,11 +11,13 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/cpu/allowance.h"
+#include "proto/error_reason.h"
 #include "server/engine/digest.h"
 #include "server/engine/host_memory.h"
 #include "tensor/io/bytes/file_stamp.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -39,7 +41,9 @@ std::string VersionOf(const FileStamp& stamp) {
 
 absl::Status About(std::string_view field, std::string_view path, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(field, " is ", Quoted(path), ", which ", status.message())};
+  const absl::Status named =
+      Reworded(status, absl::StrCat(field, " is ", Quoted(path), ", which ", status.message()));
+  return absl::IsAborted(status) ? WithReason(named, v1::ERROR_REASON_FILE_CHANGED) : named;
 }
 
 std::future<absl::Status> RunOn(WorkerPool& pool, std::function<absl::Status()> work) {

@@ -12,8 +12,10 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/cpu/backend.h"
+#include "proto/error_reason.h"
 #include "server/engine/call.h"
 #include "tensor/status_macros.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -122,6 +124,7 @@ TEST_F(FilesTest, AFileTruncatedWhileItIsReadIsAnError) {
         return absl::OkStatus();
       });
   EXPECT_EQ(status.code(), StatusCode::kAborted);
+  EXPECT_EQ(ReasonOf(status), v1::ERROR_REASON_FILE_CHANGED);
   EXPECT_THAT(status.message(), HasSubstr("became shorter"));
 }
 

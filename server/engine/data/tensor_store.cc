@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -38,10 +39,12 @@ absl::StatusOr<std::shared_ptr<StoredTensor>> TensorStore::Allocate(const View& 
   const int64_t charge = std::max(bytes, kLeastCharge);
   if (charge > quota_ - used_) Sweep(now);
   if (!Charge(charge)) {
-    return absl::ResourceExhaustedError(
-        absl::StrFormat("the tensor needs %d bytes, and stored tensors hold %d; the server's limit "
-                        "is %d (--max-stored-bytes)",
-                        charge, used_bytes(), quota_));
+    return OverLimit(
+        absl::ResourceExhaustedError(absl::StrFormat(
+            "the tensor needs %d bytes, and stored tensors hold %d; the server's limit "
+            "is %d (--max-stored-bytes)",
+            charge, used_bytes(), quota_)),
+        "max-stored-bytes");
   }
   std::shared_ptr<StoredTensor> tensor(new StoredTensor{.view = view, .bytes = bytes},
                                        [this, charge](const StoredTensor* gone) {
