@@ -1,9 +1,12 @@
 #include "server/default_state_dir.h"
 
 #include <cstdlib>
+#include <filesystem>
+#include <system_error>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 
 namespace tensorreduce {
 
@@ -20,7 +23,13 @@ std::string DefaultStateDirs() {
 std::string DefaultStateDir(std::string_view listen) {
   const std::string parent = DefaultStateDirs();
   if (parent.empty()) return "";
-  return absl::StrCat(parent, "/", absl::StrReplaceAll(listen, {{"%", "%25"}, {"/", "%2F"}}));
+  std::string name(listen);
+  // One relative path means different servers in different folders.
+  if (absl::ConsumePrefix(&listen, "unix:")) {
+    std::error_code unused;
+    name = "unix:" + std::filesystem::absolute(listen, unused).lexically_normal().string();
+  }
+  return absl::StrCat(parent, "/", absl::StrReplaceAll(name, {{"%", "%25"}, {"/", "%2F"}}));
 }
 
 }  // namespace tensorreduce

@@ -1,5 +1,7 @@
 #include "server/flags.h"
 
+#include <fcntl.h>
+
 #include <cmath>
 #include <cstdlib>
 #include <iostream>
@@ -73,7 +75,9 @@ void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
 }
 
 void AddServingFlags(CLI::App& app, ServerOptions& options) {
-  app.add_option("--listen", options.listen, "Where to serve; port 0 picks a free one")
+  app.add_option(
+         "--listen", options.listen,
+         "Where to serve; port 0 picks a free one, and unix:PATH is a socket for this user alone")
       ->type_name("HOST:PORT")
       ->check([](const std::string& text) { return text.empty() ? "it must be HOST:PORT" : ""; });
   AddChoice(app, "--backend", options.backend,
@@ -91,6 +95,18 @@ void AddServingFlags(CLI::App& app, ServerOptions& options) {
              "On SIGTERM, how long to go on taking calls after turning NOT_SERVING");
   AddSeconds(app, "--drain-timeout", options.drain_timeout,
              "How long the calls in flight then have to finish");
+}
+
+void AddExitFlag(CLI::App& app, std::optional<int>& descriptor) {
+  const auto set = [&descriptor](int number) {
+    if (fcntl(number, F_GETFD) < 0)
+      throw CLI::ValidationError("--exit-with-fd", "that descriptor is not open");
+    descriptor = number;
+  };
+  app.add_option_function<int>(
+         "--exit-with-fd", set,
+         "Stop, as on SIGTERM, when this inherited descriptor reaches end of file")
+      ->type_name("N");
 }
 
 void AddLimitFlags(CLI::App& app, Limits& limits) {
@@ -183,6 +199,7 @@ std::optional<int> ParseFlags(int argc, const char* const* argv, Flags& flags) {
       "line wins.");
   app.option_defaults()->always_capture_default();
   AddServingFlags(app, flags.server);
+  AddExitFlag(app, flags.exit_with_fd);
   app.option_defaults()->group("LIMITS");
   AddLimitFlags(app, flags.server.limits);
   app.option_defaults()->group("ACCUMULATORS");

@@ -18,6 +18,8 @@ struct Flags {
   ServerOptions server;
   spdlog::level::level_enum log_level = spdlog::level::info;
   LogFormat log_format = LogFormat::kText;
+  // The server stops when this descriptor reaches its end.
+  std::optional<int> exit_with_fd;
   // The variables that were used. The command line wins over them.
   std::vector<std::string> variables;
 };

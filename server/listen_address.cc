@@ -3,6 +3,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,7 +13,9 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
@@ -83,6 +86,23 @@ absl::StatusOr<ListenAddress> ListenAddress::Resolve(std::string_view address) {
   return resolved;
 }
 
+absl::StatusOr<ListenAddress> ListenAddress::ResolveOrSocket(std::string_view address) {
+  std::string_view path = address;
+  if (!absl::ConsumePrefix(&path, "unix:")) return Resolve(address);
+  // gRPC's own spelling is unix:///PATH.
+  while (path.starts_with("//")) path.remove_prefix(1);
+  // Clients would take a comma for the end of the address.
+  if (path.empty() || path.size() >= sizeof(sockaddr_un::sun_path) ||
+      path.find(',') != std::string_view::npos) {
+    return absl::InvalidArgumentError(
+        CantListen(address, "a socket's path must have 1 to 107 bytes, and no comma"));
+  }
+  ListenAddress resolved;
+  resolved.text_ = address;
+  resolved.socket_path_ = path;
+  return resolved;
+}
+
 bool ListenAddress::IsLoopback() const {
   for (const addrinfo* address = found_.get(); address != nullptr; address = address->ai_next) {
     if (!OnLoopback(*address)) return false;
@@ -96,7 +116,22 @@ absl::Status ListenAddress::CheckFree() const {
   return absl::UnavailableError(CantListen(text_, std::generic_category().message(error)));
 }
 
+absl::StatusOr<std::unique_ptr<SocketClaim>> ListenAddress::Claim() const {
+  if (socket_path_.empty()) {
+    TR_RETURN_IF_ERROR(CheckFree());
+    return nullptr;
+  }
+  absl::StatusOr<std::unique_ptr<SocketClaim>> claim = SocketClaim::Take(socket_path_);
+  if (!claim.ok()) return absl::UnavailableError(CantListen(text_, claim.status().message()));
+  return claim;
+}
+
+std::string ListenAddress::Uri() const {
+  return socket_path_.empty() ? text_ : "unix:" + absl::StrReplaceAll(socket_path_, {{"%", "%25"}});
+}
+
 std::string ListenAddress::WithPort(int port) const {
+  if (!socket_path_.empty()) return text_;
   return absl::StrCat(text_.substr(0, text_.rfind(':') + 1), port);
 }
 

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "server/socket_claim.h"
 
 struct addrinfo;
 
@@ -21,21 +22,30 @@ class ListenAddress {
  public:
   // Binds nothing. What is not HOST:PORT is INVALID_ARGUMENT, and an unknown name UNAVAILABLE.
   static absl::StatusOr<ListenAddress> Resolve(std::string_view address);
+  // The same, but it takes unix:PATH too.
+  static absl::StatusOr<ListenAddress> ResolveOrSocket(std::string_view address);
 
-  // Whether only this machine can reach every one of the host's addresses.
+  // Whether only this machine can reach the socket, or every one of the host's addresses.
   bool IsLoopback() const;
   // UNAVAILABLE, with the system's reason, if it can't be bound now.
   absl::Status CheckFree() const;
+  // In place of CheckFree where the address may be a socket. Keep the claim, which is null for a
+  // port, until gRPC has bound the address.
+  absl::StatusOr<std::unique_ptr<SocketClaim>> Claim() const;
 
   const std::string& text() const { return text_; }
-  // HOST:`port`.
+  // As gRPC must be given it.
+  std::string Uri() const;
+  // HOST:`port`, or unix:PATH.
   std::string WithPort(int port) const;
 
  private:
   ListenAddress() = default;
 
   std::string text_;
+  // One of these two is set.
   std::shared_ptr<addrinfo> found_;
+  std::string socket_path_;
 };
 
 }  // namespace tensorreduce

@@ -1,13 +1,18 @@
 #include "server/serve.h"
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <array>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <thread>
 
 #include "absl/strings/str_join.h"
@@ -43,6 +48,25 @@ int AwaitSignal(absl::Time deadline) {
     if (const int signal = sigtimedwait(&signals, nullptr, &timeout); signal > 0) return signal;
   }
   return 0;
+}
+
+// Doesn't wait. What it reads is dropped.
+bool HasEnded(int descriptor) {
+  pollfd watched{.fd = descriptor, .events = POLLIN};
+  if (poll(&watched, 1, 0) <= 0) return false;
+  std::array<char, 1 << 16> dropped;
+  const ssize_t size = read(descriptor, dropped.data(), dropped.size());
+  return size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR);
+}
+
+// What asked the server to stop, or nothing if it has failed.
+std::optional<std::string_view> AwaitStop(const Server& server, std::optional<int> descriptor) {
+  while (!server.failed()) {
+    if (const int signal = AwaitSignal(absl::Now() + kFailureCheckInterval))
+      return signal == SIGINT ? "SIGINT" : "SIGTERM";
+    if (descriptor && HasEnded(*descriptor)) return "the end of --exit-with-fd";
+  }
+  return std::nullopt;
 }
 
 void PrepareProcess() {
@@ -104,12 +128,9 @@ int Serve(int argc, const char* const* argv, const Server::WrapBackend& wrap) {
   }
   Server& server = **started;
   const std::jthread trimmer = ReturnFreePagesEvery(kTrimInterval);
-  int signal = 0;
-  while (signal == 0 && !server.failed()) signal = AwaitSignal(absl::Now() + kFailureCheckInterval);
-
   absl::Duration patience = kExitTimeout;
-  if (signal != 0) {
-    log->info("{}: finishing the calls in flight", signal == SIGINT ? "SIGINT" : "SIGTERM");
+  if (const std::optional<std::string_view> cause = AwaitStop(server, flags.exit_with_fd)) {
+    log->info("{}: finishing the calls in flight", *cause);
     patience += options.drain_delay + options.drain_timeout;
   }
   ForceExitBy(absl::Now() + patience, log);

@@ -43,9 +43,10 @@ constexpr std::chrono::seconds kCloseTimeout(1);
 constexpr std::chrono::milliseconds kFaultNotice(500);
 
 // None for an empty `text`.
-absl::StatusOr<std::optional<ListenAddress>> Resolve(const std::string& text) {
+absl::StatusOr<std::optional<ListenAddress>> Resolve(
+    const std::string& text, decltype(ListenAddress::Resolve) resolve = ListenAddress::Resolve) {
   if (text.empty()) return std::nullopt;
-  return ListenAddress::Resolve(text);
+  return resolve(text);
 }
 
 }  // namespace
@@ -103,7 +104,7 @@ class Server::Parts {
 
 // Mistakes in the options come first, before the GPU is opened and the accumulators are loaded.
 absl::Status Server::Parts::Start(MakeBackend make_backend) {
-  TR_ASSIGN_OR_RETURN(const auto address, Resolve(options_.listen));
+  TR_ASSIGN_OR_RETURN(const auto address, Resolve(options_.listen, ListenAddress::ResolveOrSocket));
   TR_ASSIGN_OR_RETURN(const auto health_address, Resolve(options_.health_listen));
   TR_ASSIGN_OR_RETURN(const auto metrics_address, Resolve(options_.metrics_listen));
   TR_ASSIGN_OR_RETURN(gate_, security::Gate::Open(options_.security, *log_,
@@ -158,9 +159,10 @@ absl::Status Server::Parts::Listen(const std::optional<ListenAddress>& address) 
   builder.RegisterService(&service_->methods());
   BoundTransport(engine_->limits(), builder);
   int port = 0;
+  std::unique_ptr<SocketClaim> claim;
   if (address) {
-    TR_RETURN_IF_ERROR(address->CheckFree());
-    builder.AddListeningPort(address->text(), gate_->NewCredentials(), &port);
+    TR_ASSIGN_OR_RETURN(claim, address->Claim());
+    builder.AddListeningPort(address->Uri(), gate_->NewCredentials(), &port);
   }
   server_ = builder.BuildAndStart();
   if (!server_) return absl::UnavailableError("gRPC can't listen on " + options_.listen);
