@@ -176,7 +176,9 @@ absl::Status MeasureFile(const std::string& ours) {
   std::ofstream file(path, std::ios::binary);
   const absl::Cord ones = Ones(bytes / 1024);
   for (int i = 0; i < 1024; ++i) file << ones;
-  if (!file.flush()) return absl::InternalError("can't write " + path);
+  // The server reads a file twice while anyone has it open for writing.
+  file.close();
+  if (!file) return absl::InternalError("can't write " + path);
   // Writing back would compete with whoever is measured first.
   sync();
 
