@@ -34,8 +34,8 @@
 
 namespace tensorreduce {
 
-struct Source {
-  Source(std::string path, absl::Cord bytes) : path(std::move(path)), bytes(std::move(bytes)) {
+struct SourceFile {
+  SourceFile(std::string path, absl::Cord bytes) : path(std::move(path)), bytes(std::move(bytes)) {
     this->bytes.Flatten();
   }
 
@@ -54,7 +54,7 @@ struct FileFormat {
 
   // Whether the bytes bear this format's signature, which counts for more than an extension.
   bool (*recognize)(std::string_view bytes);
-  absl::StatusOr<TensorFile> (*read)(const Source& source, const ReadOptions& options);
+  absl::StatusOr<TensorFile> (*read)(const SourceFile& source, const ReadOptions& options);
 
   // As in locate.h. `recognize` must make do with kHeaderProbeBytes.
   absl::StatusOr<int64_t> (*header_size)(const absl::Cord& start);

@@ -41,7 +41,7 @@ bool IsPickle(std::string_view bytes) {
   return bytes.ends_with('.') || bytes.substr(0, 24).find("\x8a\x0a\x6c\xfc\x9c\x46") != bytes.npos;
 }
 
-absl::StatusOr<TensorFile> Refuse(const Source& source, const ReadOptions&) {
+absl::StatusOr<TensorFile> Refuse(const SourceFile& source, const ReadOptions&) {
   const Foreign* const foreign = Find(source.flat());
   return foreign ? Invalid(foreign->advice) : RefusePickle();
 }

@@ -9,7 +9,7 @@ namespace tensorreduce {
 namespace {
 
 // Only --input-format brings such a file here.
-absl::Status CheckHasNoHeader(const Source& source) {
+absl::Status CheckHasNoHeader(const SourceFile& source) {
   for (const FileFormat* format : {&kNpyFormat, &kSafetensorsFormat, &kNpzFormat}) {
     // The other two signatures are short enough for numbers to spell them.
     if (format->recognize(source.flat()) &&
@@ -21,7 +21,7 @@ absl::Status CheckHasNoHeader(const Source& source) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& options) {
   TR_RETURN_IF_ERROR(CheckHasNoHeader(source));
   if (!options.dtype) {
     return Invalid(

@@ -26,7 +26,7 @@ const FileFormat* FindReader(Predicate matches) {
   return found == kFileFormats.end() ? nullptr : *found;
 }
 
-absl::StatusOr<TensorFile> ReadAs(const FileFormat& format, const Source& source,
+absl::StatusOr<TensorFile> ReadAs(const FileFormat& format, const SourceFile& source,
                                   const ReadOptions& options) {
   const auto read = [&] { return format.read(source, options); };
   // Of the other formats, only the header is read now.
@@ -34,7 +34,7 @@ absl::StatusOr<TensorFile> ReadAs(const FileFormat& format, const Source& source
                                                           : read();
 }
 
-absl::StatusOr<TensorFile> ReadSource(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> ReadSource(const SourceFile& source, const ReadOptions& options) {
   if (!options.format.empty()) {
     const FileFormat* const named = FindReader([&](auto& f) { return f.name == options.format; });
     if (named) return ReadAs(*named, source, options);

@@ -121,7 +121,7 @@ absl::StatusOr<std::string> ReadCells(const TableLayout& layout, const ColumnPla
   return table;
 }
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& options) {
   TR_RETURN_IF_ERROR(CheckUnpackedSize("decoding the text", source.bytes.size() * sizeof(wchar_t),
                                        options.max_unpacked_bytes));
   TR_ASSIGN_OR_RETURN(const std::string text, DecodeText(source.flat()));

@@ -12,7 +12,7 @@
 namespace tensorreduce {
 namespace {
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(source.bytes, options.dtype));
   TR_ASSIGN_OR_RETURN(const View view, NpyView(header, source.bytes.size()));
   const auto read = [header, file = source.bytes, limit = options.max_unpacked_bytes] {

@@ -39,7 +39,7 @@ Member MemberOf(const std::shared_ptr<ZipReader>& zip, const ZipEntry& entry,
   return {std::move(name), NpyView(*header, entry.size), read};
 }
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<ZipReader> zip, ZipReader::Open(source.bytes));
   TensorFile file;
   std::set<std::string> names;

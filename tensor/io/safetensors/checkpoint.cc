@@ -75,7 +75,7 @@ absl::StatusOr<FileContents> ReadRegularFile(const fs::path& path) {
 
 absl::StatusOr<TensorFile> ReadShard(const fs::path& path, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const FileContents contents, ReadRegularFile(path));
-  const Source source = {path, contents.bytes};
+  const SourceFile source = {path, contents.bytes};
   if (!kSafetensorsFormat.recognize(source.flat())) {
     if (kForeignFormat.recognize(source.flat())) return kForeignFormat.read(source, {});
     if (kNpzFormat.recognize(source.flat()) && Extension(source.path) == ".bin")
@@ -113,7 +113,7 @@ absl::StatusOr<TensorFile> JoinShards(const fs::path& folder, const Names& shard
   return file;
 }
 
-absl::StatusOr<TensorFile> ReadIndex(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> ReadIndex(const SourceFile& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(const WeightMap map, ParseIndex(source.flat()));
   if (source.path.empty())
     return Invalid("is an index, whose shards can be found only by its path");

@@ -37,7 +37,7 @@ absl::StatusOr<absl::Cord> ReadWidened(const WidenedType& type, const absl::Cord
   return ReadUnchanged(bytes, [&]() -> absl::StatusOr<absl::Cord> { return Widen(type, bytes); });
 }
 
-absl::StatusOr<TensorFile> Read(const Source& source, const ReadOptions& options) {
+absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& options) {
   TR_ASSIGN_OR_RETURN(std::vector<MemberRange> ranges,
                       ParseSafetensorsHeader(source.bytes, source.bytes.size()));
   TensorFile file;
