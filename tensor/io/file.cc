@@ -151,6 +151,13 @@ absl::StatusOr<absl::Cord> ReadStandardInput(int64_t max_unmapped_bytes) {
   return MapOrRead(STDIN_FILENO, stamp, kName, max_unmapped_bytes);
 }
 
+bool SyncNames(const std::string& folder) {
+  const int file = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (file < 0) return false;
+  const absl::Cleanup closer = [file] { close(file); };
+  return fsync(file) == 0 || errno == EINVAL;
+}
+
 struct FileWriter::State {
   ~State() {
     if (file >= 0) close(file);
@@ -202,12 +209,9 @@ struct FileWriter::State {
     }
     if (std::rename(temporary.c_str(), target.c_str()) != 0) return LastError("write");
     temporary_exists = false;
-    // The caller may now let go of its only other copy. Some file systems can't sync a folder.
-    const int folder = open((target.parent_path() / ".").c_str(), O_RDONLY | O_CLOEXEC);
-    if (folder >= 0) {
-      fsync(folder);
-      close(folder);
-    }
+    // The caller may now let go of its only other copy. A folder that can be written but not read
+    // can't be synced, and the file is in place either way.
+    SyncNames(target.parent_path() / ".");
     return absl::OkStatus();
   }
 

@@ -38,6 +38,9 @@ absl::StatusOr<absl::Cord> ReadStandardInput(int64_t max_unmapped_bytes);
 // descriptor that is named as /dev/stdout or /dev/fd/3 is, at its own position.
 absl::Status WriteFile(const std::string& path, const absl::Cord& bytes);
 
+// Makes the names in a folder outlast a power cut, where its file system can. False sets errno.
+bool SyncNames(const std::string& folder);
+
 // WriteFile in pieces. Without a successful Commit the path stays as it was.
 class FileWriter {
  public:

@@ -13,6 +13,7 @@
 #include "server/engine/accumulators/checksums.h"
 #include "server/engine/data/data_root.h"
 #include "tensor/io/escape.h"
+#include "tensor/io/file.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::accumulators {
@@ -31,11 +32,7 @@ absl::Status Failed(std::string_view verb, const fs::path& path) {
 }  // namespace
 
 absl::Status SyncFolder(const fs::path& path) {
-  const OpenFile folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  // Some file systems can't sync a folder.
-  if (folder.get() < 0 || (fsync(folder.get()) != 0 && errno != EINVAL))
-    return Failed("sync", path);
-  return absl::OkStatus();
+  return SyncNames(path) ? absl::OkStatus() : Failed("sync", path);
 }
 
 absl::Status MakeFolder(const fs::path& path) {
