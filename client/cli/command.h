@@ -4,8 +4,10 @@
 #define TENSORREDUCE_CLIENT_CLI_COMMAND_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/time/time.h"
@@ -33,6 +35,8 @@ struct Command {
   std::vector<std::string> tensors;
   std::string view;
   ReadOptions read;
+  // The options that set read.text, with their values as they were typed.
+  std::map<std::string_view, std::string> text_options;
 
   // A scan uses op, dims, out_dtype and skip_nan. A merge without --op has no op.
   v1::Reduction reduction;

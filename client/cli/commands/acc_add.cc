@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/inputs.h"
 #include "client/cli/rendering/table.h"
@@ -41,10 +40,9 @@ std::string IdOfCommand(const Command& command, const std::vector<Input>& inputs
     };
     (one(values), ...);
   };
-  const ReadOptions& read = command.read;
   add(ThisHost(), absl::StrFormat("%a", command.weight.value_or(1)), command.view,
-      command.placement.value_or(v1::Placement()).SerializeAsString(), command.offset.value_or(0),
-      read.text.skip_lines, absl::StrJoin(read.text.columns, ","));
+      command.placement.value_or(v1::Placement()).SerializeAsString(), command.offset.value_or(0));
+  for (const auto& [option, value] : command.text_options) add(option, value);
   for (const Input& input : inputs) {
     add(input.name, input.version);
     if (input.view.ok()) add(Name(input.view->dtype()), ShapeToString(input.view->shape()));

@@ -113,6 +113,17 @@ std::vector<Option> Input() {
   };
 }
 
+// Makes each option also note itself in Command::text_options.
+std::vector<Option> Noted(std::vector<Option> options) {
+  for (Option& option : options) {
+    option.read = [name = option.syntax.name, read = option.read](const std::string& x, Command& c) {
+      c.text_options[name] = x;
+      return read(x, c);
+    };
+  }
+  return options;
+}
+
 std::vector<Option> TextInput() {
   return {
       {{"--delimiter", "CHAR"},
@@ -290,7 +301,7 @@ const std::vector<OptionGroup>& OptionGroups() {
       {"Keeping", Keeping()},
       {"Load", Load()},
       {"Input", Input()},
-      {"CSV and TSV input", TextInput()},
+      {"CSV and TSV input", Noted(TextInput())},
       {"Output", Output()},
       {"Server", Server()},
       {"Security (each also as a variable, such as TENSORREDUCE_TLS_CA)", SecurityOptions()},

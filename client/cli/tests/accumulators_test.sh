@@ -95,6 +95,18 @@ check_running_a_command_again() {
   prints '' acc rm once
 }
 
+check_reading_a_table_another_way() {
+  local option count=0
+  printf '1\n-9\n' >gaps.csv
+  prints '' acc create ways --op sum --skip-nan
+  for option in --no-header --na-values=-9 --na-values=1 --decimal=. --empty=nan --totals=skip; do
+    matches "added; $((++count)) contributions?" acc add ways gaps.csv "$option"
+    matches 'duplicate.*' acc add ways gaps.csv "$option"
+  done
+  result '-40.0' acc get ways
+  prints '' acc rm ways
+}
+
 check_non_finite() {
   printf '1\nnan\n' >nan.csv
   prints '' acc create strict --op sum
@@ -107,6 +119,7 @@ check_non_finite() {
 check_one_tensor
 check_undelivered_reset
 check_running_a_command_again
+check_reading_a_table_another_way
 check_non_finite
 check_rounds
 check_models
