@@ -47,24 +47,22 @@ Sources FromLocalFile(const Command& command, Session& session) {
 
 Sources FromServerFile(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
-  TR_ASSIGN_OR_RETURN(const ServerFile file, LocateOnServer(client, command));
+  TR_ASSIGN_OR_RETURN(const std::vector<ServerTensor> members, LocateOnServer(client, command));
   std::vector<Source> sources;
-  sources.reserve(file.members.size());
-  const std::string place = absl::StrCat(
-      "--server-file ", std::filesystem::path(command.server_file).lexically_normal().native(), " ",
-      file.version);
-  for (const MemberRange& member : file.members) {
-    const auto describe = [path = command.server_file, version = file.version,
-                           start = member.offset_bytes](const View& view) {
+  sources.reserve(members.size());
+  for (const ServerTensor& member : members) {
+    const std::string place = absl::StrCat(
+        "--server-file ", std::filesystem::path(member.range.path()).lexically_normal().native(),
+        " ", member.range.version());
+    const auto describe = [range = member.range](const View& view) {
       const int64_t size = SizeOf(view.dtype());
       // As in Trim, elements keep their place within 16 bytes.
       const int64_t skipped = view.span_begin() * size / 16 * 16;
       const int64_t bytes = view.span_end() * size - skipped;
       v1::Tensor tensor = ViewToProto(view.WithoutPrefix(skipped / size), bytes);
-      tensor.mutable_file()->set_path(path);
-      tensor.mutable_file()->set_offset_bytes(start + skipped);
+      *tensor.mutable_file() = range;
+      tensor.mutable_file()->set_offset_bytes(range.offset_bytes() + skipped);
       tensor.mutable_file()->set_size_bytes(bytes);
-      tensor.mutable_file()->set_version(version);
       return tensor;
     };
     sources.push_back({member.name, member.view, describe, place});

@@ -7,31 +7,21 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/rendering/text.h"
+#include "proto/convert.h"
+#include "proto/error_reason.h"
+#include "tensor/io/read.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
 namespace {
 
-absl::StatusOr<absl::Cord> ReadStart(const Client& client, const std::string& path,
-                                     const v1::FileInfo& info, int64_t size) {
-  // An elementwise maximum returns its input.
-  v1::ReduceRequest request;
-  request.mutable_reduction()->set_op(v1::OP_MAX);
-  request.mutable_reduction()->set_elementwise(true);
-  v1::Tensor& bytes = *request.mutable_input();
-  bytes.set_dtype(v1::DATA_TYPE_UINT8);
-  bytes.add_shape(size);
-  bytes.mutable_file()->set_path(path);
-  bytes.mutable_file()->set_size_bytes(size);
-  bytes.mutable_file()->set_version(info.version());
-  TR_ASSIGN_OR_RETURN(const v1::ReduceResponse response, client.Reduce(request));
-  return response.output().data();
-}
-
-absl::StatusOr<std::vector<MemberRange>> LocateRaw(const Command& command, int64_t file_size) {
+absl::StatusOr<std::vector<ServerTensor>> LocateRaw(const Client& client, const Command& command) {
+  v1::GetFileInfoRequest request;
+  request.set_path(command.server_file);
+  TR_ASSIGN_OR_RETURN(const v1::FileInfo info, client.GetFileInfo(request));
+  const int64_t file_size = info.size_bytes();
   const DType dtype = *command.read.dtype;
   const int64_t offset = command.offset.value_or(0);
   const int64_t rest = std::max<int64_t>(file_size - offset, 0);
@@ -51,67 +41,61 @@ absl::StatusOr<std::vector<MemberRange>> LocateRaw(const Command& command, int64
   const bool fits = count && *count <= rest / SizeOf(dtype) && offset <= file_size;
   const int64_t size = fits ? *count * SizeOf(dtype) : 0;
   if (!fits || (size != rest && (!command.offset || open != shape.end()))) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "has %d bytes from offset %d, which don't make %s of shape %s; check --dtype, --shape and "
-        "--offset",
-        rest, offset, Name(dtype), ShapeToString(asked)));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s: has %d bytes from offset %d, which don't make %s of shape %s; check "
+                        "--dtype, --shape and "
+                        "--offset",
+                        command.server_file, rest, offset, Name(dtype), ShapeToString(asked)));
   }
-  return std::vector<MemberRange>{{"", View::Create(dtype, shape, {}, 0, size), offset, size}};
+  ServerTensor raw = {.view = View::Create(dtype, shape, {}, 0, size)};
+  raw.range.set_path(command.server_file);
+  raw.range.set_offset_bytes(offset);
+  raw.range.set_version(info.version());
+  return std::vector{raw};
 }
 
-bool PromisesAHeader(const std::string& path) {
-  return absl::EndsWithIgnoreCase(path, ".npy") || absl::EndsWithIgnoreCase(path, ".safetensors");
-}
-
-absl::StatusOr<std::vector<MemberRange>> Locate(const Client& client, const Command& command,
-                                                const v1::FileInfo& info) {
-  const std::string& path = command.server_file;
-  const int64_t file_size = info.size_bytes();
-  const auto as_raw = [&] {
-    absl::StatusOr<std::vector<MemberRange>> raw = LocateRaw(command, file_size);
-    return raw.ok() ? raw : About(path, raw.status());
-  };
-  if (command.offset) return as_raw();
-  TR_ASSIGN_OR_RETURN(const absl::Cord probe,
-                      ReadStart(client, path, info, std::min(file_size, kHeaderProbeBytes)));
-  const bool has_format = ShowsAFormat(path, probe);
-  if (command.read.dtype && !has_format) return as_raw();
-
-  const absl::StatusOr<int64_t> header_size = HeaderSize(probe, file_size);
-  if (!header_size.ok()) {
-    absl::Status error = About(path, header_size.status());
-    if (PromisesAHeader(path)) return error;
-    return Advised(
-        error, has_format ? "give it as a local FILE, or for raw bytes give --dtype and --offset 0"
-                          : "for raw bytes, give --dtype and --shape");
-  }
-  TR_ASSIGN_OR_RETURN(const absl::Cord header, ReadStart(client, path, info, *header_size));
-  absl::StatusOr<std::vector<MemberRange>> members =
-      LocateMembers(header, file_size, command.read.dtype);
-  if (!members.ok()) return About(path, members.status());
-  for (MemberRange& member : *members) {
-    if (member.view.ok() &&
-        (command.read.dtype.value_or(member.view->dtype()) != member.view->dtype() ||
-         command.read.shape.value_or(member.view->shape()) != member.view->shape())) {
-      member.view = About(
-          member.name,
-          absl::InvalidArgumentError(absl::StrFormat(
-              "its header says %s of shape %s; leave out --dtype and --shape, or give --offset too",
-              Name(member.view->dtype()), ShapeToString(member.view->shape()))));
-    }
-    if (!member.view.ok()) member.view = About(path, member.view.status());
-  }
-  return members;
+absl::StatusOr<View> ViewOf(const v1::FileInfo::Member& member, const ReadOptions& read) {
+  if (member.has_error()) return FromProto(member.error());
+  const v1::Tensor& tensor = member.tensor();
+  TR_ASSIGN_OR_RETURN(View view,
+                      ViewFromProto(tensor, tensor.file().size_bytes(), "the reply's tensor"));
+  if (read.dtype.value_or(view.dtype()) == view.dtype() &&
+      read.shape.value_or(view.shape()) == view.shape())
+    return view;
+  return About(
+      member.key(),
+      absl::InvalidArgumentError(absl::StrFormat(
+          "its header says %s of shape %s; leave out --dtype and --shape, or give --offset too",
+          Name(view.dtype()), ShapeToString(view.shape()))));
 }
 
 }  // namespace
 
-absl::StatusOr<ServerFile> LocateOnServer(const Client& client, const Command& command) {
+absl::StatusOr<std::vector<ServerTensor>> LocateOnServer(const Client& client,
+                                                         const Command& command) {
+  if (command.offset) return LocateRaw(client, command);
   v1::GetFileInfoRequest request;
   request.set_path(command.server_file);
-  TR_ASSIGN_OR_RETURN(const v1::FileInfo info, client.GetFileInfo(request));
-  TR_ASSIGN_OR_RETURN(std::vector<MemberRange> members, Locate(client, command, info));
-  return ServerFile{info.version(), std::move(members)};
+  request.set_return_tensors(true);
+  if (command.read.dtype) request.set_untyped_dtype(ToProto(*command.read.dtype));
+  const absl::StatusOr<v1::FileInfo> info = client.GetFileInfo(request);
+  if (ReasonOf(info.status()) == v1::ERROR_REASON_UNKNOWN_FORMAT) {
+    if (NamesAFormat(command.server_file)) {
+      return Advised(info.status(),
+                     "give it as a local FILE, or for raw bytes give --dtype and --offset 0");
+    }
+    if (command.read.dtype) return LocateRaw(client, command);
+    return Advised(info.status(), "for raw bytes, give --dtype and --shape");
+  }
+  TR_RETURN_IF_ERROR(info.status());
+  std::vector<ServerTensor> tensors;
+  tensors.reserve(info->tensors_size());
+  for (const v1::FileInfo::Member& member : info->tensors()) {
+    absl::StatusOr<View> view = ViewOf(member, command.read);
+    if (!view.ok()) view = About(command.server_file, view.status());
+    tensors.push_back({member.key(), std::move(view), member.tensor().file()});
+  }
+  return tensors;
 }
 
 }  // namespace tensorreduce::cli

@@ -1,5 +1,4 @@
-// Finds the tensors in a file on the server. The service knows files only as ranges of bytes, so
-// the file's header is read through a reduction of those.
+// Finds the tensors in a file or a checkpoint on the server.
 
 #ifndef TENSORREDUCE_CLIENT_CLI_SERVER_FILE_H_
 #define TENSORREDUCE_CLIENT_CLI_SERVER_FILE_H_
@@ -10,18 +9,21 @@
 #include "absl/status/statusor.h"
 #include "client/cli/command.h"
 #include "client/client.h"
-#include "tensor/io/locate.h"
+#include "tensor/view.h"
 
 namespace tensorreduce::cli {
 
-struct ServerFile {
-  // The one that `members` are true of. Every range that is read must name it.
-  std::string version;
-  std::vector<MemberRange> members;
+struct ServerTensor {
+  std::string name;
+  // A view of the range, or why this tensor alone can't be used.
+  absl::StatusOr<View> view;
+  // With the version that `view` is true of.
+  v1::FileRange range;
 };
 
-// Of --server-file: by its header, or as raw bytes by --dtype, --shape and --offset.
-absl::StatusOr<ServerFile> LocateOnServer(const Client& client, const Command& command);
+// Of --server-file: by its headers, or as raw bytes by --dtype, --shape and --offset.
+absl::StatusOr<std::vector<ServerTensor>> LocateOnServer(const Client& client,
+                                                         const Command& command);
 
 }  // namespace tensorreduce::cli
 

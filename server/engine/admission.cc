@@ -27,17 +27,24 @@ absl::Status CheckNeed(int64_t bytes, int64_t limit, std::string_view kind, std:
 
 Admission::Ticket::~Ticket() {
   if (admission_ == nullptr) return;
+  Release();
   const absl::MutexLock lock(admission_->mutex_);
   Usage& usage = admission_->usage_;
   --usage.calls;
   usage.request_bytes -= request_bytes_;
   usage.window_bytes -= window_bytes_;
+}
+
+void Admission::Ticket::Release() {
   if (!claim_) return;
+  const absl::MutexLock lock(admission_->mutex_);
+  Usage& usage = admission_->usage_;
   if (const Claim& claim = **claim_; claim.granted) {
     usage.memory.host -= claim.need.host;
     usage.memory.backend -= claim.need.backend;
   }
   admission_->claims_.erase(*claim_);
+  claim_.reset();
   admission_->Grant();
 }
 

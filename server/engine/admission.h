@@ -45,8 +45,10 @@ class Admission {
     // shrinks. UNAVAILABLE if there is no room for it.
     absl::Status GrowWindow(int64_t bytes);
     // Waits for the memory for as long as `check` passes. RESOURCE_EXHAUSTED at once if it is more
-    // than there is. A call reserves once, so none waits while it holds any.
+    // than there is. A call has one reservation at a time, so none waits while it holds any.
     absl::Status Reserve(MemoryNeed need, absl::FunctionRef<absl::Status()> check);
+    // Gives the reservation back.
+    void Release();
 
    private:
     friend class Admission;

@@ -33,6 +33,8 @@ class Call {
   virtual absl::Status Check() const { return absl::OkStatus(); }
   // Waits for memory, which the call keeps until its reply is sent. At most once.
   virtual absl::Status Reserve(MemoryNeed need);
+  // For a handler that has freed all it reserved, and may then reserve again.
+  void Release() { ticket_.Release(); }
   // For a thread and for memory.
   double waited_seconds() const { return waited_seconds_; }
 

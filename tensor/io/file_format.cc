@@ -1,20 +1,15 @@
 #include "tensor/io/file_format.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <optional>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "tensor/io/bytes/file_watch.h"
 #include "tensor/io/errors.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
-
-std::string Extension(std::string_view path) {
-  return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
-}
 
 bool HasExtensionOf(const FileFormat& format, std::string_view path) {
   const std::string extension = Extension(path);
@@ -56,5 +51,14 @@ void AddPlace(std::string_view place, TensorFile& file) {
     member.read = [where, read = std::move(member.read)] { return At(where, read()); };
   }
 }
+
+constinit const FileFormat kForeignFormat = {
+    .extensions = kPickleExtensions,
+    .recognize = [](std::string_view bytes) { return !CheckNotForeign(bytes).ok(); },
+    .read = [](const SourceFile& source, const ReadOptions&) -> absl::StatusOr<TensorFile> {
+      TR_RETURN_IF_ERROR(CheckNotForeign(source.flat()));
+      return RefusePickle();
+    },
+};
 
 }  // namespace tensorreduce

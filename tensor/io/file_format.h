@@ -6,7 +6,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -16,9 +15,9 @@
 #include "absl/strings/cord.h"
 #include "absl/types/span.h"
 #include "tensor/io/file.h"
-#include "tensor/io/locate.h"
 #include "tensor/io/member.h"
 #include "tensor/io/read_options.h"
+#include "tensor/io/signatures.h"
 
 // In the order in which they try to recognize a file.
 #define TR_FOR_EACH_FILE_FORMAT(X) \
@@ -56,11 +55,6 @@ struct FileFormat {
   bool (*recognize)(std::string_view bytes);
   absl::StatusOr<TensorFile> (*read)(const SourceFile& source, const ReadOptions& options);
 
-  // As in locate.h. `recognize` must make do with kHeaderProbeBytes.
-  absl::StatusOr<int64_t> (*header_size)(const absl::Cord& start);
-  absl::StatusOr<std::vector<MemberRange>> (*locate)(const absl::Cord& start, int64_t file_size,
-                                                     std::optional<DType> untyped);
-
   // Gets exactly one tensor unless `holds_many`. Names are distinct, and UTF-8.
   absl::StatusOr<absl::Cord> (*encode)(absl::Span<const NamedTensor> tensors);
   bool holds_many;
@@ -76,8 +70,6 @@ inline constexpr std::array kFileFormats = {
 #undef TR_X
 };
 
-// In lower case, with its dot.
-std::string Extension(std::string_view path);
 bool HasExtensionOf(const FileFormat& format, std::string_view path);
 
 // The name to store in a format that needs one.

@@ -1,4 +1,4 @@
-// Finds the tensors of a .npy or .safetensors file that lies elsewhere, from its header alone.
+// Finds the tensors of a .npy or .safetensors file from its header alone.
 //
 //   TR_ASSIGN_OR_RETURN(const int64_t size, HeaderSize(Fetch(kHeaderProbeBytes), file_size));
 //   TR_ASSIGN_OR_RETURN(const auto members, LocateMembers(Fetch(size), file_size));
@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -42,10 +41,6 @@ absl::StatusOr<int64_t> HeaderSize(const absl::Cord& start, int64_t file_size);
 // `untyped` is as ReadOptions::dtype, for a .npy file that doesn't name its type.
 absl::StatusOr<std::vector<MemberRange>> LocateMembers(const absl::Cord& start, int64_t file_size,
                                                        std::optional<DType> untyped = std::nullopt);
-
-// Whether a file's name or first bytes show a format, so that it isn't raw elements. A mere
-// likeness to .safetensors doesn't count.
-bool ShowsAFormat(std::string_view path, const absl::Cord& start);
 
 }  // namespace tensorreduce
 

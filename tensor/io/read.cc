@@ -12,7 +12,7 @@
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
-#include "tensor/io/safetensors/checkpoint.h"
+#include "tensor/io/safetensors/checkpoint_format.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -47,9 +47,9 @@ absl::StatusOr<TensorFile> ReadSource(const SourceFile& source, const ReadOption
       FindReader([&](auto& f) { return f.recognize != nullptr && f.recognize(source.flat()); });
   if (format) {
     absl::StatusOr<TensorFile> file = format->read(source, options);
-    // Only safetensors is told by a guess, and a true header goes on with a name in quotes.
+    // Only safetensors is told by a guess.
     const bool guessed = format == &kSafetensorsFormat && !HasExtensionOf(*format, source.path) &&
-                         source.flat().substr(8, 2) != "{\"";
+                         !SurelySafetensors(source.flat());
     if (file.ok() || !options.dtype || !guessed) return file;
     return absl::Status(file.status().code(),
                         absl::StrCat(file.status().message(),
@@ -131,6 +131,12 @@ absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const ReadOpt
 absl::StatusOr<TensorFile> DecodeTensorFile(const std::string& path, const absl::Cord& bytes,
                                             const ReadOptions& options) {
   return Decode(path, path, {bytes, ""}, options);
+}
+
+bool NamesAFormat(std::string_view path) {
+  return std::ranges::any_of(kFileFormats, [&](const FileFormat* format) {
+    return format != &kRawFormat && HasExtensionOf(*format, path);
+  });
 }
 
 std::vector<std::string_view> ReadableFormats() {

@@ -30,6 +30,9 @@ absl::StatusOr<TensorFile> OpenTensorFile(const std::string& path, const ReadOpt
 absl::StatusOr<TensorFile> DecodeTensorFile(const std::string& path, const absl::Cord& bytes,
                                             const ReadOptions& options = {});
 
+// Whether the extension says that a file holds something other than raw elements.
+bool NamesAFormat(std::string_view path);
+
 // The values of ReadOptions::format.
 std::vector<std::string_view> ReadableFormats();
 

@@ -23,7 +23,7 @@ absl::StatusOr<std::vector<size_t>> SelectNames(absl::Span<const std::string_vie
                                                 absl::Span<const std::string> patterns,
                                                 bool only_one = false);
 
-// The same for anything with a `name`, such as Member and MemberRange.
+// The same for anything with a `name`, such as Member.
 template <typename T>
 absl::StatusOr<std::vector<T>> Select(const std::vector<T>& members,
                                       absl::Span<const std::string> patterns,

@@ -37,6 +37,7 @@ std::vector<std::string> FuzzSeeds() {
 
   std::vector<std::string> seeds = {
       Step("GetServerInfo", ""),
+      Step("GetFileInfo", "path: './file' return_tensors: true untyped_dtype: DATA_TYPE_BFLOAT16"),
       Step("Reduce", StrCat("input", matrix, rows, "state", state, "return_state: true weight: 2")),
       Step("Reduce",
            StrCat("input", bytes,

@@ -93,7 +93,7 @@ std::vector<Option> Input() {
        "In place of a file: a tensor that `put` stored",
        Read(Text, &Command::stored)},
       {{"--server-file", "PATH"},
-       "In place of a file: one under the server's --data-root",
+       "In place of a file: one, or a folder, under the server's --data-root",
        Read(Text, &Command::server_file)},
       {{"--input-format", "FORMAT"},
        "npy, npz, safetensors, csv, tsv or raw; by default the file's own",
@@ -116,7 +116,8 @@ std::vector<Option> Input() {
 // Makes each option also note itself in Command::text_options.
 std::vector<Option> Noted(std::vector<Option> options) {
   for (Option& option : options) {
-    option.read = [name = option.syntax.name, read = option.read](const std::string& x, Command& c) {
+    option.read = [name = option.syntax.name, read = option.read](const std::string& x,
+                                                                  Command& c) {
       c.text_options[name] = x;
       return read(x, c);
     };

@@ -11,6 +11,10 @@ head -c 139 x.npy >root/short.npy
 # Sparse, and ending in a 5.
 npy_header '|u1' '(5368709121,)' >root/5GiB.npy && truncate -s +5G root/5GiB.npy
 printf '\5' >>root/5GiB.npy
+mkdir root/shards
+cp model.safetensors root/shards/m-1-of-2.safetensors
+safetensors 'c:I8:2:\x05\x06' >root/shards/m-2-of-2.safetensors
+echo '{"weight_map": {"c": "m-2-of-2.safetensors"}}' >root/shards/last.json
 start_server --data-root root
 time='20[0-9-]+T[0-9:]+Z'
 
@@ -46,6 +50,10 @@ prints '[  4 258]' sum --server-file fortran.npy --dim 1
 prints '[0 5]' max --server-file 5GiB.npy --view '[-2:]' --dim none
 prints $'a.w: 10\nb.bias: 7\nb.w: 3.0' sum --server-file model.safetensors
 prints "$(ctl stats model.safetensors)" stats --server-file model.safetensors
+prints "$(ctl stats root/shards)" stats --server-file shards
+prints '[ 5 11]' cumsum --server-file shards/ --tensor c
+matches '(c: )?11' sum --server-file shards/last.json
+refuses 1 'is a directory' sum --server-file shards --dtype int8 --offset 0
 prints '[ 6 22 38]' sum --server-file x.bin --dtype int8 --shape -1,4 --dim 1
 prints '22' sum --server-file x.npy --dtype int8 --shape 4 --offset 132
 prints '' put y --server-file model.safetensors --tensor a.w

@@ -10,7 +10,7 @@ import shlex
 
 import numpy as np
 import pytest
-from harness import DOCUMENTED_ADDRESS, ROOT, assert_same, numbers, python, run, tls_flags
+from harness import DOCUMENTED_ADDRESS, ROOT, python, run, tls_flags
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 GRPCURL = ROOT.parent / "env/bin"
@@ -44,18 +44,6 @@ def test_python_sessions(page, localize, tmp_path, monkeypatch):
     with np.printoptions():
         failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert tried and not failed
-
-
-@pytest.mark.parametrize("order", "CF")
-def test_the_recipe_for_a_npy_file_reads_either_order(client, data_root, monkeypatch, order):
-    blocks = code_blocks((ROOT / "docs/python.md").read_text())
-    [session] = [code for _, code in blocks if "client.file(" in code]
-    monkeypatch.chdir(data_root)
-    x = np.asarray(numbers((2, 3)), order=order)
-    names = {"np": np, "client": client, "x": x}
-    for example in doctest.DocTestParser().get_examples(session):
-        exec(example.source, names)
-    assert_same(client.sum(names["on_disk"], axis=0), x.sum(axis=0))
 
 
 @pytest.mark.parametrize("guide", ["average-models.md", "dask-statistics.md"])

@@ -1,5 +1,6 @@
 """Stored tensors and files on the server."""
 
+import json
 import pickle
 from datetime import UTC, datetime, timedelta
 
@@ -25,16 +26,38 @@ VIEWS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["stored", "stored transposed", "file", "Fortran file"])
+def save_safetensors(path, **members):
+    """Each member is a dtype's code and an array."""
+    header, data = {}, b""
+    for key, (code, x) in members.items():
+        offsets = [len(data), len(data) + x.nbytes]
+        header[key] = {"dtype": code, "shape": x.shape, "data_offsets": offsets}
+        data += x.tobytes()
+    text = json.dumps(header).encode()
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+
+@pytest.fixture(
+    scope="module", params=["stored C", "stored F", "raw C", "raw F", "npy C", "npy F", "shard C"]
+)
 def handle(request, client, data_root):
-    x = X if request.param in ("stored", "file") else np.asfortranarray(X)
-    if request.param.startswith("stored"):
+    kind, order = request.param.split()
+    x = np.asarray(X, order=order)
+    if kind == "stored":
         with client.put("views", x) as stored:
             yield stored
+    elif kind == "npy":
+        np.save(data_root / "x.npy", x)
+        yield client.file("x.npy")
+    elif kind == "shard":
+        save_safetensors(
+            data_root / "views/a.safetensors", odd=("U8", np.ones(3, "u1")), x=("I16", x)
+        )
+        yield client.file("views")["x"]
     else:
         np.save(data_root / "x.npy", x)
         offset = np.load(data_root / "x.npy", mmap_mode="r").offset
-        order = "C" if x is X else "F"
         yield client.file("x.npy", x.dtype, x.shape, offset=offset, order=order)
 
 
@@ -143,3 +166,40 @@ def test_a_wrong_file_is_an_error(client, data_root, name):
         client.sum(client.file(name, "u1", 4))
     with pytest.raises(TypeError, match="little-endian"):
         client.file(name, ">i2", 1)
+
+
+def test_a_checkpoint_is_a_mapping_whose_members_fail_alone(client, data_root, name):
+    save_safetensors(data_root / name / "1.safetensors", w=("I16", X), z=("C64", np.ones(1, "c8")))
+    save_safetensors(data_root / name / "2.safetensors", scalar=("F64", np.array(2.5)))
+    model = pickle.loads(pickle.dumps(client.file(name)))
+    assert (list(model), "z" in model, model.get("absent")) == (["w", "z", "scalar"], True, None)
+    assert client.sum(model["scalar"]) == 2.5
+    with pytest.raises(tr.InvalidArgumentError, match=r'"z".*C64'):
+        model["z"]
+    total = client.create_accumulator(name, "sum", axis=())
+    total.add(client.file(f"{name}/2.safetensors"))
+    assert total.result() == {"scalar": 2.5}
+
+
+def test_a_handle_from_a_header_is_refused_once_the_file_changes(client, data_root, name):
+    path = f"{name}.npy"
+    np.save(data_root / path, X)
+    old = client.file(path)
+    np.save(data_root / path, X.view("f2"))
+    with pytest.raises(tr.Error, match="has changed"):
+        client.sum(old[1])
+    assert client.file(path).dtype == np.float16
+
+
+def test_a_dtype_alone_names_what_a_header_leaves_open(client, data_root, name):
+    path = f"{name}.npy"
+    np.save(data_root / path, np.array([0x3F80, 0x4000], "u2").view("V2"))
+    assert client.sum(client.file(path, "bfloat16")) == 3
+    np.save(data_root / path, X)
+    with pytest.raises(TypeError, match="header says"):
+        client.file(path, "bfloat16")
+    with pytest.raises(TypeError, match="both a dtype and a shape"):
+        client.file(path, "int16", offset=128)
+    X.tofile(data_root / name)
+    with pytest.raises(tr.InvalidArgumentError, match=r"isn't \.npy"):
+        client.file(name)

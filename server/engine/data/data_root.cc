@@ -71,7 +71,7 @@ absl::StatusOr<OpenFile> OpenRegular(int folder, const std::string& name, Secret
   return file;
 }
 
-absl::StatusOr<OpenFile> Walk(int root, std::string_view path, Secrets& secrets) {
+absl::StatusOr<OpenFile> Walk(int root, std::string_view path, bool folder_too, Secrets& secrets) {
   if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos)
     return absl::InvalidArgumentError("a path has under 4,096 bytes, none of them zero");
   if (path.starts_with('/')) return Outside();
@@ -106,11 +106,14 @@ absl::StatusOr<OpenFile> Walk(int root, std::string_view path, Secrets& secrets)
       folders.push_back(std::move(next));
     } else if (!names.empty()) {
       return absl::NotFoundError("it goes through a file as if that were a folder");
-    } else if (S_ISREG(about.st_mode)) {
-      return OpenRegular(folder, name, secrets);
+    } else {
+      return S_ISREG(about.st_mode) ? OpenRegular(folder, name, secrets) : NotRegular();
     }
   }
-  return NotRegular();
+  if (!folder_too) return NotRegular();
+  OpenFile last(openat(folders.empty() ? root : folders.back().get(), ".", O_RDONLY | O_CLOEXEC));
+  if (last.get() < 0) return Failed();
+  return last;
 }
 
 }  // namespace
@@ -137,13 +140,17 @@ absl::StatusOr<DataRoot> DataRoot::Open(const std::string& folder,
   return DataRoot(std::move(root), std::move(secrets));
 }
 
+absl::StatusOr<OpenFile> DataRoot::Find(std::string_view path, bool folder_too) const {
+  Secrets secrets(secrets_);
+  absl::StatusOr<OpenFile> file = Walk(folder_.get(), path, folder_too, secrets);
+  secrets.Look();
+  if (!secrets.passed_any()) return file;
+  return absl::PermissionDeniedError("a server never serves its state, key or tokens as data");
+}
+
 absl::StatusOr<OpenFile> DataRoot::OpenForReading(std::string_view path,
                                                   std::string_view field) const {
-  Secrets secrets(secrets_);
-  absl::StatusOr<OpenFile> file = Walk(folder_.get(), path, secrets);
-  secrets.Look();
-  if (secrets.passed_any())
-    file = absl::PermissionDeniedError("a server never serves its state, key or tokens as data");
+  absl::StatusOr<OpenFile> file = Find(path, false);
   if (file.ok()) return file;
   return absl::Status(file.status().code(),
                       absl::StrCat(field, " is ", Quoted(path), "; ", file.status().message()));

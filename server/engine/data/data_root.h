@@ -28,6 +28,8 @@ class OpenFile {
 
   // Negative if opening failed.
   int get() const { return descriptor_; }
+  // Once something else has taken over closing it.
+  void Release() { descriptor_ = -1; }
 
  private:
   int descriptor_;
@@ -43,10 +45,16 @@ class DataRoot {
   // Relative links are followed while they stay under the root. A way out is PERMISSION_DENIED,
   // whether or not anything is there. Messages start with `field`, and don't show the root.
   absl::StatusOr<OpenFile> OpenForReading(std::string_view path, std::string_view field) const;
+  // The same for a folder too, with messages that leave out the path.
+  absl::StatusOr<OpenFile> OpenFileOrFolder(std::string_view path) const {
+    return Find(path, true);
+  }
 
  private:
   DataRoot(OpenFile folder, std::vector<std::string> secrets)
       : folder_(std::move(folder)), secrets_(std::move(secrets)) {}
+
+  absl::StatusOr<OpenFile> Find(std::string_view path, bool folder_too) const;
 
   OpenFile folder_;
   std::vector<std::string> secrets_;

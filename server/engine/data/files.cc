@@ -34,11 +34,6 @@ int DefaultThreads() {
   return static_cast<int>(std::clamp<int64_t>(most, 2, kMaxThreads));
 }
 
-std::string VersionOf(const FileStamp& stamp) {
-  return absl::StrFormat("%x-%x-%x", stamp.size, absl::ToUnixNanos(stamp.modified),
-                         absl::ToUnixNanos(stamp.born));
-}
-
 absl::Status About(std::string_view field, std::string_view path, const absl::Status& status) {
   if (status.ok()) return status;
   const absl::Status named =
@@ -54,6 +49,11 @@ std::future<absl::Status> RunOn(WorkerPool& pool, std::function<absl::Status()> 
 }
 
 }  // namespace
+
+std::string VersionOf(const FileStamp& stamp) {
+  return absl::StrFormat("%x-%x-%x", stamp.size, absl::ToUnixNanos(stamp.modified),
+                         absl::ToUnixNanos(stamp.born));
+}
 
 // A file as a request found it.
 struct Files::Reading {
@@ -187,14 +187,6 @@ absl::StatusOr<std::unique_ptr<Source>> Files::Open(const Wanted& wanted, std::s
   const bool trusted = range.size() == 0 || StampShowsWrites(file.get(), *stamp);
   return std::make_unique<Range>(*this, Reading{path, std::move(path_field), *stamp}, range,
                                  trusted ? nullptr : DoubtsOf(call));
-}
-
-absl::StatusOr<Files::Info> Files::Describe(const std::string& path, std::string_view field) const {
-  TR_ASSIGN_OR_RETURN(const OpenFile file, root_.OpenForReading(path, field));
-  const absl::StatusOr<FileStamp> stamp = StampOf(file.get());
-  if (!stamp.ok()) return About(field, path, stamp.status());
-  AwaitNextTick(*stamp);
-  return Info{stamp->size, VersionOf(*stamp)};
 }
 
 std::shared_ptr<Files::Doubts> Files::DoubtsOf(const Call& call) {

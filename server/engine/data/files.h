@@ -23,6 +23,11 @@
 
 namespace tensorreduce {
 
+struct FileStamp;
+
+// What callers know a file's contents by. It outlasts a restart of the server or of its host.
+std::string VersionOf(const FileStamp& stamp);
+
 class Files {
  public:
   // `backend` must outlive this, and this its sources. 0 threads picks a number from the cores.
@@ -33,7 +38,7 @@ class Files {
     int64_t offset = 0;
     // None means the rest of the file.
     std::optional<int64_t> size = std::nullopt;
-    // From Describe, or empty for any.
+    // From VersionOf, or empty for any.
     std::string version = "";
   };
   // `field` is the path to the FileRange in its request. Reading is ABORTED if the file has changed
@@ -41,12 +46,7 @@ class Files {
   absl::StatusOr<std::unique_ptr<Source>> Open(const Wanted& wanted, std::string_view field,
                                                const Call& call);
 
-  struct Info {
-    int64_t size;
-    // It outlasts a restart of the server or of its host.
-    std::string version;
-  };
-  absl::StatusOr<Info> Describe(const std::string& path, std::string_view field) const;
+  const DataRoot& root() const { return root_; }
 
  private:
   class Range;

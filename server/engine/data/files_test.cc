@@ -14,6 +14,7 @@
 #include "kernels/cpu/backend.h"
 #include "proto/error_reason.h"
 #include "server/engine/call.h"
+#include "server/engine/data/file_info.h"
 #include "tensor/status_macros.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
@@ -183,18 +184,23 @@ TEST_F(FilesTest, AVersionOutlastsTheServerButNoWriteOrReplacement) {
   const auto open = [&](const std::string& version) {
     return files_->Open({.path = "a/data", .version = version}, "file", call_).status().code();
   };
-  const Files::Info info = files_->Describe("a/data", "path").value();
-  EXPECT_EQ(info.size, 10);
+  const auto describe = [&](const char* path) {
+    v1::GetFileInfoRequest request;
+    request.set_path(path);
+    return DescribeFile(files_->root(), WithDefaults({}, 0), request, call_);
+  };
+  const v1::FileInfo info = describe("a/data").value();
+  EXPECT_EQ(info.size_bytes(), 10);
   files_.emplace(DataRoot::Open(root_).value(), *backend_, 2);
-  EXPECT_EQ(open(info.version), StatusCode::kOk);
+  EXPECT_EQ(open(info.version()), StatusCode::kOk);
   std::ofstream(root_ / "a/data") << "9876543210";
-  EXPECT_EQ(open(info.version), StatusCode::kAborted);
+  EXPECT_EQ(open(info.version()), StatusCode::kAborted);
 
-  const std::string next = files_->Describe("a/data", "path").value().version;
+  const std::string next = describe("a/data").value().version();
   std::ofstream(root_ / "new") << "0123456789";
   fs::rename(root_ / "new", root_ / "a/data");
   EXPECT_EQ(open(next), StatusCode::kAborted);
-  EXPECT_EQ(files_->Describe("../outside", "path").status().code(), StatusCode::kPermissionDenied);
+  EXPECT_EQ(describe("../outside").status().code(), StatusCode::kPermissionDenied);
 }
 
 }  // namespace

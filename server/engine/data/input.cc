@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "proto/convert.h"
+#include "server/engine/data/file_info.h"
 #include "server/engine/data/files.h"
 #include "server/engine/data/tensor_store.h"
 #include "server/engine/resources.h"
@@ -87,13 +88,9 @@ absl::StatusOr<Input> Inputs::OpenFileRange(const v1::Tensor& message, std::stri
 }
 
 absl::StatusOr<v1::FileInfo> Inputs::GetFileInfo(const v1::GetFileInfoRequest& request,
-                                                 Call& /*call*/) const {
+                                                 Call& call) const {
   if (files_ == nullptr) return NoDataRoot("path");
-  TR_ASSIGN_OR_RETURN(const Files::Info info, files_->Describe(request.path(), "path"));
-  v1::FileInfo message;
-  message.set_size_bytes(info.size);
-  message.set_version(info.version);
-  return message;
+  return DescribeFile(files_->root(), limits_, request, call);
 }
 
 absl::StatusOr<Input> Inputs::WithView(const v1::Tensor& message, std::string_view field,

@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file_format.h"
-#include "tensor/io/foreign_format.h"
+#include "tensor/io/locate.h"
 #include "tensor/io/npy.h"
 #include "tensor/io/npy/npy_header.h"
 #include "tensor/io/npy/zip.h"
@@ -91,10 +91,7 @@ absl::StatusOr<absl::Cord> Encode(absl::Span<const NamedTensor> tensors) {
 constinit const FileFormat kNpzFormat = {
     .name = "npz",
     .extensions = {".npz"},
-    .recognize =
-        [](std::string_view bytes) {
-          return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
-        },
+    .recognize = LooksLikeZip,
     .read = Read,
     .encode = Encode,
     .holds_many = true,

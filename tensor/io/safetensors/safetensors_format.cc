@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <optional>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -19,12 +18,6 @@
 
 namespace tensorreduce {
 namespace {
-
-// There is no magic number, but the length is under 2^32 and an object follows it.
-bool Recognize(std::string_view bytes) {
-  return bytes.size() > kSafetensorsLengthBytes &&
-         bytes.substr(4).starts_with(std::string_view("\0\0\0\0{", 5));
-}
 
 absl::StatusOr<absl::Cord> ReadWidened(const WidenedType& type, const absl::Cord& bytes,
                                        int64_t limit) {
@@ -52,18 +45,6 @@ absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& opt
     if (range.widened != nullptr) file.members.back().widened_from = range.widened->name;
   }
   return file;
-}
-
-absl::StatusOr<std::vector<MemberRange>> Locate(const absl::Cord& start, int64_t file_size,
-                                                std::optional<DType> /*untyped*/) {
-  TR_ASSIGN_OR_RETURN(std::vector<MemberRange> ranges, ParseSafetensorsHeader(start, file_size));
-  for (MemberRange& range : ranges) {
-    if (range.widened == nullptr) continue;
-    range.view = Invalid("is ", range.widened->name,
-                         ", which has to be widened and so can't be read in place; give the file "
-                         "as a local FILE, without --server-file");
-  }
-  return ranges;
 }
 
 absl::StatusOr<absl::Cord> Encode(absl::Span<const NamedTensor> given) {
@@ -101,10 +82,8 @@ absl::StatusOr<absl::Cord> Encode(absl::Span<const NamedTensor> given) {
 constinit const FileFormat kSafetensorsFormat = {
     .name = "safetensors",
     .extensions = {".safetensors"},
-    .recognize = Recognize,
+    .recognize = LooksLikeSafetensors,
     .read = Read,
-    .header_size = SafetensorsHeaderSize,
-    .locate = Locate,
     .encode = Encode,
     .holds_many = true,
 };

@@ -75,7 +75,7 @@ TEST(SafetensorsTest, WideningKeepsToTheLimitOnMemoryAndIsNotDoneInPlace) {
   const std::string file = File("{" + Entry("a", "F8_E8M0", "2", "0,2") + "}", "ab");
   EXPECT_THAT(Contents(Decode("m", file, {.max_unpacked_bytes = 3})), HasSubstr("needs 4 bytes"));
   EXPECT_THAT(LocateMembers(absl::Cord(file), file.size()).value().at(0).view.status().message(),
-              HasSubstr("give the file as a local FILE"));
+              HasSubstr("as a local FILE"));
 }
 
 TEST(SafetensorsTest, NamesTheDamage) {

@@ -25,7 +25,7 @@ from ._errors import (
 )
 from ._reduction import Function, Op, Placement, Reduction, State
 from ._remote import RemoteTensor
-from ._stored import StoredTensor
+from ._stored import RemoteTensors, StoredTensor
 from ._tasks import Execution, Outcome, Task
 from ._torch import to_torch
 
@@ -52,6 +52,7 @@ __all__ = [
     "Receipt",
     "Reduction",
     "RemoteTensor",
+    "RemoteTensors",
     "ResourceExhaustedError",
     "ServerInfo",
     "Snapshot",

@@ -209,6 +209,9 @@ class Client(NamedReductions[Input, Result], NamedScans):
         """All of them, in order of name."""
         return _stored.list_all(self._transport)
 
+    @overload
+    def file(self, path: str | os.PathLike[str], dtype: DTypeLike | None = None) -> Any: ...
+    @overload
     def file(
         self,
         path: str | os.PathLike[str],
@@ -217,9 +220,29 @@ class Client(NamedReductions[Input, Result], NamedScans):
         *,
         offset: int = 0,
         order: Literal["C", "F"] = "C",
-    ) -> RemoteTensor:
-        """An array `offset` bytes into a file under the server's --data-root. Makes no call."""
-        return _stored.file(self._transport, path, dtype, shape, offset, order)
+    ) -> RemoteTensor: ...
+    def file(
+        self,
+        path: str | os.PathLike[str],
+        dtype: DTypeLike | None = None,
+        shape: int | Sequence[int] | None = None,
+        *,
+        offset: int = 0,
+        order: Literal["C", "F"] = "C",
+    ) -> Any:
+        """What a file or a checkpoint's folder under the server's --data-root holds.
+
+        A .npy file gives a `RemoteTensor`, and a .safetensors file or a checkpoint gives a mapping
+        of them by name. A `dtype` alone is for a .npy file that names none, as with bfloat16.
+
+        With a `dtype` and a `shape`, it is the raw array `offset` bytes into any file, and no call
+        is made.
+        """
+        if shape is not None and dtype is not None:
+            return _stored.raw_file(self._transport, os.fspath(path), dtype, shape, offset, order)
+        if shape is not None or offset != 0 or order != "C":
+            raise TypeError("raw elements need both a dtype and a shape")
+        return _stored.described_file(self._transport, os.fspath(path), dtype)
 
     def create_accumulator(
         self,

@@ -21,6 +21,8 @@ class FileRange:
     path: str
     offset_bytes: int
     size_bytes: int
+    # Empty for whatever the file holds at the time of a call.
+    version: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """Tensors that a server keeps in its backend's memory, and files beside it."""
 
+import copy
 import math
 import operator
-import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
@@ -12,8 +12,8 @@ import numpy as np
 
 from . import _contract as pb
 from . import _resources
-from ._dtypes import Array, DTypeLike, from_wire, is_torch_dtype, supported
-from ._errors import AlreadyExistsError
+from ._dtypes import Array, DType, DTypeLike, from_wire, is_torch_dtype, supported, to_wire
+from ._errors import AlreadyExistsError, Error, error_for
 from ._inputs import Input, attach
 from ._layout import row_major_strides
 from ._reduction import check_choice
@@ -64,6 +64,35 @@ class StoredTensor(RemoteTensor):
         return pb.Tensor(stored_tensor=_resource_name(self.name))
 
 
+class RemoteTensors(Mapping[str, RemoteTensor]):
+    """The tensors of a .safetensors file or a checkpoint on the server, by name.
+
+    Taking one that can't be read where it lies raises an error that says why.
+    """
+
+    def __init__(self, path: str, members: dict[str, RemoteTensor | Error]) -> None:
+        self._path = path
+        self._members = members
+
+    def __getitem__(self, key: str) -> RemoteTensor:
+        member = self._members[key]
+        if isinstance(member, Error):
+            raise copy.copy(member)
+        return member
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._members
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __repr__(self) -> str:
+        return f"<RemoteTensors: {len(self)} of {self._path!r}>"
+
+
 def put(
     transport: Transport, name: str, a: Input, ttl: _resources.Lifetime, replace: bool
 ) -> StoredTensor:
@@ -88,9 +117,28 @@ def list_all(transport: Transport) -> list[StoredTensor]:
     return [_handle(transport, stored) for page in pages for stored in page.stored_tensors]
 
 
-def file(
+def described_file(
+    transport: Transport, path: str, dtype: DTypeLike | None
+) -> RemoteTensor | RemoteTensors:
+    untyped = None if dtype is None else to_wire(dtype)
+    request = pb.GetFileInfoRequest(path=path, return_tensors=True, untyped_dtype=untyped)
+    members: dict[str, RemoteTensor | Error] = {}
+    for member in transport.call(Call(request), pb.FileInfo).message.tensors:
+        if member.HasField("error"):
+            members[member.key] = error_for(member.error.code, member.error.message)
+            continue
+        file = member.tensor.file
+        part = FileRange(file.path, file.offset_bytes, file.size_bytes, file.version)
+        members[member.key] = tensor = RemoteTensor(transport, part, *_layout(member.tensor))
+        if dtype is not None and tensor.dtype != supported(dtype):
+            raise TypeError(f"dtype is {supported(dtype)}, but the header says {tensor!r}")
+    tensors = RemoteTensors(path, members)
+    return tensors[""] if list(tensors) == [""] else tensors
+
+
+def raw_file(
     transport: Transport,
-    path: str | os.PathLike[str],
+    path: str,
     dtype: DTypeLike,
     shape: int | Sequence[int],
     offset: int,
@@ -104,7 +152,7 @@ def file(
     if not is_torch_dtype(dtype) and np.dtype(dtype) != element:
         raise TypeError(f"dtype is {dtype}, but the server reads only little-endian files")
     strides = row_major_strides(sizes) if order == "C" else row_major_strides(sizes[::-1])[::-1]
-    part = FileRange(os.fspath(path), offset, math.prod(sizes) * element.itemsize)
+    part = FileRange(path, offset, math.prod(sizes) * element.itemsize)
     return RemoteTensor(transport, part, element, sizes, strides, 0)
 
 
@@ -112,15 +160,16 @@ def _resource_name(name: str) -> str:
     return f"storedTensors/{name}"
 
 
+def _layout(view: pb.Tensor) -> tuple[DType, tuple[int, ...], tuple[int, ...], int]:
+    strides = tuple(view.strides[: len(view.shape)]) or row_major_strides(view.shape)
+    return from_wire(view.dtype), tuple(view.shape), strides, view.offset
+
+
 def _handle(transport: Transport, stored: pb.StoredTensor) -> StoredTensor:
-    view = stored.tensor
     return StoredTensor(
         transport,
         StoredBuffer.of(stored),
-        from_wire(view.dtype),
-        tuple(view.shape),
-        tuple(view.strides[: len(view.shape)]) or row_major_strides(view.shape),
-        view.offset,
+        *_layout(stored.tensor),
         _resources.short_name(stored),
         stored.size_bytes,
         *_resources.times(stored),

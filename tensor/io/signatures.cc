@@ -1,17 +1,15 @@
-#include "tensor/io/foreign_format.h"
+#include "tensor/io/signatures.h"
 
-#include <algorithm>
-#include <string_view>
+#include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "tensor/io/errors.h"
-#include "tensor/io/file_format.h"
 
 namespace tensorreduce {
 namespace {
 
 using namespace std::string_view_literals;
 
-// Files that are often taken for ones that we read.
 struct Foreign {
   std::string_view magic;
   std::string_view advice;
@@ -28,12 +26,6 @@ constexpr Foreign kForeign[] = {
     {"\xd0\xcf\x11\xe0", "is a spreadsheet or other Office file; save it as CSV"},
 };
 
-const Foreign* Find(std::string_view bytes) {
-  const auto* const found = std::ranges::find_if(
-      kForeign, [&](const Foreign& foreign) { return bytes.starts_with(foreign.magic); });
-  return found == std::end(kForeign) ? nullptr : found;
-}
-
 // Protocols 2 to 5. Raw bytes could start alike, so the end counts too, except in PyTorch's older
 // files: those start with a pickled magic number, and end in data.
 bool IsPickle(std::string_view bytes) {
@@ -41,12 +33,31 @@ bool IsPickle(std::string_view bytes) {
   return bytes.ends_with('.') || bytes.substr(0, 24).find("\x8a\x0a\x6c\xfc\x9c\x46") != bytes.npos;
 }
 
-absl::StatusOr<TensorFile> Refuse(const SourceFile& source, const ReadOptions&) {
-  const Foreign* const foreign = Find(source.flat());
-  return foreign ? Invalid(foreign->advice) : RefusePickle();
+}  // namespace
+
+std::string Extension(std::string_view path) {
+  return absl::AsciiStrToLower(std::filesystem::path(path).extension().string());
 }
 
-}  // namespace
+bool LooksLikeZip(std::string_view bytes) {
+  return bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6");
+}
+
+// The length is under 2^32, and an object follows it.
+bool LooksLikeSafetensors(std::string_view bytes) {
+  return bytes.size() > 8 && bytes.substr(4).starts_with("\0\0\0\0{"sv);
+}
+
+bool SurelySafetensors(std::string_view bytes) {
+  return LooksLikeSafetensors(bytes) && bytes.substr(9).starts_with('"');
+}
+
+absl::Status CheckNotForeign(std::string_view bytes) {
+  for (const Foreign& foreign : kForeign) {
+    if (bytes.starts_with(foreign.magic)) return Invalid(foreign.advice);
+  }
+  return IsPickle(bytes) ? RefusePickle() : absl::OkStatus();
+}
 
 absl::Status RefusePickle() {
   return Invalid(
@@ -54,11 +65,5 @@ absl::Status RefusePickle() {
       "if you trust it, load it in Python and save it with safetensors.torch.save_file or "
       "numpy.savez");
 }
-
-constinit const FileFormat kForeignFormat = {
-    .extensions = {".pt", ".pth", ".ckpt", ".pkl", ".pickle", ".joblib"},
-    .recognize = [](std::string_view bytes) { return Find(bytes) != nullptr || IsPickle(bytes); },
-    .read = Refuse,
-};
 
 }  // namespace tensorreduce
