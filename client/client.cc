@@ -257,17 +257,23 @@ absl::StatusOr<v1::ResetAccumulatorResponse> Client::ResetAccumulator(
   auto response = Send(call, &Header::mutable_reset_accumulator, &Reply::mutable_reset_accumulator,
                        fixed, options);
   if (response.ok() && fixed.hold() && !request.hold()) {
-    v1::ResetAccumulatorRequest release;
-    release.set_name(fixed.name());
-    release.set_generation(fixed.generation());
     // The result is worth more than this error, which at worst makes the next reset repeat it.
-    ResetAccumulator(release).IgnoreError();
+    ReleaseGeneration(fixed.name(), fixed.generation()).IgnoreError();
   }
   if (response.ok() || !call.in_doubt()) return response;
   return WithAdvice(
       response.status(),
       absl::StrFormat(R"(the reset may have happened: repeat it with generation "%s")",
                       absl::Utf8SafeCHexEscape(fixed.generation())));
+}
+
+absl::Status Client::ReleaseGeneration(std::string_view name, std::string_view generation) const {
+  // With none, a reset would discard the open round.
+  if (generation.empty()) return absl::InvalidArgumentError("name the generation to release");
+  v1::ResetAccumulatorRequest release;
+  release.set_name(name);
+  release.set_generation(generation);
+  return ResetAccumulator(release).status();
 }
 
 }  // namespace tensorreduce

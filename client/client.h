@@ -8,7 +8,8 @@
 //
 // Each method is the RPC of its name in reduce.proto, except that the `data` of a request or reply
 // may have any size. The client streams what one message should not carry, so a caller never sets
-// `streamed_bytes`. An error from the server keeps its code and message.
+// `streamed_bytes`. An error from the server keeps its code, message and reason
+// (proto/error_reason.h).
 
 #ifndef TENSORREDUCE_CLIENT_CLIENT_H_
 #define TENSORREDUCE_CLIENT_CLIENT_H_
@@ -97,12 +98,14 @@ class Client {
   //
   // With no `generation`, an id and contents that the previous generation counted are refused, and
   // a reset is for the held generation, if there is one. A reset holds its generation until the
-  // result is in hand. To hold it until the result is stored, set `hold`, and then repeat the call
-  // without it.
+  // result is in hand. To hold it until the result is stored, set `hold`, and afterwards call
+  // ReleaseGeneration.
   absl::StatusOr<v1::ContributeResponse> Contribute(const v1::ContributeRequest& request,
                                                     const CallOptions& options = {}) const;
   absl::StatusOr<v1::ResetAccumulatorResponse> ResetAccumulator(
       const v1::ResetAccumulatorRequest& request, const CallOptions& options = {}) const;
+  // Says that a held generation's result was delivered. It repeats that reset, without `hold`.
+  absl::Status ReleaseGeneration(std::string_view name, std::string_view generation) const;
 
  private:
   Client(std::shared_ptr<client_internal::Connections> connections, const ClientOptions& options);

@@ -3,16 +3,17 @@
 #include <array>
 #include <atomic>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/client.h"
 #include "client/client_testing.h"
+#include "client/fake_dns.h"
 #include "client/fake_server.h"
 #include "client/internal/call.h"
 #include "client/internal/connections.h"
@@ -109,32 +110,31 @@ TEST(ListTest, NamedThingsAreRefused) {
 // Servers "0" to "2" share a port, on three loopback addresses that one name may stand for.
 class NameTest : public ::testing::Test {
  protected:
-  struct Zone {
-    std::mutex mutex;
-    std::vector<std::string> hosts;
-  };
-
   NameTest() {
     for (int i = 0; i < 3; ++i) Start(i);
-    const auto look_up = [zone = zone_](const std::string&) {
-      const std::lock_guard lock(zone->mutex);
-      return zone->hosts;
-    };
-    connections_ = client_internal::Connections::To(absl::StrCat("localhost:", port_), {},
-                                                    {look_up, absl::ZeroDuration()})
-                       .value();
+    const client_internal::NameService names = {
+        .dns_server = dns_.address(),
+        .look_up = [this](const std::string&) { return dns_.hosts(); },
+        .max_age = absl::Seconds(1)};
+    connections_ =
+        client_internal::Connections::To(absl::StrCat("replicas.test:", port_), {}, names).value();
   }
 
   static std::string Host(int i) { return absl::StrCat("127.0.77.", i + 1); }
 
   void Start(int i) {
-    port_ = servers_.at(i).emplace(Says(absl::StrCat(i)), nullptr, port_, Host(i)).port();
+    const auto serve = [this, i, says = Says(absl::StrCat(i))](auto&... arguments) {
+      return refusing_ == i ? grpc::Status(grpc::StatusCode::UNAVAILABLE, "not now")
+                            : says(arguments...);
+    };
+    port_ = servers_.at(i).emplace(serve, nullptr, port_, Host(i)).port();
   }
 
   void Publish(const std::vector<int>& servers) {
-    const std::lock_guard lock(zone_->mutex);
-    zone_->hosts.clear();
-    for (const int i : servers) zone_->hosts.push_back(Host(i));
+    std::vector<std::string> hosts;
+    hosts.reserve(servers.size());
+    for (const int i : servers) hosts.push_back(Host(i));
+    dns_.set_hosts(hosts);
   }
 
   // The name of the server that answers, or the error.
@@ -157,8 +157,9 @@ class NameTest : public ::testing::Test {
   }
 
   int port_ = 0;
+  std::atomic<int> refusing_ = -1;
   std::array<std::optional<FakeServer>, 3> servers_;
-  const std::shared_ptr<Zone> zone_ = std::make_shared<Zone>();
+  FakeDns dns_;
   std::shared_ptr<client_internal::Connections> connections_;
 };
 
@@ -175,7 +176,39 @@ TEST_F(NameTest, ALookupThatFailsChangesNothing) {
   Publish({1});
   ASSERT_EQ(Ask(false), "1");
   Publish({});
-  for (int i = 0; i < 50; ++i) ASSERT_EQ(Ask(false), "1");
+  // Long enough for two channels to reach their age.
+  for (int i = 0; i < 50; ++i) {
+    ASSERT_EQ(Ask(false), "1");
+    absl::SleepFor(absl::Milliseconds(50));
+  }
+}
+
+TEST_F(NameTest, ManyCallersLoseNoCallToAReplicaThatRefuses) {
+  Publish({0, 1});
+  ASSERT_TRUE(Reaches("0") && Reaches("1"));
+  refusing_ = 0;
+  std::vector<std::jthread> callers(8);
+  for (std::jthread& caller : callers) {
+    caller = std::jthread([&] {
+      for (int i = 0; i < 100; ++i) EXPECT_EQ(Ask(false), "1");
+    });
+  }
+}
+
+TEST_F(NameTest, AnOverloadOfItsOnlyServerIsNotMultiplied) {
+  Publish({0});
+  ASSERT_EQ(Ask(false), "0");
+  refusing_ = 0;
+  EXPECT_THAT(Ask(false), HasSubstr("not now"));
+  EXPECT_THAT(servers_[0]->requests(), SizeIs(1 + 4));
+}
+
+TEST_F(NameTest, StatelessCallsFollowOneServerToItsNewAddress) {
+  Publish({0});
+  ASSERT_EQ(Ask(false), "0");
+  servers_[0].reset();
+  Publish({1});
+  EXPECT_TRUE(Reaches("1"));
 }
 
 TEST_F(NameTest, AnAddressWithNoServerIsPassedOver) {
@@ -220,11 +253,14 @@ TEST_F(NameTest, NamedThingsFollowOneServerToItsNewAddress) {
   EXPECT_TRUE(Reaches("1", /*named=*/true));
 }
 
-TEST_F(NameTest, NamedThingsFollowOneServerThoughItsOldAddressAnswers) {
+TEST_F(NameTest, NamedThingsFollowOneServerThoughAnotherTakesItsOldAddress) {
   Publish({0});
   ASSERT_EQ(Ask(true), "0");
   Publish({1});
+  servers_[0].reset();
+  Start(0);
   EXPECT_TRUE(Reaches("1", /*named=*/true));
+  EXPECT_THAT(servers_[0]->requests(), IsEmpty());
 }
 
 TEST_F(NameTest, NamedThingsConnectOnlyToWhatTheNameConfirms) {
@@ -234,14 +270,11 @@ TEST_F(NameTest, NamedThingsConnectOnlyToWhatTheNameConfirms) {
   Publish({});
   EXPECT_EQ(Ask(true), "0") << "a connection that is open needs no name";
 
-  // Another replica is given the address, and stateless calls find it there.
+  // Another replica is given the address.
   servers_[0].reset();
   Start(0);
-  ASSERT_EQ(Ask(false), "0");
   EXPECT_THAT(Ask(true), HasSubstr("doesn't resolve"));
-  Publish({1});
-  EXPECT_TRUE(Reaches("1", /*named=*/true));
-  EXPECT_THAT(servers_[0]->requests(), SizeIs(1));
+  EXPECT_THAT(servers_[0]->requests(), IsEmpty());
 }
 
 TEST(LocalhostTest, ServesEveryKindOfCall) {

@@ -175,6 +175,12 @@ TEST(ExactlyOnceTest, AResetKeepsItsGeneration) {
   EXPECT_THAT(generations, ElementsAre("", "g1", "g1", "g1"));
 }
 
+TEST(ExactlyOnceTest, AReleaseOfNoGenerationResetsNothing) {
+  FakeServer server(InTurn({}));
+  EXPECT_TRUE(absl::IsInvalidArgument(server.Connect().ReleaseGeneration("accumulators/a", "")));
+  EXPECT_THAT(server.requests(), SizeIs(0));
+}
+
 TEST(ExactlyOnceTest, AnUnknownOutcomeSaysWhatToRepeat) {
   FakeServer server(InTurn(std::vector(1000, Busy())));
   const Client client = server.Connect({.retry_budget = absl::Milliseconds(20)});

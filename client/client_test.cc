@@ -13,6 +13,8 @@
 #include "gmock/gmock.h"
 #include "grpcpp/create_channel.h"
 #include "gtest/gtest.h"
+#include "proto/error_reason.h"
+#include "proto/status.h"
 
 namespace tensorreduce {
 namespace {
@@ -75,33 +77,22 @@ class DeadPort {
   std::string address_;
 };
 
-TEST(OldServerTest, CarriesMoreThanFourMebibytesEachWay) {
-  FakeServer server(Echo);
-  const v1::ReduceRequest request = RequestOfMebibytes(5);
-  EXPECT_TRUE(server.Connect().Reduce(request).value().output().data() == request.input().data());
+TEST(ClientTest, StreamsWhatWasRefusedForItsSizeWhateverTheWords) {
+  const auto refusing = [](const char* flag) {
+    return Fails(ToGrpc(OverLimit(absl::ResourceExhaustedError("no"), flag)));
+  };
+  const FakeServer big(refusing("max-message-bytes"), Replies({"reply { reduce {} }"}));
+  EXPECT_EQ(big.Connect().Reduce({}).status(), absl::OkStatus());
+  const FakeServer many(refusing("max-elements"), Replies({"reply { reduce {} }"}));
+  EXPECT_EQ(LimitOf(many.Connect().Reduce({}).status()), "max-elements");
 }
 
-TEST(OldServerTest, RefusesARequestThatProtobufCannotCarry) {
-  FakeServer server(Echo);
-  const absl::Status status = server.Connect().Reduce(RequestOfMebibytes(2048)).status();
-  EXPECT_EQ(status.code(), absl::StatusCode::kResourceExhausted);
-  EXPECT_THAT(status.message(), HasSubstr("2 GiB"));
-}
-
-TEST(OldServerTest, ItsRefusalOfASizeStands) {
-  FakeServer server(Fails({grpc::StatusCode::RESOURCE_EXHAUSTED, "big (--max-message-bytes)"}));
-  EXPECT_EQ(server.Connect().Reduce({}).status(),
-            absl::ResourceExhaustedError("big (--max-message-bytes)"));
-  EXPECT_THAT(server.requests(), SizeIs(1));
-}
-
-TEST(OldServerTest, ASinkGetsTheUnaryReply) {
+TEST(ClientTest, ASinkGetsAUnaryReply) {
   FakeServer server(Echo);
   CollectingSink sink;
   const auto request =
       Parse<v1::ReduceRequest>("input { dtype: DATA_TYPE_UINT8 shape: 2 values: [97, 98] }");
-  EXPECT_EQ(server.Connect(kStreamAll).Reduce(request, {.sink = &sink})->output().streamed_bytes(),
-            2);
+  EXPECT_EQ(server.Connect().Reduce(request, {.sink = &sink})->output().streamed_bytes(), 2);
   EXPECT_EQ(sink.tensors[0].data(), "ab");
 }
 

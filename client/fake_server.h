@@ -30,7 +30,7 @@ class FakeServer final : private v1::ReduceService::Service {
   using Handler = std::function<grpc::Status(Context&, const v1::StreamHeader&, v1::StreamReply&)>;
   using StreamHandler = std::function<grpc::Status(Context&, Wire&)>;
 
-  // Without `stream` it is a server from before Stream. Port 0 picks a free one.
+  // Without `stream`, `unary` also gets the header of each stream. Port 0 picks a free one.
   explicit FakeServer(Handler unary, StreamHandler stream = nullptr, int port = 0,
                       const std::string& host = "127.0.0.1")
       : unary_(std::move(unary)), stream_(std::move(stream)) {
@@ -49,7 +49,7 @@ class FakeServer final : private v1::ReduceService::Service {
   }
   std::shared_ptr<grpc::Channel> InProcessChannel() { return server_->InProcessChannel({}); }
 
-  // The unary requests so far, and the connections that they came over.
+  // The requests that `unary` has had, and the connections that they came over.
   std::vector<v1::StreamHeader> requests() {
     const std::lock_guard lock(mutex_);
     return requests_;
@@ -92,7 +92,19 @@ class FakeServer final : private v1::ReduceService::Service {
 #undef TR_SERVE
 
   grpc::Status Stream(Context* context, Wire* wire) override {
-    return stream_ ? stream_(*context, *wire) : grpc::Status(grpc::StatusCode::UNIMPLEMENTED, "");
+    if (stream_) return stream_(*context, *wire);
+    v1::StreamRequest opening;
+    wire->Read(&opening);
+    for (v1::StreamRequest chunk; wire->Read(&chunk);) continue;
+    v1::StreamResponse response;
+    v1::StreamReply& reply = *response.mutable_reply();
+    // The two oneofs number their kinds alike.
+    const auto* kind = reply.GetDescriptor()->FindFieldByNumber(opening.header().request_case());
+    if (kind == nullptr) return grpc::Status::CANCELLED;
+    reply.GetReflection()->MutableMessage(&reply, kind);
+    grpc::Status status = Serve(*context, opening.header(), reply);
+    if (status.ok()) wire->Write(response);
+    return status;
   }
 
   Handler unary_;

@@ -56,6 +56,8 @@ bool StderrIsTerminal() {
 int Main(int argc, char** argv) {
   // gRPC would log a lost connection or a failed handshake, which the call's error reports.
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+  // gRPC's own resolver knows only DNS and /etc/hosts, and the system's may know more.
+  setenv("GRPC_DNS_RESOLVER", "native", /*overwrite=*/0);
   cli::ExitOnLostPages();
   std::unique_ptr<Server> server;
   std::jthread watcher;

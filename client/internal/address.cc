@@ -11,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 namespace tensorreduce::client_internal {
@@ -38,18 +39,23 @@ std::optional<Address> ParseAddress(std::string_view text) {
 
 }  // namespace
 
-bool Address::IsNumeric() const {
+bool Address::IsName() const {
   in_addr unused;
-  return is_ipv6() || inet_pton(AF_INET, host.c_str(), &unused) == 1;
+  return !is_ipv6() && inet_pton(AF_INET, host.c_str(), &unused) != 1;
 }
 
 bool Address::IsLoopback() const {
   if (in6_addr ip; inet_pton(AF_INET6, host.c_str(), &ip) == 1) return IN6_IS_ADDR_LOOPBACK(&ip);
-  return absl::EqualsIgnoreCase(host, "localhost") || (IsNumeric() && host.starts_with("127."));
+  return absl::EqualsIgnoreCase(host, "localhost") || (!IsName() && host.starts_with("127."));
 }
 
 std::string Address::ToString() const {
   return is_ipv6() ? absl::StrCat("[", host, "]:", port) : absl::StrCat(host, ":", port);
+}
+
+// With the scheme spelled out, gRPC can't take a host's name for one.
+std::string Address::Uri(std::string_view dns_server) const {
+  return absl::StrCat("dns://", dns_server, "/", absl::StrReplaceAll(ToString(), {{"%", "%25"}}));
 }
 
 absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text) {

@@ -20,12 +20,14 @@ struct Address {
   int port = 0;
 
   bool is_ipv6() const { return host.find(':') != std::string::npos; }
-  // Whether the host is an IP address.
-  bool IsNumeric() const;
+  // Whether the host has to be looked up.
+  bool IsName() const;
   // By its text alone: a name other than "localhost" could come to mean anything.
   bool IsLoopback() const;
   // HOST:PORT.
   std::string ToString() const;
+  // As a target of gRPC's.
+  std::string Uri(std::string_view dns_server) const;
 
   auto operator<=>(const Address&) const = default;
 };

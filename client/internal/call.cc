@@ -19,11 +19,10 @@ namespace {
 constexpr int kMaxDoublings = 5;
 // A server that asks for a longer wait gets none: the caller had better hear of it.
 constexpr absl::Duration kMaxPushback = absl::Minutes(1);
-// Attempts that follow at once and are not counted. More would multiply an overload.
+// More would multiply an overload.
 constexpr int kMaxMoves = 3;
-// How long a replica that has failed a call, or only was busy, is tried last.
-constexpr absl::Duration kShunFailed = absl::Seconds(1);
-constexpr absl::Duration kShunBusy = absl::Milliseconds(100);
+// Other calls take turns too, so a move may come back to a replica that has refused this call.
+constexpr int kMaxWastedMoves = 16;
 
 // A server that dies during a call shows in several ways.
 bool WasCutOff(const absl::Status& status) {
@@ -37,6 +36,13 @@ bool MetSilence(const absl::Status& status) {
   return absl::IsUnavailable(status) && (absl::StrContains(status.message(), "ping timeout") ||
                                          absl::StrContains(status.message(), "keepalive timeout") ||
                                          absl::StrContains(status.message(), "timed out"));
+}
+
+// Nor does anything else tell this of a caller's channel, whose state can't be asked for.
+bool FoundNoServer(const absl::Status& status) {
+  return absl::IsUnavailable(status) &&
+         (absl::StrContains(status.message(), "failed to connect to all addresses") ||
+          absl::StrContains(status.message(), "errors resolving"));
 }
 
 std::optional<absl::Duration> PushbackOf(const grpc::ClientContext& context) {
@@ -70,24 +76,20 @@ absl::Time Call::Deadline() {
 }
 
 Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
-                        const Outcome& previous) {
-  absl::StatusOr<Ticket> ticket = connections_.Open(route, options_.connect_timeout);
+                        bool patient) {
+  const absl::StatusOr<Ticket> ticket = connections_.Open(route, options_.connect_timeout, patient);
   if (!ticket.ok()) return {ticket.status()};
-  // It answers a new connection, so the ping may only have been stuck behind a slow upload.
-  if (previous.silent == ticket->link->replica) connections_.MakePatient(*ticket);
 
   grpc::ClientContext context;
   ticket->Prepare(context, Deadline());
   const std::stop_callback canceller(route.stop, [&] { context.TryCancel(); });
   Outcome outcome = {attempt({*ticket->link->stub, context})};
   if (WasCutOff(outcome.status)) outcome.status = absl::UnavailableError(outcome.status.message());
-  if (MetSilence(outcome.status)) outcome.silent = ticket->link->replica;
-  outcome.connected = connections_.NoteOutcome(outcome.status);
+  outcome.connected = connections_.has_lanes() || !FoundNoServer(outcome.status);
+  outcome.address = ticket->link->target.name.ToString();
+  outcome.peer = context.peer();
+  if (outcome.connected) connections_.NoteOutcome(outcome.peer, !IsTransient(outcome.status));
   if (absl::IsUnavailable(outcome.status)) outcome.pushback = PushbackOf(context);
-  if (IsTransient(outcome.status) && !route.stop.stop_requested()) {
-    connections_.Shun(*ticket,
-                      std::clamp(outcome.pushback.value_or(kShunFailed), kShunBusy, kMaxPushback));
-  }
   outcome.token_was_old =
       absl::IsUnauthenticated(outcome.status) && connections_.HasNewerToken(*ticket);
   if (absl::IsDeadlineExceeded(outcome.status) && Deadline() != absl::InfiniteFuture()) {
@@ -97,12 +99,18 @@ Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)>
   return outcome;
 }
 
-bool Call::MayMove(const Outcome& outcome, const Route& route) {
+bool Call::MayMove(const Outcome& outcome, const Route& route, Moves& moves) {
   if (route.stop.stop_requested()) return false;
-  if (outcome.token_was_old) return true;
-  return !route.named && outcome.connected && IsTransient(outcome.status) &&
-         outcome.pushback.value_or(absl::ZeroDuration()) >= absl::ZeroDuration() &&
-         connections_.HasWillingReplica(route.lane);
+  if (outcome.token_was_old) return moves.made++ < kMaxMoves;
+  if (route.named || !outcome.connected || !IsTransient(outcome.status) ||
+      outcome.pushback.value_or(absl::ZeroDuration()) < absl::ZeroDuration()) {
+    return false;
+  }
+  // For a replica that died without a word, gRPC may give the channel's target as the peer.
+  const bool wasted = moves.tried.contains(outcome.peer) && outcome.peer.starts_with("ipv");
+  moves.tried.insert({outcome.address, outcome.peer});
+  return connections_.HasAnother(route.lane, moves.tried) &&
+         (wasted ? moves.wasted++ < kMaxWastedMoves : moves.made++ < kMaxMoves);
 }
 
 std::optional<absl::Duration> Call::PauseAfter(const Outcome& outcome, int attempts,
@@ -159,16 +167,15 @@ absl::Status Call::Run(const Route& route, absl::FunctionRef<absl::Status(Rpc)> 
                        const bool* delivered) {
   bool ever_connected = false;
   Outcome outcome;
-  for (int attempts = 0, moves = 0;;) {
-    outcome = Try(route, attempt, outcome);
+  Moves moves;
+  for (int attempts = 0;;) {
+    // If a new connection is answered, the ping may only have been stuck behind a slow upload.
+    outcome = Try(route, attempt, /*patient=*/MetSilence(outcome.status));
     ever_connected |= outcome.connected;
     const bool spent = delivered != nullptr && *delivered;
     if (repeat_ == Repeat::kWithinBudget && outcome.connected) TrackDoubt(outcome.status, spent);
     if (outcome.status.ok() || spent) return outcome.status;
-    if (moves < kMaxMoves && MayMove(outcome, route)) {
-      ++moves;
-      continue;
-    }
+    if (MayMove(outcome, route, moves)) continue;
     const std::optional<absl::Duration> pause = PauseAfter(outcome, ++attempts, ever_connected);
     if (!pause || !Sleep(*pause, route.stop)) return outcome.status;
   }

@@ -8,12 +8,13 @@
 
 #include <mutex>
 #include <optional>
+#include <set>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "client/client_options.h"
-#include "client/internal/replicas.h"
 #include "client/internal/route.h"
 
 namespace tensorreduce::client_internal {
@@ -58,14 +59,20 @@ class Call {
     std::optional<absl::Duration> pushback = std::nullopt;
     // The token was refused, and has been replaced meanwhile.
     bool token_was_old = false;
-    // The replica, if the attempt ended because it was silent for too long.
-    std::optional<Replica> silent = std::nullopt;
+    // The address as the caller listed it, and the replica as gRPC names it.
+    std::string address = "";
+    std::string peer = "";
+  };
+  // The attempts that followed at once, and which don't count as attempts.
+  struct Moves {
+    std::set<std::string> tried;
+    int made = 0;
+    int wasted = 0;
   };
 
-  Outcome Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt,
-              const Outcome& previous);
+  Outcome Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)> attempt, bool patient);
   // Whether another attempt can do better with no pause.
-  bool MayMove(const Outcome& outcome, const Route& route);
+  bool MayMove(const Outcome& outcome, const Route& route, Moves& moves);
   // How long to wait before another attempt, or nullopt if there is to be none.
   std::optional<absl::Duration> PauseAfter(const Outcome& outcome, int attempts,
                                            bool ever_connected);

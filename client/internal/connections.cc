@@ -1,10 +1,9 @@
 #include "client/internal/connections.h"
 
 #include <algorithm>
-#include <optional>
-#include <utility>
+#include <random>
 
-#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 #include "client/internal/diagnosis.h"
 #include "tensor/status_macros.h"
@@ -12,40 +11,32 @@
 namespace tensorreduce::client_internal {
 namespace {
 
-// How long a replica has to connect before the next is tried beside it, as in RFC 8305.
+// How long an address in a list keeps its turn while it connects.
 constexpr absl::Duration kHeadStart = absl::Milliseconds(250);
-// gRPC's blocking interface watches one channel at a time.
-constexpr absl::Duration kGlance = absl::Milliseconds(10);
-
-// Stateless calls may dial an address that is out of date, so named ones have a lane of their own
-// unless the address is the caller's.
-int NamedLane(const Replica& replica) { return replica.address == replica.name ? 0 : -1; }
+// After this, a name's link that is still connecting may be dialing an address that is out of date.
+constexpr absl::Duration kStuck = absl::Seconds(1);
+// How long an answer shows that its replica is there to move to.
+constexpr absl::Duration kRecent = absl::Seconds(10);
 
 // Waits only for a connection that this starts, so a silent replica delays just one call.
-bool ConnectsSoon(const Link& link, absl::Time deadline) {
+bool ConnectsSoon(const Link& link, absl::Duration timeout = kHeadStart) {
   const grpc_connectivity_state state = link.state();
   if (state != GRPC_CHANNEL_IDLE) return state == GRPC_CHANNEL_READY;
-  return link.Await(std::min(deadline, absl::Now() + kHeadStart)) == GRPC_CHANNEL_READY;
+  return link.Await(absl::Now() + std::min(timeout, kHeadStart));
 }
 
-bool HasFailed(const Link& link) { return link.state() == GRPC_CHANNEL_TRANSIENT_FAILURE; }
-
-// On a channel that failed to connect, any call ends at once and tells why. Nullopt if it has
-// connected after all.
-std::optional<std::string> CauseOfFailure(const Ticket& ticket, absl::Duration timeout) {
+// On a channel that failed to connect, any call ends at once and tells why.
+std::string CauseOfFailure(const Link& link, absl::Duration timeout) {
+  if (!link.failed()) return "no answer in " + absl::FormatDuration(timeout);
   grpc::ClientContext context;
-  ticket.Prepare(context, absl::Now() + timeout);
+  context.set_deadline(absl::ToChronoTime(absl::Now() + timeout));
   v1::ServerInfo unused;
-  const grpc::Status probe = ticket.link->stub->GetServerInfo(&context, {}, &unused);
-  if (probe.ok() || ticket.link->state() == GRPC_CHANNEL_READY) return std::nullopt;
-  return probe.error_message();
+  return link.stub->GetServerInfo(&context, {}, &unused).error_message();
 }
 
-// Only gRPC's wording tells this of a channel whose state can't be asked for.
-bool FoundNoServer(const absl::Status& status) {
-  return absl::IsUnavailable(status) &&
-         (absl::StrContains(status.message(), "failed to connect to all addresses") ||
-          absl::StrContains(status.message(), "errors resolving"));
+// Of the errors of several addresses, one that says what is wrong with security tells the most.
+void KeepMostTelling(absl::Status& kept, const absl::Status& error) {
+  if (kept.ok() || (!DiagnosisOf(kept) && DiagnosisOf(error))) kept = error;
 }
 
 }  // namespace
@@ -55,12 +46,14 @@ void Ticket::Prepare(grpc::ClientContext& context, absl::Time deadline) const {
   if (authorization != nullptr) context.AddMetadata("authorization", *authorization);
 }
 
-Connections::Connections(std::string_view address, const std::vector<Address>& addresses,
-                         const NameService& names, std::unique_ptr<Secrets> secrets)
-    : address_(address),
+// Clients that make one call each must not all start with the same address.
+Connections::Connections(std::string_view text, std::vector<Address> addresses, NameService names,
+                         std::unique_ptr<Secrets> secrets)
+    : text_(text),
+      addresses_(std::move(addresses)),
+      names_(std::move(names)),
       secrets_(std::move(secrets)),
-      replicas_(addresses, names),
-      channels_(*secrets_) {}
+      turn_(std::random_device()()) {}
 
 absl::StatusOr<std::shared_ptr<Connections>> Connections::To(std::string_view address,
                                                              const Credentials& credentials,
@@ -79,120 +72,117 @@ std::shared_ptr<Connections> Connections::Over(std::shared_ptr<grpc::Channel> ch
   return connections;
 }
 
-absl::StatusOr<Ticket> Connections::Open(const Route& route, absl::Duration timeout) {
+absl::StatusOr<Ticket> Connections::Open(const Route& route, absl::Duration timeout, bool patient) {
   if (!has_lanes()) return Ticket{given_, nullptr};
-  Tidy();
+  const int64_t second = absl::ToUnixSeconds(absl::Now());
+  if (reloaded_second_.exchange(second) != second) secrets_->Reload();
   TR_ASSIGN_OR_RETURN(LinkPtr link, route.named ? OpenHome(timeout) : OpenAny(route.lane, timeout));
+  if (patient) {
+    TR_ASSIGN_OR_RETURN(link, FirstToConnect({NewLink(link->target, *secrets_, patient)}, timeout));
+  }
   return Ticket{std::move(link), secrets_->authorization()};
 }
 
-void Connections::Tidy() {
-  const absl::Time now = absl::Now();
-  if (const int64_t second = absl::ToUnixSeconds(now); tidied_second_.exchange(second) == second) {
-    return;
+LinkPtr Connections::Find(const Address& address, int lane, bool revive) {
+  const auto dial = [&] { return NewLink({address, address, names_.dns_server}, *secrets_); };
+  const auto outlived = [&](const LinkPtr& link, absl::Duration age) {
+    return address.IsName() && absl::Now() - link->made > age;
+  };
+  const absl::MutexLock lock(mutex_);
+  Slot& slot = slots_[{address, lane}];
+  if (slot.successor != nullptr && slot.successor->ready()) slot = {slot.successor};
+  if (slot.link == nullptr || slot.link->tls != secrets_->tls() ||
+      (revive && (slot.link->failed() || (!slot.link->ready() && outlived(slot.link, kStuck))))) {
+    slot = {dial()};
+  } else if (outlived(slot.successor != nullptr ? slot.successor : slot.link, names_.max_age)) {
+    slot.successor = dial();
+    slot.successor->channel->GetState(/*try_to_connect=*/true);
   }
-  secrets_->Reload();
-  const std::vector<Replica> current = replicas_.All(/*fresh=*/false, now);
-  const std::optional<Replica> home =
-      replicas_.HomeOutlastsName() ? replicas_.home() : std::nullopt;
-  channels_.Drop([&](const Link& link) {
-    return std::ranges::count(current, link.replica) == 0 &&
-           (link.replica != home || link.state() != GRPC_CHANNEL_READY);
-  });
+  return slot.link;
 }
 
-Connections::LinkPtr Connections::FindWilling(int lane, absl::Time deadline) {
-  const std::vector<Replica> replicas = replicas_.InTurn(/*fresh=*/false, deadline);
-  for (const Replica& replica : replicas) {
-    if (replicas_.IsShunned(replica)) break;
-    LinkPtr link = channels_.Find(replica, lane);
-    // A name's only address may be out of date, so it is looked up again before it is dialled.
-    if (replicas.size() == 1 ? link->state() == GRPC_CHANNEL_READY
-                             : ConnectsSoon(*link, deadline)) {
+absl::StatusOr<LinkPtr> Connections::OpenAny(int lane, absl::Duration timeout) {
+  const uint64_t turn = turn_++;
+  const auto in_turn = [&](size_t i) -> auto& {
+    return addresses_[(turn + i) % addresses_.size()];
+  };
+  const absl::Time deadline = absl::Now() + timeout;
+  for (size_t i = 0; i < addresses_.size(); ++i) {
+    LinkPtr link = Find(in_turn(i), lane);
+    // An only address has no turn to lose, and all of the timeout below.
+    if (addresses_.size() == 1 ? link->ready() : ConnectsSoon(*link, deadline - absl::Now())) {
+      // Or the address after a dead one would get the calls of both.
+      turn_ += i;
       return link;
     }
   }
-  return nullptr;
-}
-
-absl::StatusOr<Connections::LinkPtr> Connections::OpenAny(int lane, absl::Duration timeout) {
-  const absl::Time deadline = absl::Now() + timeout;
-  if (LinkPtr link = FindWilling(lane, deadline)) return link;
-  std::vector<std::string> causes;
-  if (LinkPtr link = Race(replicas_.InTurn(/*fresh=*/true, deadline), lane, timeout, causes)) {
-    return link;
-  }
-  return Failure(causes);
-}
-
-absl::StatusOr<Connections::LinkPtr> Connections::OpenHome(absl::Duration timeout) {
-  if (const std::optional<Replica> home = replicas_.home()) {
-    LinkPtr link = channels_.Find(*home, NamedLane(*home));
-    if (link->state() == GRPC_CHANNEL_READY) return link;
-  }
-  TR_ASSIGN_OR_RETURN(const std::vector<Replica> replicas,
-                      replicas_.ForNamedThings(absl::Now() + timeout));
-  std::vector<std::string> causes;
-  // One at a time, so that clients choose alike whichever is quickest.
-  for (const Replica& replica : replicas) {
-    LinkPtr link = Race({replica}, NamedLane(replica), timeout, causes);
-    if (link != nullptr) return replicas_.Settle(replica) ? link : OpenHome(timeout);
-    // One that is still trying might connect when the address is no longer confirmed.
-    channels_.Drop([&](const Link& one) {
-      return one.replica == replica && one.state() != GRPC_CHANNEL_READY;
-    });
-  }
-  return Failure(causes);
-}
-
-Connections::LinkPtr Connections::Race(const std::vector<Replica>& replicas, int lane,
-                                       absl::Duration timeout, std::vector<std::string>& causes) {
-  const absl::Time deadline = absl::Now() + timeout;
   secrets_->Reload();
-  // A channel that failed refuses calls until its next try, even if the server is back.
-  channels_.Drop(HasFailed);
-  std::vector<LinkPtr> links;
-  for (const Replica& replica : replicas) {
-    links.push_back(channels_.Find(replica, lane));
-    if (ConnectsSoon(*links.back(), deadline)) return links.back();
+  std::vector<LinkPtr> links(addresses_.size());
+  for (size_t i = 0; i < links.size(); ++i) links[i] = Find(in_turn(i), lane, /*revive=*/true);
+  return FirstToConnect(links, timeout);
+}
+
+absl::StatusOr<LinkPtr> Connections::OpenHome(absl::Duration timeout) {
+  if (addresses_.size() > 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "stored tensors, accumulators and a server's files live on one replica, but the address "
+        "lists ",
+        addresses_.size(), "; give the address of that one"));
   }
-  const auto has_failed = [](const LinkPtr& link) { return HasFailed(*link); };
-  while (!std::ranges::all_of(links, has_failed) && absl::Now() < deadline) {
+  const Address& name = addresses_.front();
+  if (!name.IsName()) return OpenAny(/*lane=*/0, timeout);
+  const LinkPtr old = home_.link();
+  if (old != nullptr && old->ready() && old->tls == secrets_->tls()) return old;
+
+  secrets_->Reload();
+  TR_ASSIGN_OR_RETURN(const std::vector<Address> candidates,
+                      home_.Candidates(old, name, names_.look_up(name.host)));
+  absl::Status error;
+  // One at a time, so that clients choose alike whichever is quickest.
+  for (const Address& address : candidates) {
+    absl::StatusOr<LinkPtr> link = FirstToConnect({NewLink({name, address}, *secrets_)}, timeout);
+    if (link.ok()) return home_.Replace(old, *std::move(link));
+    KeepMostTelling(error, link.status());
+  }
+  return error;
+}
+
+absl::StatusOr<LinkPtr> Connections::FirstToConnect(const std::vector<LinkPtr>& links,
+                                                    absl::Duration timeout) {
+  const absl::Time deadline = absl::Now() + timeout;
+  do {
     for (const LinkPtr& link : links) {
-      if (link->Await(absl::Now() + kGlance) == GRPC_CHANNEL_READY) return link;
+      if (link->Await(std::min(deadline, absl::Now() + kHeadStart))) return link;
     }
-  }
+  } while (absl::Now() < deadline && !std::ranges::all_of(links, &Link::failed));
+  absl::Status error;
   for (const LinkPtr& link : links) {
-    const std::optional<std::string> cause =
-        HasFailed(*link) ? CauseOfFailure({link, secrets_->authorization()}, timeout)
-                         : "no answer in " + absl::FormatDuration(timeout);
-    if (!cause || link->state() == GRPC_CHANNEL_READY) return link;
-    causes.push_back(*cause);
+    const std::string cause = CauseOfFailure(*link, timeout);
+    if (link->ready()) return link;
+    const Security security = link->tls == nullptr     ? Security::kPlainText
+                              : link->tls->key.empty() ? Security::kTls
+                                                       : Security::kMutualTls;
+    KeepMostTelling(error, ConnectionError(text_, cause, security));
   }
-  // Or they would go on trying, at addresses that may pass to other servers.
-  channels_.Drop(HasFailed);
-  return nullptr;
+  return error;
 }
 
-absl::Status Connections::Failure(const std::vector<std::string>& causes) {
-  const std::shared_ptr<const TlsFiles> tls = secrets_->tls();
-  if (tls == nullptr) return ConnectionError(address_, causes, Security::kPlainText);
-  return ConnectionError(address_, causes,
-                         tls->key.empty() ? Security::kTls : Security::kMutualTls);
-}
-
-bool Connections::NoteOutcome(const absl::Status& status) {
-  if (!has_lanes() && FoundNoServer(status)) return false;
+void Connections::NoteOutcome(const std::string& peer, bool served) {
   reached_ = true;
-  return true;
+  const absl::Time now = absl::Now();
+  const absl::MutexLock lock(mutex_);
+  serving_[peer] = served ? now : absl::InfinitePast();
+  std::erase_if(serving_, [&](const auto& entry) { return entry.second < now - kRecent; });
 }
 
-void Connections::Shun(const Ticket& ticket, absl::Duration duration) {
-  replicas_.Shun(ticket.link->replica, duration);
-}
-
-bool Connections::HasWillingReplica(int lane) {
-  return has_lanes() && FindWilling(lane, absl::Now() + 4 * kHeadStart) != nullptr;
+bool Connections::HasAnother(int lane, const std::set<std::string>& tried) {
+  for (const Address& address : addresses_) {
+    if (!tried.contains(address.ToString()) && ConnectsSoon(*Find(address, lane))) return true;
+  }
+  // gRPC doesn't tell what is behind a name, but its answers do.
+  const auto is_new = [&](const auto& entry) { return !tried.contains(entry.first); };
+  const absl::MutexLock lock(mutex_);
+  return std::ranges::any_of(addresses_, &Address::IsName) && std::ranges::any_of(serving_, is_new);
 }
 
 bool Connections::HasNewerToken(const Ticket& ticket) {

@@ -1,4 +1,5 @@
-// Gives each RPC of a Client and its copies a connection to a fitting replica, and its credentials.
+// Gives each RPC of a Client and its copies a connected channel, and its credentials. gRPC balances
+// within a name. It has no form for a list of names, so each has channels of its own.
 //
 //   TR_ASSIGN_OR_RETURN(const Ticket ticket, connections.Open(route, timeout));
 //   ticket.Prepare(context, deadline);
@@ -9,16 +10,22 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
+#include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client/client_options.h"
-#include "client/internal/channels.h"
-#include "client/internal/replicas.h"
+#include "client/internal/home.h"
+#include "client/internal/link.h"
 #include "client/internal/route.h"
 #include "client/internal/secrets.h"
 #include "grpcpp/client_context.h"
@@ -35,9 +42,18 @@ struct Rpc {
 struct Ticket {
   void Prepare(grpc::ClientContext& context, absl::Time deadline) const;
 
-  std::shared_ptr<const Link> link;
+  LinkPtr link;
   // May be null.
   std::shared_ptr<const std::string> authorization;
+};
+
+struct NameService {
+  // For stateless calls, and for those on named things.
+  std::string dns_server = "";
+  std::function<std::vector<std::string>(const std::string& host)> look_up = LookUp;
+  // gRPC looks a name up again only when a connection closes, and so would never find an added
+  // replica. A channel of this age is replaced.
+  absl::Duration max_age = absl::Seconds(30);
 };
 
 // Thread-safe.
@@ -54,47 +70,46 @@ class Connections {
   // Whether any RPC has had a connection.
   bool reached() const { return reached_; }
 
-  // Connects if need be. An error has the address and the cause.
-  absl::StatusOr<Ticket> Open(const Route& route, absl::Duration timeout);
-  // Moves the ticket to a connection of its own, which waits minutes for the answer to a ping.
-  void MakePatient(Ticket& ticket) const {
-    if (has_lanes()) ticket.link = channels_.NewPatient(ticket.link->replica);
-  }
-  // Takes the status of an RPC, and says whether it had a connection.
-  bool NoteOutcome(const absl::Status& status);
-
-  // Keeps stateless calls away from the ticket's replica for a while, if they have another.
-  void Shun(const Ticket& ticket, absl::Duration duration);
-  // Whether a replica that is not shunned is connected, or can be at once.
-  bool HasWillingReplica(int lane);
+  // Connects if need be. An error has the address and the cause. With `patient`, the link is the
+  // RPC's own, and waits minutes for the answer to a ping.
+  absl::StatusOr<Ticket> Open(const Route& route, absl::Duration timeout, bool patient = false);
+  // Takes the end of an RPC that had a connection to `peer`, as gRPC names it.
+  void NoteOutcome(const std::string& peer, bool served);
+  // Whether a stateless call has somewhere else to go than these peers and listed addresses.
+  bool HasAnother(int lane, const std::set<std::string>& tried);
   // Whether the token file now holds another token than the ticket's.
   bool HasNewerToken(const Ticket& ticket);
 
  private:
-  using LinkPtr = std::shared_ptr<const Link>;
+  struct Slot {
+    LinkPtr link;
+    // Takes over once it has connected, so that a failed lookup changes nothing.
+    LinkPtr successor = nullptr;
+  };
 
-  Connections(std::string_view address, const std::vector<Address>& addresses,
-              const NameService& names, std::unique_ptr<Secrets> secrets);
+  Connections(std::string_view text, std::vector<Address> addresses, NameService names,
+              std::unique_ptr<Secrets> secrets);
 
+  // With `revive`, a link that is stuck is replaced, as a new one connects at once.
+  LinkPtr Find(const Address& address, int lane, bool revive = false);
   absl::StatusOr<LinkPtr> OpenAny(int lane, absl::Duration timeout);
   absl::StatusOr<LinkPtr> OpenHome(absl::Duration timeout);
-  // Null if there is none.
-  LinkPtr FindWilling(int lane, absl::Time deadline);
-  // The first to connect. If that is none, it is null and `causes` has grown.
-  LinkPtr Race(const std::vector<Replica>& replicas, int lane, absl::Duration timeout,
-               std::vector<std::string>& causes);
-  absl::Status Failure(const std::vector<std::string>& causes);
-  // Takes up new credentials, and closes the connections to replicas that have left their name.
-  void Tidy();
+  absl::StatusOr<LinkPtr> FirstToConnect(const std::vector<LinkPtr>& links, absl::Duration timeout);
 
-  const std::string address_;
+  const std::string text_;
+  const std::vector<Address> addresses_;
+  const NameService names_;
   const std::unique_ptr<Secrets> secrets_;
-  Replicas replicas_;
-  Channels channels_;
   // A caller's channel, which may be in-process and so have no connection to watch.
   LinkPtr given_;
+  Home home_;
+  std::atomic<uint64_t> turn_;
   std::atomic<bool> reached_ = false;
-  std::atomic<int64_t> tidied_second_ = 0;
+  std::atomic<int64_t> reloaded_second_ = 0;
+  absl::Mutex mutex_;
+  std::map<std::pair<Address, int>, Slot> slots_ ABSL_GUARDED_BY(mutex_);
+  // The peers that served the last call that they were given, and when.
+  std::map<std::string, absl::Time> serving_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace tensorreduce::client_internal

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <string>
 
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
@@ -80,14 +81,10 @@ absl::Status Diagnosed(Diagnosis diagnosis, std::string_view address, std::strin
   return error;
 }
 
-absl::Status ConnectionError(std::string_view address, const std::vector<std::string>& causes,
-                             Security security) {
-  for (const std::string& cause : causes) {
-    if (const std::optional<Diagnosis> found = Diagnose(cause, security)) {
-      return Diagnosed(*found, address, cause);
-    }
-  }
-  return Unreachable(address, "check that `reduced --listen` serves that address", causes.front());
+absl::Status ConnectionError(std::string_view address, std::string_view cause, Security security) {
+  if (const std::optional<Diagnosis> found = Diagnose(cause, security))
+    return Diagnosed(*found, address, cause);
+  return Unreachable(address, "check that `reduced --listen` serves that address", cause);
 }
 
 std::optional<Diagnosis> DiagnosisOf(const absl::Status& error) {

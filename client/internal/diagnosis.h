@@ -1,15 +1,13 @@
 // Says in plain words why a client and a server could not agree on security.
 //
-//   const absl::Status error = ConnectionError("gpu1:50051", {cause}, Security::kTls);
+//   const absl::Status error = ConnectionError("gpu1:50051", cause, Security::kTls);
 //   if (DiagnosisOf(error) == Diagnosis::kUnknownAuthority) Advise("give --tls-ca");
 
 #ifndef TENSORREDUCE_CLIENT_INTERNAL_DIAGNOSIS_H_
 #define TENSORREDUCE_CLIENT_INTERNAL_DIAGNOSIS_H_
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/status/status.h"
 
@@ -35,9 +33,8 @@ enum class Diagnosis {
 // `cause` is gRPC's account, if there is one.
 absl::Status Diagnosed(Diagnosis diagnosis, std::string_view address, std::string_view cause = "");
 
-// For a client that could connect to no replica, from the most telling of their `causes`.
-absl::Status ConnectionError(std::string_view address, const std::vector<std::string>& causes,
-                             Security security);
+// For a client that could not connect.
+absl::Status ConnectionError(std::string_view address, std::string_view cause, Security security);
 
 // From the payload of one of those errors.
 std::optional<Diagnosis> DiagnosisOf(const absl::Status& error);

@@ -167,7 +167,6 @@ class Sender {
   bool delivered() const { return delivered_; }
 
   absl::StatusOr<v1::StreamReply> SendUnary() {
-    TR_RETURN_IF_ERROR(CheckFitsMessage(request_));
     std::optional<v1::StreamHeader> guarded;
     if (ReadsAFile(request_)) {
       TR_RETURN_IF_ERROR(ReplaceBuffers(guarded.emplace(request_),
@@ -252,20 +251,11 @@ absl::StatusOr<v1::StreamReply> Exchange(Call& call, const Route& route,
                                          const v1::StreamHeader& request, Meter* meter,
                                          OutputSink* sink, FileWatch* shared) {
   Sender sender(call, route, request, meter, sink, shared);
-  std::optional<absl::Status> unary_refusal;
   if (!PrefersStream(request, call.options().max_unary_bytes, sink != nullptr)) {
     absl::StatusOr<v1::StreamReply> reply = sender.SendUnary();
     if (!IsTooLargeForUnary(reply.status()) || sender.delivered()) return reply;
-    unary_refusal = reply.status();
   }
-  absl::StatusOr<v1::StreamReply> reply = sender.SendStream();
-  if (!absl::IsUnimplemented(reply.status()) || sender.delivered()) return reply;
-
-  // The server is older than Stream.
-  if (unary_refusal) return *unary_refusal;
-  // gRPC reports a missing method with no message. One with a message may mean something else.
-  if (!reply.status().message().empty() && !CheckFitsMessage(request).ok()) return reply;
-  return sender.SendUnary();
+  return sender.SendStream();
 }
 
 }  // namespace tensorreduce::client_internal

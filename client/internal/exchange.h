@@ -1,5 +1,4 @@
-// Sends one request over one connection, as a unary RPC or as a Stream, whichever suits the sizes
-// and the server.
+// Sends one request over one connection, as a unary RPC or as a Stream, whichever suits the sizes.
 
 #ifndef TENSORREDUCE_CLIENT_INTERNAL_EXCHANGE_H_
 #define TENSORREDUCE_CLIENT_INTERNAL_EXCHANGE_H_

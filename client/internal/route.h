@@ -13,7 +13,6 @@ struct Route {
   // Cancels the RPC, and any further attempt.
   std::stop_token stop = {};
   // It involves a stored tensor, an accumulator or a server's file, so only one replica will do.
-  // Such calls share one lane.
   bool named = false;
 };
 

@@ -114,13 +114,6 @@ absl::Status Get(const Command& command, Session& session) {
   return absl::OkStatus();
 }
 
-absl::Status Release(const Client& client, const Command& command, const std::string& generation) {
-  v1::ResetAccumulatorRequest request;
-  request.set_name(AccumulatorName(command.names.front()));
-  request.set_generation(generation);
-  return client.ResetAccumulator(request).status();
-}
-
 absl::Status Reset(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   v1::GetAccumulatorRequest look;
@@ -133,7 +126,7 @@ absl::Status Reset(const Command& command, Session& session) {
     TR_ASSIGN_OR_RETURN(open, client.GetAccumulator(look));
     // An empty round has nothing to deliver, and mustn't make every later -o fail.
     if (open.tensors().empty() && !Pick(command, open).ok()) {
-      TR_RETURN_IF_ERROR(Release(client, command, open.generation()));
+      TR_RETURN_IF_ERROR(client.ReleaseGeneration(look.name(), open.generation()));
       return Reset(command, session);
     }
   }
@@ -163,7 +156,7 @@ absl::Status Reset(const Command& command, Session& session) {
   const absl::Status delivered =
       Deliver(command, response->closed(), response->next_generation(), spool, session);
   if (!delivered.ok()) return recoverable(delivered);
-  if (const absl::Status released = Release(client, command, open.generation());
+  if (const absl::Status released = client.ReleaseGeneration(look.name(), open.generation());
       !released.ok() && !absl::IsNotFound(released) && !absl::IsFailedPrecondition(released)) {
     session.Note(
         absl::StrCat("the server may not know that the result was delivered, so the next "
