@@ -43,9 +43,10 @@ std::string NewContributionId();
 
 class Client {
  public:
-  // Checks that `address` is HOST:PORT, or several with commas between, and reads the credentials.
-  // Calls connect as needed, through no HTTP proxy. When they can't, they give the address and the
-  // cause, as UNAUTHENTICATED if it is surely TLS or the token, and otherwise as UNAVAILABLE.
+  // Checks that `address` is HOST:PORT or unix:PATH, or several with commas between, and reads the
+  // credentials. Calls connect as needed, through no HTTP proxy. When they can't, they give the
+  // address and the cause, as UNAUTHENTICATED if it is surely TLS or the token, and otherwise as
+  // UNAVAILABLE.
   //
   // Stateless calls take turns over every address of every host, and move on from one that fails.
   // Calls that involve a stored tensor, an accumulator or a server's file keep to one address, and

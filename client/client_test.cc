@@ -295,7 +295,7 @@ TEST(ConnectTest, GivesUpOnASilentPort) {
 TEST(ConnectTest, AnAddressMustBeHostAndPort) {
   for (const char* address :
        {"", "localhost", ":1", "localhost:0", "localhost:65536", "localhost:+1",
-        "http://localhost:1", "::1:1", "localhost:1,", "localhost:1,localhost"}) {
+        "http://localhost:1", "::1:1", "localhost:1,", "localhost:1,localhost", "unix:"}) {
     EXPECT_THAT(Client::Connect(address).status().message(), HasSubstr("HOST:PORT")) << address;
   }
 }

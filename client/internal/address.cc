@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <netinet/in.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <optional>
@@ -11,13 +12,19 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace tensorreduce::client_internal {
 namespace {
 
 std::optional<Address> ParseAddress(std::string_view text) {
+  if (absl::ConsumePrefix(&text, "unix:")) {
+    // gRPC's own spelling is unix:///PATH.
+    while (text.starts_with("//")) text.remove_prefix(1);
+    if (text.empty() || text.size() >= sizeof(sockaddr_un::sun_path)) return std::nullopt;
+    return Address{std::string(text)};
+  }
   const size_t colon = text.rfind(':');
   if (colon == std::string_view::npos) return std::nullopt;
   std::string_view host = text.substr(0, colon);
@@ -41,21 +48,31 @@ std::optional<Address> ParseAddress(std::string_view text) {
 
 bool Address::IsName() const {
   in_addr unused;
-  return !is_ipv6() && inet_pton(AF_INET, host.c_str(), &unused) != 1;
+  return !is_socket() && !is_ipv6() && inet_pton(AF_INET, host.c_str(), &unused) != 1;
 }
 
 bool Address::IsLoopback() const {
+  if (is_socket()) return true;
   if (in6_addr ip; inet_pton(AF_INET6, host.c_str(), &ip) == 1) return IN6_IS_ADDR_LOOPBACK(&ip);
   return absl::EqualsIgnoreCase(host, "localhost") || (!IsName() && host.starts_with("127."));
 }
 
 std::string Address::ToString() const {
+  if (is_socket()) return "unix:" + host;
   return is_ipv6() ? absl::StrCat("[", host, "]:", port) : absl::StrCat(host, ":", port);
 }
 
 // With the scheme spelled out, gRPC can't take a host's name for one.
 std::string Address::Uri(std::string_view dns_server) const {
-  return absl::StrCat("dns://", dns_server, "/", absl::StrReplaceAll(ToString(), {{"%", "%25"}}));
+  std::string uri = is_socket() ? "unix:" : absl::StrCat("dns://", dns_server, "/");
+  for (const unsigned char c : is_socket() ? host : ToString()) {
+    if (absl::ascii_isalnum(c) || absl::StrContains("/.:-_[]", c)) {
+      uri += static_cast<char>(c);
+    } else {
+      absl::StrAppend(&uri, "%", absl::Hex(c, absl::kZeroPad2));
+    }
+  }
+  return uri;
 }
 
 absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text) {
@@ -65,7 +82,8 @@ absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text) {
     if (!address) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the server's address is \"", absl::CHexEscape(text),
-          "\"; it must be HOST:PORT, such as 127.0.0.1:50051, or several with commas between"));
+          "\"; it must be HOST:PORT, such as 127.0.0.1:50051, or unix:PATH with a path of up to "
+          "107 bytes, or several with commas between"));
     }
     if (std::ranges::count(addresses, *address) == 0) addresses.push_back(*address);
   }

@@ -15,16 +15,17 @@
 namespace tensorreduce::client_internal {
 
 struct Address {
-  // A name or an IP address, without brackets.
+  // A name or an IP address, without brackets. With no port, the path of a Unix socket.
   std::string host;
   int port = 0;
 
+  bool is_socket() const { return port == 0; }
   bool is_ipv6() const { return host.find(':') != std::string::npos; }
   // Whether the host has to be looked up.
   bool IsName() const;
   // By its text alone: a name other than "localhost" could come to mean anything.
   bool IsLoopback() const;
-  // HOST:PORT.
+  // HOST:PORT or unix:PATH.
   std::string ToString() const;
   // As a target of gRPC's.
   std::string Uri(std::string_view dns_server) const;
@@ -32,7 +33,7 @@ struct Address {
   auto operator<=>(const Address&) const = default;
 };
 
-// One HOST:PORT or more, with commas between. Repeats are dropped.
+// One address or more, with commas between. Repeats are dropped.
 absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text);
 
 }  // namespace tensorreduce::client_internal

@@ -31,8 +31,9 @@ LinkPtr NewLink(const Target& target, Secrets& secrets, bool patient) {
   arguments.SetMaxSendMessageSize(-1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   // Also the name that TLS asks for, and checks.
-  const std::string& name = secrets.server_name();
-  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name.empty() ? target.name.ToString() : name);
+  std::string name = secrets.server_name();
+  if (name.empty()) name = target.name.is_socket() ? "localhost" : target.name.ToString();
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, name);
   arguments.SetLoadBalancingPolicyName(target.dialed.IsName() ? "round_robin" : "pick_first");
   arguments.SetInt(GRPC_ARG_SERVICE_CONFIG_DISABLE_RESOLUTION, 1);
   // Otherwise channels to one address share a connection, and its reconnect backoff.

@@ -3,6 +3,7 @@
 set -euo pipefail
 
 reduced=$(realpath server/reduced)
+reducectl=$(realpath client/reducectl)
 # A socket's path must be short, so these are relative.
 cd "$TEST_TMPDIR"
 umask 0
@@ -28,6 +29,15 @@ refused() {
   [[ $status == "$1" && $said == *"$2"* ]] || fail "${*:3} exited with $status and said: $said"
 }
 
+# Stores a tensor and sums it, with a token, which a socket may carry without TLS.
+use() {
+  printf '\1\2\3' >x.bin
+  echo a-token >token
+  local via=(--server "unix:$name" --token-file token)
+  "$reducectl" put x x.bin --dtype uint8 "${via[@]}"
+  [[ $("$reducectl" sum --stored x "${via[@]}") == 6 ]] || fail 'the sum is wrong'
+}
+
 name='a b%41?.sock'
 : >log
 "${serve[@]}" --listen "unix:$name" 2>log &
@@ -36,6 +46,7 @@ await "listening on unix:$name"
 [[ -S $name && $(stat -c %a "$name") == 700 ]] || fail "the socket is $(ls -l)"
 refused 1 'Address already in use' --listen "unix:$name"
 [[ -S $name && ! -e $name.starting ]] || fail "a second server left $(ls -l)"
+use
 
 kill -KILL "$server"
 wait "$server" || true
@@ -47,7 +58,7 @@ server=$!
 exec 6>leash
 echo 'Bytes are not the end.' >&6
 await 'listening on'
-refused 1 'Address already in use' --listen "unix:$name"
+use
 exec 6>&-
 await 'stopped'
 wait "$server" || fail "the server exited with $?"
@@ -55,10 +66,10 @@ server=
 [[ ! -e $name ]] || fail 'the socket outlasted its server'
 
 echo precious >file
-ln -s file link
+ln -s file alias.sock
 refused 1 'no socket' --listen unix:file
-refused 1 'no socket' --listen unix:link
-[[ $(<link) == precious ]] || fail 'a file was replaced'
+refused 1 'no socket' --listen unix:alias.sock
+[[ $(<alias.sock) == precious ]] || fail 'a file was replaced'
 refused 1 'No such file or directory' --listen unix:missing/s
 for path in '' a,b "$(printf 'x%.0s' {1..108})"; do
   refused 1 '1 to 107 bytes, and no comma' --listen "unix:$path"
