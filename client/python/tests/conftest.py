@@ -1,4 +1,5 @@
 import socket
+import types
 import uuid
 
 import pytest
@@ -6,7 +7,8 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 import tensorreduce as tr  # noqa: E402
-from harness import Relay, Server  # noqa: E402
+from harness import NameServer, Relay, Server  # noqa: E402
+from tensorreduce import _address, _channels  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -57,6 +59,17 @@ def refusing_address():
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{unheard.getsockname()[1]}"
+
+
+@pytest.fixture
+def name_server(monkeypatch):
+    """Takes every lookup, both gRPC's and the client's own."""
+    server = NameServer()
+    monkeypatch.setattr(_channels, "RESOLVER", f"dns://127.0.0.1:{server.port}/")
+    sockets = types.SimpleNamespace(**vars(socket) | {"getaddrinfo": server.getaddrinfo})
+    monkeypatch.setattr(_address, "socket", sockets)
+    yield server
+    server.close()
 
 
 @pytest.fixture

@@ -42,8 +42,17 @@ def test_a_refusal_keeps_its_code_and_is_not_retried(relay, relayed, size):
 
 def test_a_limit_names_its_flag(client):
     limit = client.info().limits["max-elements"]
-    with pytest.raises(tr.ResourceExhaustedError, match="--max-elements"):
+    with pytest.raises(tr.ResourceExhaustedError, match="--max-elements") as caught:
         client.sum(np.broadcast_to(1, limit + 1))
+    task = tr.Task(np.broadcast_to(1, limit + 1), tr.Reduction("sum"))
+    [in_a_batch] = client.run_all([task], return_errors=True)
+    for error in caught.value, pickle.loads(pickle.dumps(caught.value)), in_a_batch:
+        assert (error.reason, error.metadata) == ("OVER_LIMIT", {"limit": "max-elements"})
+
+
+def test_grpc_is_loaded_only_for_a_client():
+    script = "import sys, tensorreduce; print('grpc' in sys.modules)"
+    assert python("-c", script) == "False\n"
 
 
 @pytest.mark.parametrize("size", [1_000, 1 << 20])

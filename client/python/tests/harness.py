@@ -5,6 +5,7 @@ import os
 import random
 import re
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -102,6 +103,39 @@ class Relay:
         for end in source, sink:
             with contextlib.suppress(OSError):
                 end.shutdown(socket.SHUT_RDWR)
+
+
+class NameServer:
+    """Answers DNS queries for any name with the IPv4 addresses in `hosts`."""
+
+    def __init__(self):
+        self.hosts = []
+        self._socket = socket.socket(type=socket.SOCK_DGRAM)
+        self._socket.bind(("127.0.0.1", 0))
+        self.port = self._socket.getsockname()[1]
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def close(self):
+        self._socket.sendto(b"", ("127.0.0.1", self.port))
+        self._thread.join()
+        self._socket.close()
+
+    def getaddrinfo(self, host, port, **options):
+        if not self.hosts:
+            raise socket.gaierror(socket.EAI_NONAME, "no such name")
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (host, 0)) for host in self.hosts]
+
+    def _serve(self):
+        while (received := self._socket.recvfrom(512))[0]:
+            query, peer = received
+            question = query[12 : query.index(0, 12) + 5]
+            hosts = self.hosts if question[-4:-2] == b"\0\1" else []
+            header = struct.pack("!2s5H", query, 0x8180, 1, len(hosts), 0, 0)
+            records = [
+                struct.pack("!3HIH4s", 0xC00C, 1, 1, 0, 4, socket.inet_aton(host)) for host in hosts
+            ]
+            self._socket.sendto(b"".join([header, question, *records]), peer)
 
 
 def own_host():

@@ -16,7 +16,6 @@ import pytest
 import tensorreduce as tr
 import tensorreduce.dask
 from harness import Relay, assert_same, eventually, numbers, own_host
-from tensorreduce import _failover
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
@@ -85,10 +84,10 @@ def test_a_replica_that_has_gone_silent_is_passed_over(server, start_server):
     gone = start_server("--max-calls", 101, listen=f"{own_host()}:0")
     client = tr.Client(f"{gone.address},{server.address}", timeout=8)
     eventually(lambda: client.info().limits["max-calls"] == 101)
-    links = client._transport.connection._channels._open
-    [link] = [link for link in links if link.replica.address.host == gone.host]
+    channels = client._transport.connection._channels
+    [target] = [target for target in channels._current if target.name.host == gone.host]
     gone.kill()
-    eventually(lambda: not link.is_connected())
+    eventually(lambda: not channels.is_connected(target))
     with socket.create_server((gone.host, gone.port)):
         assert [client.sum([n]) for n in range(4)] == [0, 1, 2, 3]
 
@@ -157,15 +156,17 @@ def test_a_call_moves_at_once_from_a_busy_replica(busy_server, server):
         eventually(lambda: client.sum([1]) == 1 and arrivals)
 
 
-def test_a_dask_task_leaves_a_busy_server_or_waits_for_it(busy_server, server, monkeypatch):
+def test_a_dask_task_leaves_a_busy_server(busy_server, server):
     address, arrivals = busy_server("50000")
-    x = da.arange(100, chunks=10)
-    total = tensorreduce.dask.Client([address, server.address], retries=0).sum(x)
-    assert (total.compute(scheduler="synchronous"), len(arrivals)) == (4950, 1)
+    total = tensorreduce.dask.Client([address, server.address]).sum(da.arange(100, chunks=10))
+    assert total.compute(scheduler="synchronous") == 4950
+    assert arrivals
 
-    pauses = []
-    monkeypatch.setattr(_failover, "pause", lambda rounds, asked: pauses.append(asked))
-    monkeypatch.setattr(_failover, "_PATIENCE_SECONDS", 0)
-    with pytest.raises(tr.BusyError) as raised:
-        tensorreduce.dask.Client(address, retries=1).sum(x).compute(scheduler="synchronous")
-    assert (pauses, raised.value.retry_after) == ([50], 50)
+
+def test_a_dask_task_leaves_a_server_that_misses_the_timeout(server, relay):
+    held, released = threading.Event(), threading.Event()
+    relay.on_send = lambda data: b"ReduceService" in data and (held.set() or released.wait(240))
+    servers = tensorreduce.dask.Client([relay.address, server.address], timeout=2, retries=0)
+    while not held.is_set():
+        assert servers.sum(da.ones(2, chunks=1)).compute(scheduler="synchronous") == 2
+    released.set()

@@ -68,6 +68,18 @@ def test_every_kind_of_client_is_let_in(addresses, kind, security, monkeypatch):
     assert RIGHT not in repr([client, vars(client), client.accumulator("a"), dict(lazy.dask)])
 
 
+def test_a_certificate_is_checked_against_the_name_as_written(addresses, name_server):
+    name_server.hosts = ["127.0.0.1"]
+    right, wrong = (
+        tr.Client(addresses["tls"].replace("127.0.0.1", host), token=RIGHT, **TRUST)
+        for host in ("reduced.test", "other.test")
+    )
+    assert (right.sum([1]), right.stored_tensors()) == (1, [])
+    for call in wrong.info, wrong.stored_tensors:
+        with pytest.raises(tr.UnauthenticatedError, match="another name"):
+            call()
+
+
 def test_the_systems_roots_are_trusted(addresses, monkeypatch):
     monkeypatch.setenv("SSL_CERT_FILE", "ours/ca.pem")
     assert tr.Client(addresses["tls"], tls=True, token=RIGHT).sum([1]) == 1
@@ -129,7 +141,7 @@ def test_a_servers_key_works_or_is_named(start_server, tmp_path, kind):
     for address in server.address, f"{server.address},localhost:{server.port}":
         client = tr.Client(address, tls_ca=cert, retries=0)
         if kind in UNUSABLE:
-            with pytest.raises(tr.UnavailableError, match=f"key is {kind}, .*RSA, P-256 or P-384"):
+            with pytest.raises(tr.UnavailableError, match=r"grpcio can't use.*RSA, P-256 or P-384"):
                 client.sum([1])
         else:
             assert client.sum([1]) == 1
@@ -186,9 +198,9 @@ def test_wrong_settings_are_refused_at_once(addresses, security, error, words):
 
 
 @pytest.mark.parametrize("make", [tr.Client, tensorreduce.dask.Client])
-def test_a_token_leaves_loopback_in_plain_text_only_on_request(addresses, make):
-    # The system reads 127.1 as 127.0.0.1, but to the client it is a name like any other.
-    address = addresses["plain"].replace("127.0.0.1", "127.1")
+def test_a_token_leaves_loopback_in_plain_text_only_on_request(addresses, make, name_server):
+    name_server.hosts = ["127.0.0.1"]
+    address = addresses["plain"].replace("127.0.0.1", "reduced.test")
     with pytest.raises(ValueError, match=f"plain text to {address}"):
         make(f"{addresses['plain']},{address}", token=RIGHT)
     assert int(make(address, token=RIGHT, allow_plaintext_token=True).sum([1, 2])) == 3

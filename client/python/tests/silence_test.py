@@ -14,6 +14,7 @@ from tensorreduce import _channels
 @pytest.fixture
 def hasty(monkeypatch):
     monkeypatch.setattr(_channels, "PING_SECONDS", 1)
+    monkeypatch.setattr(_channels, "ANSWER_SECONDS", 1)
 
 
 def test_a_stopped_server_fails_a_call_within_a_minute(start_server):

@@ -187,7 +187,7 @@ class Accumulator:
         try:
             return self._transport.call(call, response)
         except Error as error:
-            forgotten = str(error).endswith("(unknown generation)")
+            forgotten = error.reason == "UNKNOWN_GENERATION"
             if error.in_doubt and (forgotten or error.code not in _FINAL):
                 raise OutcomeUnknownError(f"{advice}. The cause: {error}", **identity) from error
             raise

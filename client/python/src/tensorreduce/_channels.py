@@ -5,57 +5,77 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import grpc
 
+from ._address import Address
 from ._credentials import TlsFiles
-from ._replicas import Replica
 
 # How long to wait for a server that neither accepts nor refuses.
-CONNECT_SECONDS = 10
-# A server that is silent for this long during a call is pinged, and has as long again to answer.
-PING_SECONDS = 20
+CONNECT_SECONDS = 5
+# A server that is silent for this long during a call is pinged, and has this long to answer.
+PING_SECONDS = 10
+ANSWER_SECONDS = 25
 # A ping may also be late because it waits behind an upload, in the buffers of a slow tunnel. So
-# the next channel to that server, if it connects at all, allows this many times as long.
-_LENIENCY = 30
+# the next channel to that server, if it connects at all, allows this long.
+_LENIENT_ANSWER_SECONDS = 600
+# gRPC looks a name up again only when a connection ends, so it takes a new channel to find a
+# replica that was added.
+RENEWAL_SECONDS = 30
+# With the scheme spelled out, gRPC can't take a host's name for one.
+RESOLVER = "dns:///"
 
 _OPTIONS = {
     "grpc.enable_http_proxy": 0,
     "grpc.max_receive_message_length": -1,
     # Despite its name, it is the time limit of one attempt to connect.
     "grpc.min_reconnect_backoff_ms": CONNECT_SECONDS * 1000,
-    "grpc.initial_reconnect_backoff_ms": 100,
-    "grpc.max_reconnect_backoff_ms": 1_000,
+    "grpc.initial_reconnect_backoff_ms": 250,
+    "grpc.max_reconnect_backoff_ms": 5_000,
+    "grpc.dns_min_time_between_resolutions_ms": 1_000,
+    "grpc.dns_ares_query_timeout": CONNECT_SECONDS * 1000,
     # Otherwise a new channel would inherit the back-off of one that failed.
     "grpc.use_local_subchannel_pool": 1,
     # Otherwise pings stop after the second, in a long call that sends nothing.
     "grpc.http2.max_pings_without_data": 0,
 }
+_STATES = {state.value[0]: state for state in grpc.ChannelConnectivity}
+
+
+class Target(NamedTuple):
+    # As the caller wrote it, and so as its certificate should name it.
+    name: Address
+    # One IP address of it, or the name again, for gRPC to resolve and balance over.
+    dialed: Address
+
+    @property
+    def balances(self) -> bool:
+        return not (self.dialed.ip or self.dialed.is_loopback)
 
 
 @dataclass(eq=False)
 class Link:
-    replica: Replica
+    target: Target
     channel: grpc.Channel
     tls: TlsFiles | None
     # It waits longer for the answer to a ping.
     lenient: bool
     calls: int = 0
+    opened_at: float = field(default_factory=time.monotonic)
+    # Takes over once it has connected.
+    successor: "Link | None" = None
 
-    def is_connected(self) -> bool:
-        """grpcio's public way to ask starts a thread. False, too, if this private one goes."""
-        try:
-            state = self.channel._channel.check_connectivity_state(False)
-        except (AttributeError, ValueError):
-            return False
-        return bool(state == grpc.ChannelConnectivity.READY.value[0])
+    def state(self, connect: bool = False) -> grpc.ChannelConnectivity:
+        """grpcio's public way to ask starts a thread, which would outlive a fork."""
+        return _STATES[self.channel._channel.check_connectivity_state(connect)]
 
 
 class Channels:
-    """One for each replica in use, and another for named things. Thread-safe."""
+    """One for each target in use. Thread-safe."""
 
     # Since the last fork at which all were idle.
     any_opened = False
@@ -67,25 +87,26 @@ class Channels:
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._current: dict[tuple[Replica, bool], Link] = {}
+        self._current: dict[Target, Link] = {}
         # Also those that were dropped, until their calls end.
         self._open: set[Link] = set()
         # Those whose last channel ended for want of an answer to a ping.
-        self._silent: set[Replica] = set()
+        self._silent: set[Target] = set()
 
     @contextlib.contextmanager
-    def use(self, replica: Replica, named: bool, tls: TlsFiles | None) -> Iterator[Link]:
-        """Opens a channel if there is none, or if the certificates have changed since."""
-        # Stateless calls may dial an address that is out of date, unless it is the caller's own.
-        key = replica, named and replica.address != replica.name
+    def use(self, target: Target, tls: TlsFiles | None, revive: bool = False) -> Iterator[Link]:
+        """Opens a channel if there is none, or if the certificates have changed since.
+
+        `revive` also replaces one that is backing off, as a new one connects at once.
+        """
         with self._lock:
-            link = self._current.get(key)
-            if link is None or link.tls is not tls:
-                lenient = replica in self._silent
-                channel = self._dial(replica, tls, lenient)
-                link = self._current[key] = Link(replica, channel, tls, lenient)
-                self._open.add(link)
-                Channels.any_opened = True
+            link = self._current.get(target)
+            down = revive and link and link.state() is grpc.ChannelConnectivity.TRANSIENT_FAILURE
+            if link is None or link.tls is not tls or down:
+                link = self._dial(target, tls)
+            elif target.balances and time.monotonic() > link.opened_at + RENEWAL_SECONDS:
+                link = self._renew(link)
+            self._current[target] = link
             link.calls += 1
         try:
             yield link
@@ -94,41 +115,59 @@ class Channels:
                 link.calls -= 1
                 self._close_unused()
 
-    def drop(self, unwanted: Callable[[Link], bool]) -> bool:
-        """Closes these once no call is using them, and says whether all channels are closed."""
+    def is_connected(self, target: Target) -> bool:
         with self._lock:
-            self._current = {key: link for key, link in self._current.items() if not unwanted(link)}
+            link = self._current.get(target)
+            return link is not None and link.state() is grpc.ChannelConnectivity.READY
+
+    def close(self) -> bool:
+        """Closes each once no call is using it, and says whether all are closed."""
+        with self._lock:
+            self._current.clear()
             self._close_unused()
             return not self._open
 
     def retire(self, link: Link, silent: bool = False) -> None:
-        """Drops it. If its server was `silent`, the one that takes its place is lenient."""
+        """Replaces one that is in use. If its server was `silent`, the next is lenient."""
         with self._lock:
             if silent:
-                self._silent.add(link.replica)
+                self._silent.add(link.target)
             elif link.lenient:
-                self._silent.discard(link.replica)
-        self.drop(lambda other: other is link)
+                self._silent.discard(link.target)
+            if self._current.get(link.target) is link:
+                del self._current[link.target]
 
     def disown(self) -> None:
         """In a forked child: lets go of the channels, as closing them would cut the parent off."""
         _inherited.append(self._open)
         self._start_afresh()
 
+    def _renew(self, link: Link) -> Link:
+        """The link to use. While its name doesn't resolve, that remains the old one."""
+        link.successor = link.successor or self._dial(link.target, link.tls)
+        state = link.successor.state(connect=True)
+        if state is grpc.ChannelConnectivity.READY:
+            return link.successor
+        if state is grpc.ChannelConnectivity.TRANSIENT_FAILURE:
+            link.successor, link.opened_at = None, time.monotonic()
+        return link
+
     def _close_unused(self) -> None:
-        for link in self._open.difference(self._current.values()):
+        current = self._current.values()
+        for link in self._open.difference(current, [link.successor for link in current]):
             if not link.calls:
                 link.channel.close()
                 self._open.remove(link)
 
-    def _dial(self, replica: Replica, tls: TlsFiles | None, lenient: bool) -> grpc.Channel:
-        # With the scheme spelled out, gRPC can't take a host's name for one.
-        target = f"dns:///{replica.address}"
+    def _dial(self, target: Target, tls: TlsFiles | None) -> Link:
+        uri = f"{RESOLVER}{target.dialed}"
         # The authority is also the name that TLS asks for, and checks.
-        authority = self._server_name or str(replica.name)
-        answer_ms = PING_SECONDS * 1000 * (_LENIENCY if lenient else 1)
+        authority = self._server_name or str(target.name)
+        lenient = target in self._silent
+        answer_ms = 1000 * (_LENIENT_ANSWER_SECONDS if lenient else ANSWER_SECONDS)
         options = [
             *_OPTIONS.items(),
+            ("grpc.lb_policy_name", "round_robin" if target.balances else "pick_first"),
             ("grpc.default_authority", authority),
             ("grpc.keepalive_time_ms", PING_SECONDS * 1000),
             # Older releases of gRPC heed the first, and newer ones the second.
@@ -136,8 +175,13 @@ class Channels:
             ("grpc.http2.ping_timeout_ms", answer_ms),
         ]
         if tls is None:
-            return grpc.insecure_channel(target, options)
-        return grpc.secure_channel(target, grpc.ssl_channel_credentials(*tls), options)
+            channel = grpc.insecure_channel(uri, options)
+        else:
+            channel = grpc.secure_channel(uri, grpc.ssl_channel_credentials(*tls), options)
+        link = Link(target, channel, tls, lenient)
+        self._open.add(link)
+        Channels.any_opened = True
+        return link
 
 
 _pools: weakref.WeakSet[Channels] = weakref.WeakSet()
@@ -157,7 +201,7 @@ def _before_fork() -> None:
 
     Some builds of it, such as conda-forge's, hang in a child that was forked while it ran.
     """
-    idle = [pool.drop(lambda link: True) for pool in list(_pools)]
+    idle = [pool.close() for pool in list(_pools)]
     if Channels.any_opened and all(idle):
         Channels.any_opened = False
         deadline = time.monotonic() + 2

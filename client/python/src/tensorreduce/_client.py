@@ -11,7 +11,6 @@ from . import _accumulator, _scan, _stored, _tasks
 from . import _contract as pb
 from ._accumulator import Accumulator, Snapshot
 from ._address import parse_addresses
-from ._connection import Connection
 from ._conversion import Conversion, plan_conversion
 from ._credentials import Credentials, Security
 from ._dtypes import Array, DTypeLike
@@ -76,6 +75,9 @@ class Client(NamedReductions[Input, Result], NamedScans):
         patience: float = 60,
         **security: Unpack[Security],
     ) -> None:
+        # Only now, so that a program that needs no server doesn't load gRPC.
+        from ._connection import Connection
+
         check_retries(timeout, retries, patience)
         connection = Connection(address, Credentials.of(security, parse_addresses(address)))
         # So that a bad file is an error here, and not at the first call.

@@ -1,6 +1,8 @@
-"""Gives each attempt at a call a channel to a fitting replica, and its credentials."""
+"""Gives each attempt at a call a fitting channel, and its credentials."""
 
+import itertools
 import os
+import secrets
 import threading
 import time
 import weakref
@@ -9,25 +11,25 @@ from typing import Any, TypeAlias
 
 import grpc
 
-from ._address import parse_addresses
-from ._channels import CONNECT_SECONDS, Channels, Link
+from ._address import Address, count_servers, look_up, parse_addresses
+from ._channels import CONNECT_SECONDS, Channels, Target
 from ._credentials import Credentials, Secrets
-from ._diagnosis import connection_error, translate
+from ._diagnosis import translate
 from ._errors import (
-    BusyError,
     DeadlineExceededError,
+    Error,
+    InvalidArgumentError,
     SilenceError,
     UnauthenticatedError,
     UnavailableError,
 )
-from ._replicas import Replica, Replicas
 
 # Makes an RPC on a channel, with these keywords.
-Send: TypeAlias = Callable[[grpc.Channel, dict[str, Any]], None]
+Send: TypeAlias = Callable[[grpc.Channel, dict[str, Any]], object]
 
-# How long a replica has to answer before the next is tried, as in RFC 8305.
+_State = grpc.ChannelConnectivity
+# How long a name in a list keeps its turn while it first connects.
 _HEAD_START_SECONDS = 0.25
-_SHORTEST_SHUN_SECONDS = 0.1
 
 
 class Connection:
@@ -37,20 +39,26 @@ class Connection:
         self,
         address: str,
         credentials: Credentials,
-        home: Replica | None = None,
+        home: Address | None = None,
         several: bool = False,
     ) -> None:
         self.address = address
+        self._names = parse_addresses(address)
         self._credentials = credentials
         self._channels = Channels(credentials.tls_server_name)
         self._secrets: Secrets | None = None
-        self._replicas = Replicas(parse_addresses(address), home, several)
-        self._tidied_at = time.monotonic()
+        self._reloaded_at = time.monotonic()
+        # Clients that make one call each must not all start with the same name.
+        self.turns = itertools.count(secrets.randbits(32))
+        # The IP address that calls on named things go to.
+        self._home = home
+        self._home_lock = threading.Lock()
+        # A name has stood for more than one server.
+        self._several = several
         _connections.add(self)
 
     def __reduce__(self) -> tuple[type["Connection"], tuple[Any, ...]]:
-        replicas = self._replicas
-        return Connection, (self.address, self._credentials, replicas.home, replicas.several)
+        return Connection, (self.address, self._credentials, self._home, self._several)
 
     def secrets(self) -> Secrets:
         """Reads the files the first time."""
@@ -59,168 +67,152 @@ class Connection:
 
     def close(self) -> None:
         """Closes each channel once no call is using it."""
-        self._channels.drop(lambda link: True)
+        self._channels.close()
 
     def join(self, other: "Connection") -> bool:
         """Takes the home of one with the same address, and says if it could."""
-        ours, theirs = self._replicas, other._replicas
-        if theirs.home is None:
+        if other._home is None:
             return True
-        ours.several |= theirs.several
+        self._several |= other._several
         # Two homes of a name that means one server are its old address and its new.
-        return ours.settle(theirs.home) or not ours.several
+        return self._move_home(None, other._home) == other._home or not self._several
 
-    def attempt(self, send: Send, named: bool, timeout: float | None) -> None:
-        """Raises an `Error` if it fails. A call that is `named` goes to the home."""
-        secrets = self.secrets()
-        version = secrets.version
-        try:
-            return self._send(self._choose(named, timeout), named, send, timeout)
-        except UnauthenticatedError:
-            secrets.reload()
-            if secrets.version == version:
-                raise
-        self._send(self._choose(named, timeout), named, send, timeout)
+    def count_replicas(self) -> int:
+        """How many names are listed, or how many servers the only one stands for now."""
+        first, *others = self._names
+        return len(self._names) if others else count_servers(self._look_up(first))
 
     def has_several_replicas(self) -> bool:
-        """Whether a name has stood for more than one server."""
-        self._replicas.all(CONNECT_SECONDS)
-        return self._replicas.several
+        """Whether the address has ever been seen to stand for more than one server."""
+        return self.count_replicas() > 1 or self._several
 
-    def has_willing_replica(self) -> bool:
-        """Whether there are several, and one that is not shunned is connected or can be at once."""
-        replicas = self._replicas.all(_HEAD_START_SECONDS)
-        willing, _ = self._replicas.in_turn(replicas)
-        return len(replicas) > 1 and any(
-            self._probe(replica, False, 4 * _HEAD_START_SECONDS) is None for replica in willing
-        )
-
-    def _choose(self, named: bool, timeout: float | None) -> Replica:
-        patience = min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
-        replicas = self._replicas.all(patience)
-        self._tidy(replicas)
-        return self._home(replicas, patience) if named else self._any(replicas, patience)
-
-    def _tidy(self, replicas: list[Replica]) -> None:
-        """Takes up new credentials, and closes the channels of replicas that have left."""
-        if time.monotonic() - self._tidied_at >= 1:
-            self._tidied_at = time.monotonic()
-            self.secrets().reload()
-            self._channels.drop(lambda link: link.replica not in {*replicas, self._replicas.home})
-
-    def _send(self, replica: Replica, named: bool, send: Send, timeout: float | None) -> None:
+    def attempt(self, send: Send, turn: int | None, timeout: float | None) -> None:
+        """Raises an `Error` if it fails. A call on named things has no `turn`, and goes home."""
         secrets = self.secrets()
-        with self._channels.use(replica, named, secrets.tls) as link:
+        if time.monotonic() - self._reloaded_at >= 1:
+            self._reloaded_at = time.monotonic()
+            secrets.reload()
+        version = secrets.version
+        try:
+            return self._send(self._choose(turn, timeout), send, timeout)
+        except UnauthenticatedError:
+            if secrets.version == version:
+                raise
+        self._send(self._choose(turn, timeout), send, timeout)
+
+    def _send(self, target: Target, send: Send, timeout: float | None) -> None:
+        secrets = self.secrets()
+        with self._channels.use(target, secrets.tls, revive=True) as link:
             try:
                 send(link.channel, {"timeout": timeout, "metadata": secrets.metadata})
             except grpc.RpcError as failure:
-                error = translate(failure, self.address, replica, timeout, self._credentials)
-                if isinstance(error, BusyError):
-                    self._replicas.shun(
-                        replica, max(error.retry_after or 0, _SHORTEST_SHUN_SECONDS)
-                    )
-                elif isinstance(error, DeadlineExceededError) and link.is_connected():
-                    self._replicas.shun(replica)
-                elif isinstance(
-                    error, UnavailableError | UnauthenticatedError | DeadlineExceededError
-                ):
-                    self._give_up_on(link, isinstance(error, SilenceError))
+                error = translate(failure, self.address, timeout, self._credentials)
+                connected = link.state() is _State.READY
+                # This channel would go on dialing an address that may be out of date, or giving
+                # calls to a server that has frozen.
+                if not connected or isinstance(error, DeadlineExceededError | SilenceError):
+                    self._channels.retire(link, isinstance(error, SilenceError))
+                if not connected or isinstance(error, UnauthenticatedError):
+                    secrets.reload()
             else:
                 if link.lenient:
                     self._channels.retire(link)
-                return self._replicas.forgive(replica)
+                return
         # Raised out here so as not to hold on to the gRPC call.
         raise error
 
-    def _give_up_on(self, failed: Link, silent: bool = False) -> None:
-        # A new channel connects at once, where this one would back off.
-        self._channels.retire(failed, silent)
-        self._replicas.shun(failed.replica)
-        self._replicas.doubt()
-        self.secrets().reload()
+    def _choose(self, turn: int | None, timeout: float | None) -> Target:
+        if turn is None:
+            return self._confirmed_home(timeout)
+        first = turn % len(self._names)
+        targets = [Target(name, name) for name in self._names[first:] + self._names[:first]]
+        return self._first_connected(targets, timeout) if len(targets) > 1 else targets[0]
 
-    def _probe(self, replica: Replica, named: bool, timeout: float) -> str | None:
-        """Why it can't be reached, which is empty if it may yet answer. None if it can be."""
-        with self._channels.use(replica, named, self.secrets().tls) as link:
-            if link.is_connected():
-                return None
+    def _first_connected(self, targets: list[Target], timeout: float | None) -> Target:
+        """Or else the first, to fail on. gRPC balances within a name, but can't resolve a list."""
+        deadline = time.monotonic() + min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
+        while time.monotonic() < deadline:
+            failed = 0
+            for target in targets:
+                with self._channels.use(target, self.secrets().tls) as link:
+                    state = link.state(connect=True)
+                if state is _State.READY:
+                    return target
+                if state is _State.TRANSIENT_FAILURE:
+                    failed += 1
+                elif time.monotonic() < link.opened_at + _HEAD_START_SECONDS:
+                    break
+            if failed == len(targets):
+                break
+            time.sleep(0.002)
+        return targets[0]
+
+    def _confirmed_home(self, timeout: float | None) -> Target:
+        """Pinned to an IP address, as gRPC's pick_first would move on when that replica is down."""
+        if len(self._names) > 1:
+            raise InvalidArgumentError(
+                "stored tensors, accumulators and a server's files live on one replica, but the "
+                f"address lists {len(self._names)}; give the address of that one"
+            )
+        [name], home = self._names, self._home
+        if home and self._channels.is_connected(Target(name, home)):
+            return Target(name, home)
+        # An old address may have passed to another replica.
+        found = self._look_up(name)
+        if not found:
+            raise UnavailableError(f"no server is answering at {name}; the name doesn't resolve")
+        if home and home in found:
+            return Target(name, home)
+        if home and self._several:
+            raise UnavailableError(
+                f"the replica at {home} holds this client's stored tensors and accumulators, and "
+                f"is no longer among those of {name}; for those, give the stable address of one "
+                "replica"
+            )
+        chosen = self._first_to_accept(name, found, timeout) if len(found) > 1 else found[0]
+        return Target(name, self._move_home(home, chosen))
+
+    def _first_to_accept(
+        self, name: Address, addresses: list[Address], timeout: float | None
+    ) -> Address:
+        """One at a time, so that clients choose alike whichever is quickest."""
+        errors = []
+        for address in addresses:
             try:
-                link.channel.unary_unary("/grpc.health.v1.Health/Check")(b"", timeout=timeout)
-            except grpc.RpcError as failure:
-                if failure.code().name == "DEADLINE_EXCEEDED":
-                    self._replicas.shun(replica)
-                    return ""
-                if failure.code().name == "UNAVAILABLE":
-                    self._give_up_on(link)
-                    return failure.details() or "no cause was given"
-            return None
+                self._send(Target(name, address), _check_health, timeout)
+                return address
+            except Error as error:
+                error.in_doubt = False
+                errors.append(error)
+        raise errors[0]
 
-    def _race(
-        self, replicas: list[Replica], named: bool, patience: float, causes: dict[Replica, str]
-    ) -> Replica | None:
-        """The first to answer. If that is none, `causes` has grown."""
-        deadline = time.monotonic() + patience
-        pending, wait = list(replicas), _HEAD_START_SECONDS
-        while pending and time.monotonic() < deadline:
-            for replica in list(pending):
-                cause = self._probe(replica, named, min(wait, patience))
-                if cause is None:
-                    return replica
-                if cause:
-                    causes[replica] = cause
-                    pending.remove(replica)
-            wait = min(2 * wait, deadline - time.monotonic())
-        causes |= dict.fromkeys(pending, f"no answer in {patience:g} s")
-        return None
+    def _move_home(self, old: Address | None, new: Address) -> Address:
+        """Returns the home, which another thread may have moved first."""
+        with self._home_lock:
+            if self._home is None or self._home == old:
+                self._home = new
+            return self._home
 
-    def _any(self, replicas: list[Replica], patience: float) -> Replica:
-        if len(replicas) == 1:
-            return replicas[0]
-        willing, shunned = self._replicas.in_turn(replicas)
-        causes: dict[Replica, str] = {}
-        if replica := self._race(willing + shunned, False, patience, causes):
-            return replica
-        raise connection_error(self.address, causes, self._credentials)
+    def _look_up(self, name: Address) -> list[Address]:
+        found = look_up(name)
+        self._several |= count_servers(found) > 1
+        return found
 
-    def _home(self, replicas: list[Replica], patience: float) -> Replica:
-        home = self._replicas.home
-        # A name that means one server may since have said that it is elsewhere.
-        if home and (self._replicas.several or home in replicas):
-            with self._channels.use(home, True, self.secrets().tls) as link:
-                if link.is_connected():
-                    return home
-        choices = self._replicas.for_named_things(patience)
-        causes: dict[Replica, str] = {}
-        # One at a time, so that clients choose alike whichever is quickest.
-        for replica in choices:
-            if len(choices) == 1 or self._race([replica], True, patience, causes):
-                return replica if self._replicas.settle(replica) else self._home(replicas, patience)
-        # One that is still trying might connect when its address is no longer confirmed.
-        self._channels.drop(lambda link: not link.is_connected())
-        raise connection_error(self.address, causes, self._credentials)
 
-    def _renew_locks(self) -> None:
-        """In a forked child, where the threads that may have held them are gone."""
-        old = self._replicas
-        self._replicas = Replicas(parse_addresses(self.address), old.home, old.several)
-        if self._secrets:
-            self._secrets.lock = threading.Lock()
+def _check_health(channel: grpc.Channel, options: dict[str, Any]) -> None:
+    channel.unary_unary("/grpc.health.v1.Health/Check")(b"", **options)
 
 
 _connections: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
-def _before_fork() -> None:
-    """A lookup may hold a lock of the C library, which the child would never see released."""
-    for connection in list(_connections):
-        for resolver in connection._replicas.resolvers:
-            resolver.wait(1)
-
-
-def _in_child() -> None:
+def _renew_locks() -> None:
+    """In a forked child, where the threads that may have held them are gone."""
     for connection in _connections:
-        connection._renew_locks()
+        connection._home_lock = threading.Lock()
+        if connection._secrets:
+            connection._secrets.lock = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+    os.register_at_fork(after_in_child=_renew_locks)

@@ -1,11 +1,12 @@
 """Turns gRPC's account of a failure into an exception that names the cause."""
 
+import contextlib
 import re
-from collections.abc import Mapping
 
 import grpc
+from google.protobuf.message import DecodeError
 
-from ._certificate import unusable_key
+from . import _contract as pb
 from ._credentials import Credentials
 from ._errors import (
     BusyError,
@@ -14,15 +15,17 @@ from ._errors import (
     SilenceError,
     UnauthenticatedError,
     UnavailableError,
-    error_for,
+    error_from_status,
 )
-from ._replicas import Replica
 
 # A server that asks for a longer wait gets none: the caller had better hear of it.
 _MAX_PUSHBACK_MS = 60_000
 
 # gRPC tells these apart only in words, which are its own, OpenSSL's, BoringSSL's or the system's.
-_NEVER_CONNECTED = "^(failed to connect to all addresses|errors resolving|DNS resolution failed)"
+_NEVER_CONNECTED = (
+    "^(failed to connect to all addresses|connections to all backends failing|errors resolving"
+    "|DNS resolution failed|empty address list)"
+)
 _SILENT = "ping timeout|keepalive (watchdog )?timeout|connection timed out"
 _USABLE_KEYS = "an RSA, P-256 or P-384 key"
 _TLS_FAILURES = {
@@ -51,26 +54,17 @@ _CLOSED = (
 )
 
 
-def _guess(replica: Replica, cause: str, credentials: Credentials) -> str | None:
+def _guess(cause: str, credentials: Credentials) -> str | None:
     """For a server that only closes the connection, as one that is stopping might too."""
     if credentials.tls_cert and "create security handshaker" in cause:
         return f"grpcio can't load tls_key; give the client a certificate with {_USABLE_KEYS}"
-    in_handshake = "handshake read failed" in cause.lower()
-    if not (in_handshake or re.search(_CLOSED, cause, re.IGNORECASE)):
-        return None
-    if credentials.tls and (key := unusable_key(replica, credentials.tls_server_name)):
-        why = (
-            f"its certificate's key is {key}, which pip's grpcio can't use; give the server a "
-            f"certificate with {_USABLE_KEYS}"
+    if "handshake read failed" in cause.lower():
+        return (
+            "it closed the connection during the handshake, as a server without TLS does, or one "
+            f"whose key pip's grpcio can't use; give it a certificate with {_USABLE_KEYS}"
         )
-        # Older releases don't say when it closed, and a build on OpenSSL can use any key.
-        return why if in_handshake else f"{why}. With another build, {_why_closed(credentials)}"
-    if in_handshake:
-        return "it closed the connection during the handshake, as a server without TLS does"
-    return _why_closed(credentials)
-
-
-def _why_closed(credentials: Credentials) -> str:
+    if not re.search(_CLOSED, cause, re.IGNORECASE):
+        return None
     if not credentials.tls:
         return (
             "it closed the connection at once, as a server that requires TLS does; if it does, "
@@ -92,36 +86,27 @@ def _unavailable(address: str, cause: str, why: str | None = None) -> Error:
     return UnavailableError(f"no server is answering at {address}; {why} ({cause})")
 
 
-def connection_error(
-    address: str, causes: Mapping[Replica, str], credentials: Credentials
-) -> Error:
-    """For a client that could connect to no replica, from the most telling of their `causes`."""
-    for replica, cause in causes.items():
-        for pattern, why in _TLS_FAILURES.items():
-            if re.search(pattern, cause, re.IGNORECASE):
-                return UnauthenticatedError(f"TLS with {address} failed: {why} ({cause})")
-        if guess := _guess(replica, cause, credentials):
-            return _unavailable(address, cause, guess)
-    return _unavailable(address, next(iter(causes.values())))
+def _connection_error(address: str, cause: str, credentials: Credentials) -> Error:
+    for pattern, why in _TLS_FAILURES.items():
+        if re.search(pattern, cause, re.IGNORECASE):
+            return UnauthenticatedError(f"TLS with {address} failed: {why} ({cause})")
+    return _unavailable(address, cause, _guess(cause, credentials))
 
 
 def translate(
-    failure: grpc.RpcError,
-    address: str,
-    replica: Replica,
-    timeout: float | None,
-    credentials: Credentials,
+    failure: grpc.RpcError, address: str, timeout: float | None, credentials: Credentials
 ) -> Error:
     """The exception for one failed attempt at a call."""
     code, details = failure.code(), failure.details() or ""
-    pushback = dict(failure.trailing_metadata() or ()).get("grpc-retry-pushback-ms")
+    trailers = dict(failure.trailing_metadata() or ())
+    pushback = trailers.get("grpc-retry-pushback-ms")
     if code.name == "UNAVAILABLE" and pushback is not None:
         busy = BusyError(f"{address}: {details}")
         if re.fullmatch("[0-9]{1,9}", pushback) and int(pushback) <= _MAX_PUSHBACK_MS:
             busy.retry_after = int(pushback) / 1000
         return busy
     if code.name == "UNAVAILABLE" and re.match(_NEVER_CONNECTED, details):
-        return connection_error(address, {replica: details}, credentials)
+        return _connection_error(address, details, credentials)
     if code.name == "UNAUTHENTICATED" and not (credentials.token or credentials.token_file):
         return UnauthenticatedError(f"{details}; pass token or token_file")
     # A server that dies or stops during a call shows in several ways.
@@ -137,6 +122,11 @@ def translate(
         error = DeadlineExceededError(f"no reply from {address} in {timeout:g} s ({details})")
         error.in_doubt = True
     else:
-        error = error_for(code.value[0], details)
+        status = pb.Status()
+        # A proxy may put anything there.
+        with contextlib.suppress(DecodeError):
+            status.ParseFromString(trailers.get("grpc-status-details-bin", b""))
+        status.code, status.message = code.value[0], details
+        error = error_from_status(status)
         error.in_doubt = broken
     return error

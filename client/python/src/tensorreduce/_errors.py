@@ -1,6 +1,9 @@
 """What a failed call raises."""
 
-import grpc
+from collections.abc import Mapping
+from types import MappingProxyType
+
+from . import _contract as pb
 
 
 class Error(Exception):
@@ -9,6 +12,10 @@ class Error(Exception):
     code = "UNKNOWN"
     # An attempt at the call was lost, and may have had its effect.
     in_doubt = False
+    # The server's cause, for programs, such as "OVER_LIMIT". None if no server gave one.
+    reason: str | None = None
+    # What goes with the reason, such as {"limit": "max-elements"}.
+    metadata: Mapping[str, str] = MappingProxyType({})
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -74,6 +81,7 @@ class UnavailableError(Error, ConnectionError):
 class BusyError(UnavailableError):
     """The server has too much in hand, and refused the call with no effect."""
 
+    reason = "BUSY"
     # The seconds that it asked the client to wait. None if it asked not to be called again.
     retry_after: float | None = None
 
@@ -104,7 +112,11 @@ class OutcomeUnknownError(Error):
 
 
 _CLASSES = {kind.code: kind for kind in Error.__subclasses__() if kind is not OutcomeUnknownError}
-_CODES: dict[int, str] = {code.value[0]: code.name for code in grpc.StatusCode}
+_CODES = dict(enumerate([
+    "OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND",
+    "ALREADY_EXISTS", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED",
+    "OUT_OF_RANGE", "UNIMPLEMENTED", "INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED",
+]))  # fmt: skip
 
 
 def error_for(number: int, message: str) -> Error:
@@ -114,4 +126,14 @@ def error_for(number: int, message: str) -> Error:
         return _CLASSES[code](message)
     error = Error(f"{code}: {message}")
     error.code = code
+    return error
+
+
+def error_from_status(status: pb.Status) -> Error:
+    """The same, with the reason that its details give."""
+    error = error_for(status.code, status.message)
+    for detail in status.details:
+        if detail.type_url == "type.googleapis.com/google.rpc.ErrorInfo":
+            info = pb.ErrorInfo.FromString(detail.value)
+            error.reason, error.metadata = info.reason, dict(info.metadata)
     return error

@@ -13,7 +13,7 @@ import numpy as np
 from . import _contract as pb
 from . import _resources
 from ._dtypes import Array, DType, DTypeLike, from_wire, is_torch_dtype, supported, to_wire
-from ._errors import AlreadyExistsError, Error, error_for
+from ._errors import AlreadyExistsError, Error, error_from_status
 from ._inputs import Input, attach
 from ._layout import row_major_strides
 from ._reduction import check_choice
@@ -125,7 +125,7 @@ def described_file(
     members: dict[str, RemoteTensor | Error] = {}
     for member in transport.call(Call(request), pb.FileInfo).message.tensors:
         if member.HasField("error"):
-            members[member.key] = error_for(member.error.code, member.error.message)
+            members[member.key] = error_from_status(member.error)
             continue
         file = member.tensor.file
         part = FileRange(file.path, file.offset_bytes, file.size_bytes, file.version)

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from . import _contract as pb
 from ._dtypes import Array, DType
-from ._errors import Error, error_for
+from ._errors import Error, error_from_status
 from ._inputs import Input, attach
 from ._layout import Buffer
 from ._reduction import Placement, Reduction, State, weight_number
@@ -81,7 +81,7 @@ def run_all(transport: Transport, tasks: Sequence[Task]) -> list[Outcome | Error
         priors += _describe(task, entry.request, transport)
     reply = transport.call(Call(request, priors + inputs), pb.BatchReduceResponse)
     return [
-        error_for(result.error.code, result.error.message)
+        error_from_status(result.error)
         if result.HasField("error")
         else _outcome(reply, result.response, index)
         for index, result in enumerate(reply.message.results)

@@ -7,17 +7,20 @@ import random
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-import grpc
 from google.protobuf.message import Message
 
 from . import _contract as pb
-from ._connection import Connection
 from ._dtypes import Array
-from ._errors import BusyError, Error, SilenceError, UnavailableError
+from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
 from ._layout import CHUNK_BYTES, Buffer
 from ._stream import Reply, Requests, Response
+
+if TYPE_CHECKING:
+    import grpc
+
+    from ._connection import Connection
 
 # A buffer, and the part of the request that stands for it.
 Attachment: TypeAlias = tuple[pb.Tensor | pb.State, Buffer]
@@ -34,9 +37,6 @@ _jitter = random.SystemRandom()
 _log = logging.getLogger("tensorreduce")
 # Attempts that go at once to another replica, and are not counted. More would multiply an overload.
 _MAX_MOVES = 3
-# The retries that a server's silence uses up. It takes long to notice, and so does each attempt to
-# connect after it, yet by default the caller should hear within a minute.
-_SILENCE_COST = 3
 
 
 def check_retries(timeout: float | None, retries: int, patience: float) -> None:
@@ -47,8 +47,8 @@ def check_retries(timeout: float | None, retries: int, patience: float) -> None:
 
 
 def pause(failures: int, asked: float = 0) -> None:
-    """Waits what the server `asked`, and up to 0.1 s more after one failure, doubling to 2 s."""
-    time.sleep(asked + min(0.05 * 2 ** min(failures, 6), 2) * _jitter.uniform(0.5, 1))
+    """Waits what the server `asked`, and up to 50 ms more, which doubles five times."""
+    time.sleep(asked + 0.05 * 2 ** min(failures - 1, 5) * _jitter.uniform(0.5, 1))
 
 
 def _names_something(request: Message) -> bool:
@@ -67,7 +67,7 @@ def _names_something(request: Message) -> bool:
 
 def _needs_stream(error: Error) -> bool:
     """Whether a unary call was refused, with no effect, for its own size or its reply's."""
-    return error.code == "RESOURCE_EXHAUSTED" and str(error).endswith("(--max-message-bytes)")
+    return error.reason == "OVER_LIMIT" and error.metadata.get("limit") == "max-message-bytes"
 
 
 @dataclass
@@ -87,28 +87,33 @@ class Call:
 
 @dataclass(frozen=True)
 class Transport:
-    connection: Connection
+    connection: "Connection"
     timeout: float | None
     retries: int
     patience: float
+    # Takes a server that misses the `timeout` for an unavailable one.
+    repeats_late_calls: bool = False
 
     def call(self, call: Call, response: type[Response]) -> Reply[Response]:
         """Raises an `Error` if the call fails."""
-        named = _names_something(call.request)
+        turn = None if _names_something(call.request) else next(self.connection.turns)
         failures = moves = 0
         give_up_at = None
         in_doubt = warned = False
         while True:
             try:
-                return self._attempt(call, response, named)
+                return self._attempt(call, response, turn)
             except Error as error:
                 error.in_doubt = in_doubt = in_doubt or error.in_doubt
                 asked = error.retry_after if isinstance(error, BusyError) else 0
-                if not isinstance(error, UnavailableError) or asked is None:
+                late = self.repeats_late_calls and isinstance(error, DeadlineExceededError)
+                if not (late or isinstance(error, UnavailableError)) or asked is None:
                     raise
-                if not named and moves < _MAX_MOVES and self.connection.has_willing_replica():
-                    moves += 1
-                    continue
+                if turn is not None:
+                    turn += 1
+                    if moves < _MAX_MOVES and moves + 1 < self.connection.count_replicas():
+                        moves += 1
+                        continue
                 give_up_at = give_up_at or time.monotonic() + self.patience
                 patient = call.patient or isinstance(error, BusyError)
                 waiting = patient and time.monotonic() + asked < give_up_at
@@ -117,7 +122,7 @@ class Transport:
                 if failures >= self.retries and not warned:
                     _log.warning("Retrying for up to %g s: %s", self.patience, error)
                     warned = True
-                failures += _SILENCE_COST if isinstance(error, SilenceError) else 1
+                failures += 1
             pause(failures, asked)
 
     def pages(self, request: Any, response: type[Response]) -> Iterator[Response]:
@@ -130,30 +135,32 @@ class Transport:
                 return
             request.page_token = page.next_page_token
 
-    def _attempt(self, call: Call, response: type[Response], named: bool) -> Reply[Response]:
+    def _attempt(self, call: Call, response: type[Response], turn: int | None) -> Reply[Response]:
         size = sum(buffer.size_bytes for _, buffer in call.attachments)
         if size <= CHUNK_BYTES and not call.stream:
             reply = Reply(response())
             try:
-                self.connection.attempt(functools.partial(_unary, call, reply), named, self.timeout)
+                self.connection.attempt(functools.partial(_unary, call, reply), turn, self.timeout)
                 return reply
             except Error as error:
                 if not _needs_stream(error) or call.request.DESCRIPTOR.name not in _STREAM_FIELDS:
                     raise
             call.stream = True
         reply = Reply(response(), call.out)
-        self.connection.attempt(functools.partial(_stream, call, reply), named, self.timeout)
+        self.connection.attempt(functools.partial(_stream, call, reply), turn, self.timeout)
         return reply
 
 
-def _unary(call: Call, reply: Reply[Any], channel: grpc.Channel, options: dict[str, Any]) -> None:
+def _unary(call: Call, reply: Reply[Any], channel: "grpc.Channel", options: dict[str, Any]) -> None:
     for holder, buffer in call.attachments:
         holder.data = b"".join(buffer.pieces())
     method = channel.unary_unary(_path(_METHODS[call.request.DESCRIPTOR.name]))
     reply.message.ParseFromString(method(call.request.SerializeToString(), **options))
 
 
-def _stream(call: Call, reply: Reply[Any], channel: grpc.Channel, options: dict[str, Any]) -> None:
+def _stream(
+    call: Call, reply: Reply[Any], channel: "grpc.Channel", options: dict[str, Any]
+) -> None:
     for holder, buffer in call.attachments:
         holder.data = b""
         if buffer.size_bytes:
@@ -167,7 +174,7 @@ def _stream(call: Call, reply: Reply[Any], channel: grpc.Channel, options: dict[
     try:
         for response in responses:
             reply.receive(pb.StreamResponse.FromString(response))
-    except grpc.RpcError:
+    except Exception:
         if requests.failure:
             raise requests.failure from None
         raise

@@ -12,7 +12,8 @@ import math
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from typing import Any, TypeAlias, Unpack
 
 import numpy as np
@@ -23,12 +24,12 @@ except ImportError as error:
     error.add_note("tensorreduce.dask needs Dask: install the extra, tensorreduce[dask].")
     raise
 
+from . import _client
 from ._address import parse_addresses
 from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
 from ._dask_layer import Layer
 from ._dtypes import Array
-from ._failover import Servers
 from ._named import Cast, NamedReductions, Options, require_index, split_options
 from ._reduction import (
     INDEX_OPS,
@@ -44,10 +45,32 @@ from ._reduction import (
     weight_number,
 )
 from ._tasks import Result, Task
+from ._transport import check_retries
 
 __all__ = ["Client"]
 
 _Index: TypeAlias = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class _Servers:
+    """What a worker makes its client from. The files of `credentials` are the workers' to read."""
+
+    address: str
+    timeout: float | None
+    retries: int
+    credentials: Credentials
+
+
+@cache
+def _connect(servers: _Servers) -> _client.Client:
+    """One for the process, however many tasks it is sent."""
+    security = asdict(servers.credentials)
+    client = _client.Client(
+        servers.address, timeout=servers.timeout, retries=servers.retries, **security
+    )
+    client._transport = replace(client._transport, repeats_late_calls=True)
+    return client
 
 
 class Client(NamedReductions[da.Array, da.Array]):
@@ -57,7 +80,7 @@ class Client(NamedReductions[da.Array, da.Array]):
         servers: HOST:PORT of each, as the workers reach it; a name may stand for several
             replicas. This process makes no call.
         timeout: The seconds after which a call moves to the next server. None means no limit.
-        retries: How often a task goes through the list again when no server answers.
+        retries: How often a call is repeated when no server answers.
         split_every: The most states that one task merges.
         security: As for `tensorreduce.Client`. Each worker reads the files at those paths.
     """
@@ -76,9 +99,9 @@ class Client(NamedReductions[da.Array, da.Array]):
         listed = servers if isinstance(servers, str) else ",".join(servers)
         if not listed:
             raise ValueError("servers is empty; give at least one HOST:PORT")
-        addresses = parse_addresses(listed)
-        credentials = Credentials.of(security, addresses)
-        self._servers = Servers(tuple(map(str, addresses)), timeout, retries, credentials)
+        check_retries(timeout, retries, 0)
+        credentials = Credentials.of(security, parse_addresses(listed))
+        self._servers = _Servers(listed, timeout, retries, credentials)
         self._split_every = split_every
 
     def reduce(
@@ -149,7 +172,7 @@ class Client(NamedReductions[da.Array, da.Array]):
 
 
 def _block_tasks(
-    servers: Servers,
+    servers: _Servers,
     questions: Sequence[tuple[Reduction, bool]],
     weight: float | None,
     placed: bool,
@@ -160,16 +183,16 @@ def _block_tasks(
     starts = [list(itertools.accumulate(sizes, initial=0)) for sizes in chunks]
     shape = [each[-1] for each in starts]
     tasks = {}
-    for turn, index in enumerate(np.ndindex(*map(len, chunks))):
+    for index in np.ndindex(*map(len, chunks)):
         origin = [starts[axis][block] for axis, block in enumerate(index)]
         placement = Placement(origin, shape) if placed else None
-        work = partial(_reduce_block, servers, turn, questions, weight, placement)
+        work = partial(_reduce_block, servers, questions, weight, placement)
         tasks[name, *index] = (work, (source, *index))
     return tasks
 
 
 def _merge_tasks(
-    servers: Servers,
+    servers: _Servers,
     split_every: int,
     position: int,
     groups: Mapping[_Index, Sequence[_Index]],
@@ -184,17 +207,16 @@ def _merge_tasks(
             merged = []
             for start in range(0, len(nodes), split_every):
                 merged.append((f"merge-{name}", len(tasks)))
-                merge = partial(_merge, servers, len(tasks))
+                merge = partial(_merge, servers)
                 tasks[merged[-1]] = (merge, nodes[start : start + split_every])
             nodes = merged
-        finish = partial(_finish, servers, len(tasks))
+        finish = partial(_finish, servers)
         tasks[name, *output] = (finish, nodes) if len(nodes) > 1 else nodes[0]
     return tasks
 
 
 def _reduce_block(
-    servers: Servers,
-    turn: int,
+    servers: _Servers,
     questions: Sequence[tuple[Reduction, bool]],
     weight: float | None,
     placement: Placement | None,
@@ -211,13 +233,13 @@ def _reduce_block(
         )
         for reduction, final in questions
     ]
-    outcomes = servers.call(turn, lambda client: client.run_all(tasks))
+    outcomes = _connect(servers).run_all(tasks)
     return [outcome.state or outcome.result for outcome in outcomes]
 
 
-def _merge(servers: Servers, turn: int, states: list[State]) -> State:
-    return servers.call(turn, lambda client: client.merge_states(states))
+def _merge(servers: _Servers, states: list[State]) -> State:
+    return _connect(servers).merge_states(states)
 
 
-def _finish(servers: Servers, turn: int, states: list[State]) -> Result:
-    return servers.call(turn, lambda client: client.merge(states))
+def _finish(servers: _Servers, states: list[State]) -> Result:
+    return _connect(servers).merge(states)
