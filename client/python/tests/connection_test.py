@@ -82,7 +82,7 @@ def test_a_busy_server_is_waited_for(start_server, monkeypatch):
 
     with ThreadPoolExecutor(1) as pool, monkeypatch.context() as patch:
         patch.setattr(_layout.Buffer, "pieces", slow_pieces)
-        hog = pool.submit(tr.Client(address).any, np.zeros(128 << 20, bool))
+        hog = pool.submit(tr.Client(address, connections=1).any, np.zeros(128 << 20, bool))
         assert admitted.wait(240)
         patch.undo()
         try:

@@ -62,15 +62,17 @@ def test_any_strides_give_the_same_elements(client):
 
 
 @pytest.mark.parametrize("view", ["dense", "transposed", "gapped", "big-endian"])
-def test_a_large_array_is_not_copied(client, view):
-    x = VIEWS[view][0](np.ones((1 << 20, 6, 4), "f4"))
+@pytest.mark.parametrize("connections", [1, 4])
+def test_a_large_array_is_not_copied(server, view, connections):
+    client = tr.Client(server.address, connections=connections)
+    x = VIEWS[view][0](np.ones((connections << 20, 6, 4), "f4"))
     tracemalloc.start()
     try:
         assert client.count_nonzero(x) == x.size
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 8 << 20 < x.nbytes / 2
+    assert peak / connections < 8 << 20 < x.nbytes / connections / 2
 
 
 def test_a_scan_goes_from_file_to_file_past_the_servers_memory(start_server, tmp_path):

@@ -1,5 +1,6 @@
 """A server that freezes is noticed, and one that is only slow is not given up."""
 
+import os
 import signal
 import socket
 import threading
@@ -31,6 +32,7 @@ def test_a_stopped_server_fails_a_call_within_a_minute(start_server):
             errors.append(error)
 
     server.process.send_signal(signal.SIGSTOP)
+    os.waitpid(server.process.pid, os.WUNTRACED)
     threads = [threading.Thread(target=call, args=each, daemon=True) for each in calls]
     for thread in threads:
         thread.start()

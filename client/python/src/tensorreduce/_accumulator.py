@@ -137,7 +137,7 @@ class Accumulator:
             return_state=state,
             hold=result or state,
         )
-        call = Call(request, patient=True)
+        call = Call(request, stream=result or state, patient=True)
         reply = self._change(call, pb.ResetAccumulatorResponse, "reset", {"generation": generation})
         closed = _snapshot(
             reply, reply.message.closed, result, state, reply.message.next_generation
@@ -165,7 +165,8 @@ class Accumulator:
             return_output=result,
             return_state=state,
         )
-        return self._transport.call(Call(request, patient=True), pb.Accumulator)
+        call = Call(request, stream=result or state, patient=True)
+        return self._transport.call(call, pb.Accumulator)
 
     def _release(self, closed: Snapshot) -> None:
         """Tells the server that the result was delivered. Raising here would lose it."""

@@ -51,6 +51,8 @@ class Target(NamedTuple):
     name: Address
     # One IP address of it, or the name again, for gRPC to resolve and balance over.
     dialed: Address
+    # Each has its own connections.
+    lane: int = 0
 
     @property
     def balances(self) -> bool:

@@ -62,6 +62,7 @@ class Client(NamedReductions[Input, Result], NamedScans):
         retries: How often a call is repeated when the server is unavailable.
         patience: For how many seconds retries go on beyond that, when the server is busy or the
             call is an accumulator's `add`, `read` or `reset`.
+        connections: The most that one reduction of a large array is spread over.
         security: `tls`, `tls_ca`, `tls_cert`, `tls_key`, `tls_server_name`, `token`, `token_file`
             and `allow_plaintext_token`. Without them, calls are in plain text.
     """
@@ -73,16 +74,19 @@ class Client(NamedReductions[Input, Result], NamedScans):
         timeout: float | None = None,
         retries: int = 3,
         patience: float = 60,
+        connections: int = 4,
         **security: Unpack[Security],
     ) -> None:
         # Only now, so that a program that needs no server doesn't load gRPC.
         from ._connection import Connection
 
         check_retries(timeout, retries, patience)
+        if not (isinstance(connections, int) and connections >= 1):
+            raise ValueError(f"connections is {connections!r}; it must be an integer, 1 or more")
         connection = Connection(address, Credentials.of(security, parse_addresses(address)))
         # So that a bad file is an error here, and not at the first call.
         connection.secrets()
-        self._transport = Transport(connection, timeout, retries, patience)
+        self._transport = Transport(connection, timeout, retries, patience, connections)
 
     @property
     def address(self) -> str:

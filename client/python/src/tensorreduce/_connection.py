@@ -86,7 +86,7 @@ class Connection:
         """Whether the address has ever been seen to stand for more than one server."""
         return self.count_replicas() > 1 or self._several
 
-    def attempt(self, send: Send, turn: int | None, timeout: float | None) -> None:
+    def attempt(self, turn: int | None, lane: int, timeout: float | None, send: Send) -> None:
         """Raises an `Error` if it fails. A call on named things has no `turn`, and goes home."""
         secrets = self.secrets()
         if time.monotonic() - self._reloaded_at >= 1:
@@ -94,11 +94,11 @@ class Connection:
             secrets.reload()
         version = secrets.version
         try:
-            return self._send(self._choose(turn, timeout), send, timeout)
+            return self._send(self._choose(turn, lane, timeout), send, timeout)
         except UnauthenticatedError:
             if secrets.version == version:
                 raise
-        self._send(self._choose(turn, timeout), send, timeout)
+        self._send(self._choose(turn, lane, timeout), send, timeout)
 
     def _send(self, target: Target, send: Send, timeout: float | None) -> None:
         secrets = self.secrets()
@@ -121,11 +121,11 @@ class Connection:
         # Raised out here so as not to hold on to the gRPC call.
         raise error
 
-    def _choose(self, turn: int | None, timeout: float | None) -> Target:
+    def _choose(self, turn: int | None, lane: int, timeout: float | None) -> Target:
         if turn is None:
             return self._confirmed_home(timeout)
         first = turn % len(self._names)
-        targets = [Target(name, name) for name in self._names[first:] + self._names[:first]]
+        targets = [Target(name, name, lane) for name in self._names[first:] + self._names[:first]]
         return self._first_connected(targets, timeout) if len(targets) > 1 else targets[0]
 
     def _first_connected(self, targets: list[Target], timeout: float | None) -> Target:

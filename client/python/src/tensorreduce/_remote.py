@@ -132,7 +132,8 @@ class RemoteTensor:
         """Fetches the elements of the view."""
         request = pb.ReduceRequest(reduction=Reduction("max", axis=()).to_wire())
         self.describe(request.input, self._transport)
-        reply = self._transport.call(Call(request), pb.ReduceResponse)
+        call = Call(request, reply_bytes=self.size * self.dtype.itemsize)
+        reply = self._transport.call(call, pb.ReduceResponse)
         return reply.array(reply.message.output)
 
     def __array__(self, dtype: object = None, copy: object = None) -> Array:

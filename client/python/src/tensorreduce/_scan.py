@@ -68,7 +68,7 @@ def scan(
     else:
         view = a.reshape(shape) if flat else a
         attachments = attach(view, request.input, transport, plan.before, in_order=True)
-    call = Call(request, attachments, stream=out is not None, out=out)
+    call = Call(request, attachments, stream=out is not None, out=out, reply_bytes=8 * a.size)
     reply = transport.call(call, pb.ScanResponse)
     result = reply.array(reply.message.output)
     if out is not None:

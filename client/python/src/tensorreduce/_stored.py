@@ -46,7 +46,7 @@ class StoredTensor(RemoteTensor):
 
     def read(self) -> Array:
         request = pb.GetStoredTensorRequest(name=_resource_name(self.name), return_data=True)
-        reply = self._transport.call(Call(request), pb.StoredTensor)
+        reply = self._transport.call(Call(request, reply_bytes=self.size_bytes), pb.StoredTensor)
         now = _handle(self._transport, reply.message)
         buffer = reply.buffer(reply.message.tensor)
         if not now.size:

@@ -1,32 +1,47 @@
-"""Both directions of a Stream call, and replies however they came."""
+"""Requests with their buffers, both directions of a Stream call, and replies however they came."""
 
 import io
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 from google.protobuf.message import Message
 
 from . import _contract as pb
-from ._dtypes import Array, from_wire
+from ._dtypes import Array, from_wire, to_wire
 from ._errors import Error
-from ._layout import CHUNK_BYTES, Buffer
+from ._framing import chunk_message, copy, parse_response
+from ._layout import Buffer
 from ._reduction import State
 
 Response = TypeVar("Response", bound=Message)
+# A buffer, and the part of the request that stands for it.
+Attachment: TypeAlias = tuple[pb.Tensor | pb.State, Buffer]
 
-_CHUNK_TAG = pb.StreamRequest(chunk=b"").SerializeToString()[:-1]
+# Each message wakes three threads in turn. The contract allows 4 MiB.
+MESSAGE_BYTES = 2 << 20
 
 
-def _chunk_message(pieces: list[memoryview], size: int) -> bytes:
-    """A serialized StreamRequest. This copies the bytes once, and protobuf would thrice."""
-    prefix = bytearray(_CHUNK_TAG)
-    while size >= 0x80:
-        prefix.append(size & 0x7F | 0x80)
-        size >>= 7
-    prefix.append(size)
-    return b"".join([prefix, *pieces])
+@dataclass
+class Call:
+    """A request whose buffers are still to be put in it, or sent after it."""
+
+    request: Message
+    # In the order in which a stream carries them.
+    attachments: Sequence[Attachment] = field(default_factory=list)
+    # Skip the unary attempt.
+    stream: bool = False
+    # Retry for the transport's `patience`, not just `retries` times.
+    patient: bool = False
+    # Receives the one tensor of a streamed reply.
+    out: Array | None = None
+    # About how large the reply will be. A large one comes much faster in a stream.
+    reply_bytes: int = 0
+    # Calls in different lanes have connections of their own.
+    lane: int = 0
 
 
 class Requests:
@@ -42,10 +57,12 @@ class Requests:
         yield self._header
         held: list[memoryview] = []
         size = 0
+        # gRPC still holds one message when it asks for the next.
+        scratch = itertools.cycle([io.BytesIO(), io.BytesIO()])
         try:
             for piece in (piece for buffer in self._buffers for piece in buffer.pieces()):
-                if size + len(piece) > CHUNK_BYTES:
-                    yield _chunk_message(held, size)
+                if size + len(piece) > MESSAGE_BYTES:
+                    yield chunk_message(held, size, next(scratch))
                     held, size = [], 0
                 held.append(piece)
                 size += len(piece)
@@ -53,7 +70,7 @@ class Requests:
             self.failure = failure
         else:
             if size:
-                yield _chunk_message(held, size)
+                yield chunk_message(held, size, next(scratch))
 
 
 class Reply(Generic[Response]):
@@ -66,23 +83,30 @@ class Reply(Generic[Response]):
         self._received: defaultdict[int, int] = defaultdict(int)
         self._states: defaultdict[int, io.BytesIO] = defaultdict(io.BytesIO)
 
-    def receive(self, response: pb.StreamResponse) -> None:
+    def receive(self, serialized: bytes) -> None:
+        response, data = parse_response(serialized)
         if response.HasField("reply"):
             for _, part in response.reply.ListFields():
                 self.message.MergeFrom(part)
             return
         chunk = response.chunk
         if chunk.state:
-            self._states[chunk.index].write(chunk.data)
+            self._states[chunk.index].write(data)
             return
         if chunk.index not in self._tensors:
             size = chunk.tensor.streamed_bytes
             self._tensors[chunk.index] = (
                 np.empty(size, np.uint8) if self._out is None else self._out
             )
-        data, start = chunk.data, self._received[chunk.index]
-        self._tensors[chunk.index].data[start : start + len(data)] = data
+        copy(self._tensors[chunk.index].data, self._received[chunk.index], data)
         self._received[chunk.index] += len(data)
+
+    def hold(self, tensor: pb.Tensor, array: Array) -> None:
+        """Makes `array` the reply's one tensor, as if it had been received."""
+        tensor.MergeFrom(
+            pb.Tensor(dtype=to_wire(array.dtype), shape=array.shape, streamed_bytes=array.nbytes)
+        )
+        self._tensors[0], self._received[0] = array.reshape(-1).view(np.uint8), array.nbytes
 
     def buffer(self, tensor: pb.Tensor, index: int = 0) -> Array:
         """The elements under `tensor`, flat and writeable."""

@@ -1,5 +1,6 @@
 """Reduce, BatchReduce and Merge calls."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
@@ -61,7 +62,9 @@ def run(transport: Transport, task: Task, cast: DType | None = None) -> Outcome:
     request = pb.ReduceRequest()
     attachments = _describe(task, request, transport)
     attachments += attach(task.input, request.input, transport, cast)
-    reply = transport.call(Call(request, attachments), pb.ReduceResponse)
+    reply = transport.call(
+        Call(request, attachments, reply_bytes=_reply_bytes(task)), pb.ReduceResponse
+    )
     return _outcome(reply, reply.message, 0)
 
 
@@ -79,7 +82,8 @@ def run_all(transport: Transport, tasks: Sequence[Task]) -> list[Outcome | Error
             inputs += attach(task.input, request.inputs.add(), transport, checked=checked)
         entry = request.tasks.add(input=positions[id(task.input)])
         priors += _describe(task, entry.request, transport)
-    reply = transport.call(Call(request, priors + inputs), pb.BatchReduceResponse)
+    call = Call(request, priors + inputs, reply_bytes=sum(map(_reply_bytes, tasks)))
+    reply = transport.call(call, pb.BatchReduceResponse)
     return [
         error_from_status(result.error)
         if result.HasField("error")
@@ -93,6 +97,15 @@ def merge(
 ) -> Reply[pb.MergeResponse]:
     attachments = [_attach_state(state, request.states.add()) for state in states]
     return transport.call(Call(request, attachments), pb.MergeResponse)
+
+
+def _reply_bytes(task: Task) -> int:
+    """Roughly. A list has no shape, and is too small to matter."""
+    shape: Sequence[int] = getattr(task.input, "shape", ())
+    if task.reduction.axis is None or not shape:
+        return 0
+    reduced = {axis % len(shape) for axis in task.reduction.dims}
+    return 8 * math.prod(size for axis, size in enumerate(shape) if axis not in reduced)
 
 
 def _attach_state(state: State, holder: pb.State) -> Attachment:

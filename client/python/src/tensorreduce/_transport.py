@@ -5,25 +5,24 @@ import logging
 import math
 import random
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, cast
 
 from google.protobuf.message import Message
 
 from . import _contract as pb
-from ._dtypes import Array
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
-from ._layout import CHUNK_BYTES, Buffer
+from ._layout import CHUNK_BYTES
+from ._spread import spread
+from ._stream import Attachment as Attachment
+from ._stream import Call as Call
 from ._stream import Reply, Requests, Response
 
 if TYPE_CHECKING:
     import grpc
 
     from ._connection import Connection
-
-# A buffer, and the part of the request that stands for it.
-Attachment: TypeAlias = tuple[pb.Tensor | pb.State, Buffer]
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["ReduceService"]
 _METHODS = {method.input_type.name: method.name for method in _SERVICE.methods}
@@ -70,32 +69,23 @@ def _needs_stream(error: Error) -> bool:
     return error.reason == "OVER_LIMIT" and error.metadata.get("limit") == "max-message-bytes"
 
 
-@dataclass
-class Call:
-    """A request whose buffers are still to be put in it, or sent after it."""
-
-    request: Message
-    # In the order in which a stream carries them.
-    attachments: Sequence[Attachment] = field(default_factory=list)
-    # Skip the unary attempt.
-    stream: bool = False
-    # Retry for the transport's `patience`, not just `retries` times.
-    patient: bool = False
-    # Receives the one tensor of a streamed reply.
-    out: Array | None = None
-
-
 @dataclass(frozen=True)
 class Transport:
     connection: "Connection"
     timeout: float | None
     retries: int
     patience: float
+    # The most that one call uses.
+    connections: int
     # Takes a server that misses the `timeout` for an unavailable one.
     repeats_late_calls: bool = False
 
     def call(self, call: Call, response: type[Response]) -> Reply[Response]:
         """Raises an `Error` if the call fails."""
+        joined = cast("Reply[Response] | None", spread(call, self.connections, self._repeat))
+        return joined or self._repeat(call, response)
+
+    def _repeat(self, call: Call, response: type[Response]) -> Reply[Response]:
         turn = None if _names_something(call.request) else next(self.connection.turns)
         failures = moves = 0
         give_up_at = None
@@ -137,17 +127,18 @@ class Transport:
 
     def _attempt(self, call: Call, response: type[Response], turn: int | None) -> Reply[Response]:
         size = sum(buffer.size_bytes for _, buffer in call.attachments)
-        if size <= CHUNK_BYTES and not call.stream:
+        attempt = functools.partial(self.connection.attempt, turn, call.lane, self.timeout)
+        if max(size, call.reply_bytes) <= CHUNK_BYTES and not call.stream:
             reply = Reply(response())
             try:
-                self.connection.attempt(functools.partial(_unary, call, reply), turn, self.timeout)
+                attempt(functools.partial(_unary, call, reply))
                 return reply
             except Error as error:
                 if not _needs_stream(error) or call.request.DESCRIPTOR.name not in _STREAM_FIELDS:
                     raise
             call.stream = True
         reply = Reply(response(), call.out)
-        self.connection.attempt(functools.partial(_stream, call, reply), turn, self.timeout)
+        attempt(functools.partial(_stream, call, reply))
         return reply
 
 
@@ -173,7 +164,7 @@ def _stream(
     responses = channel.stream_stream(_path("Stream"))(iter(requests), **options)
     try:
         for response in responses:
-            reply.receive(pb.StreamResponse.FromString(response))
+            reply.receive(response)
     except Exception:
         if requests.failure:
             raise requests.failure from None
