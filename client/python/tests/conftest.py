@@ -1,14 +1,17 @@
 import socket
 import types
 import uuid
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 import tensorreduce as tr  # noqa: E402
-from harness import NameServer, Relay, Server  # noqa: E402
-from tensorreduce import _address, _channels  # noqa: E402
+from harness import REDUCED, NameServer, Relay, Server  # noqa: E402
+from tensorreduce import _address, _channels, _serve  # noqa: E402
+
+_serve.PROGRAM = Path(REDUCED)
 
 
 @pytest.fixture(scope="session")

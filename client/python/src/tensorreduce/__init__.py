@@ -25,6 +25,7 @@ from ._errors import (
 )
 from ._reduction import Function, Op, Placement, Reduction, State
 from ._remote import RemoteTensor
+from ._serve import serve
 from ._stored import RemoteTensors, StoredTensor
 from ._tasks import Execution, Outcome, Task
 from ._torch import to_torch
@@ -62,5 +63,6 @@ __all__ = [
     "UnauthenticatedError",
     "UnavailableError",
     "UnimplementedError",
+    "serve",
     "to_torch",
 ]

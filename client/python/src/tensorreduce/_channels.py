@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 import time
+import urllib.parse
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -162,15 +163,17 @@ class Channels:
                 self._open.remove(link)
 
     def _dial(self, target: Target, tls: TlsFiles | None) -> Link:
-        uri = f"{RESOLVER}{target.dialed}"
         # The authority is also the name that TLS asks for, and checks.
-        authority = self._server_name or str(target.name)
+        uri, authority = f"{RESOLVER}{target.dialed}", str(target.name)
+        if target.name.is_unix:
+            uri = f"unix:{urllib.parse.quote(os.fsencode(target.name.host))}"
+            authority = "localhost"
         lenient = target in self._silent
         answer_ms = 1000 * (_LENIENT_ANSWER_SECONDS if lenient else ANSWER_SECONDS)
         options = [
             *_OPTIONS.items(),
             ("grpc.lb_policy_name", "round_robin" if target.balances else "pick_first"),
-            ("grpc.default_authority", authority),
+            ("grpc.default_authority", self._server_name or authority),
             ("grpc.keepalive_time_ms", PING_SECONDS * 1000),
             # Older releases of gRPC heed the first, and newer ones the second.
             ("grpc.keepalive_timeout_ms", answer_ms),

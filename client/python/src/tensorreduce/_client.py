@@ -49,7 +49,7 @@ class ServerInfo:
 
 
 class Client(NamedReductions[Input, Result], NamedScans):
-    """A client of the server at HOST:PORT. It connects when first used.
+    """A client of the server at HOST:PORT or unix:PATH. It connects when first used.
 
     Stateless calls take turns over every address of the host, or of several with commas between,
     and move on from one that fails. Calls that involve a stored tensor, an accumulator or a

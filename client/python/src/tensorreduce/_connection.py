@@ -42,8 +42,8 @@ class Connection:
         home: Address | None = None,
         several: bool = False,
     ) -> None:
-        self.address = address
         self._names = parse_addresses(address)
+        self.address = ",".join(map(str, self._names))
         self._credentials = credentials
         self._channels = Channels(credentials.tls_server_name)
         self._secrets: Secrets | None = None
