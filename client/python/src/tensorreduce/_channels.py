@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import grpc
+import numpy as np
 
 from ._address import Address
 from ._credentials import TlsFiles
@@ -45,6 +46,10 @@ _OPTIONS = {
     "grpc.http2.max_pings_without_data": 0,
 }
 _STATES = {state.value[0]: state for state in grpc.ChannelConnectivity}
+
+# gRPC takes fresh buffers for every message, and glibc hands each back to the system, to be faulted
+# in again. Once it has freed one large block, it keeps twice that much.
+np.empty(16 << 20, np.uint8)
 
 
 class Target(NamedTuple):

@@ -11,10 +11,6 @@ _CHUNK_TAG = pb.StreamRequest(chunk=b"").SerializeToString()[:-1]
 # A smaller copy is quicker than winning the GIL back.
 _LARGE_BYTES = 64 << 10
 
-# gRPC takes fresh buffers for every message, and glibc hands each back to the system, to be faulted
-# in again. Once it has freed one large block, it keeps twice that much.
-np.empty(16 << 20, np.uint8)
-
 
 def copy(target: memoryview, start: int, source: memoryview) -> None:
     """Lets other threads run meanwhile."""
