@@ -29,11 +29,6 @@ constexpr std::pair<std::string_view, DType> kDTypes[] = {
     {"f64", DType::kFloat64}, {"e4m3", DType::kFloat8E4M3FN}, {"e5m2", DType::kFloat8E5M2},
 };
 
-constexpr std::pair<std::string_view, Op> kScans[] = {
-    {"cumsum", Op::kSum}, {"cumprod", Op::kProd},           {"cummin", Op::kMin},
-    {"cummax", Op::kMax}, {"logcumsumexp", Op::kLogSumExp},
-};
-
 // Beyond any memory, and low enough that no count of bytes overflows.
 constexpr int64_t kMaxElements = int64_t{1} << 48;
 
@@ -99,7 +94,7 @@ absl::StatusOr<Function> ParseFunction(std::string_view column, std::string_view
 
 absl::StatusOr<Case> ParseRow(const Fields& header, const Fields& row, int64_t shrink) {
   const auto field = [&](std::string_view column) { return Field(header, row, column); };
-  const std::optional<Op> scan = Find(kScans, field("op"));
+  const std::optional<Op> scan = OpFromScanName(field("op"));
   const std::optional<Op> op = scan ? scan : OpFromName(field("op"));
   if (!op) return Wrong("op", field("op"), "is unknown");
   const std::optional<DType> dtype = Find(kDTypes, field("dtype"));

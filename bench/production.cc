@@ -64,8 +64,7 @@ absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& backend, Lease& l
   if (job.sink() != Sink::kJoined) return call;
   call.launch = [&lease, job, prior, plan = job.MakePlan(lease.machine())](
                     const std::byte* input, std::byte* output) -> absl::Status {
-    TR_ASSIGN_OR_RETURN(const Joining joining, job.MakeJoining(lease, output));
-    return lease.Join(plan, input, joining);
+    return job.RunInto(lease, plan, input, output).status();
   };
   return call;
 }

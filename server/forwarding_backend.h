@@ -28,6 +28,7 @@ class ForwardingLease : public Lease {
   absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
     return lease_->StagePrior(host);
   }
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return lease_->Reserve(bytes); }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     return lease_->OutputFor(host);
   }

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/internal/reply_size.h"
+#include "kernels/ops/op.h"
 #include "proto/convert.h"
 #include "tensor/status_macros.h"
 
@@ -45,28 +46,19 @@ bool AccumulatorMayJoinFirst(const v1::ReduceRequest& request, DType input) {
   const bool floats = IsFloat(input) || request.reduction().pre() != v1::FUNCTION_UNSPECIFIED;
   const v1::DataType integer_sum =
       IsUnsignedInteger(input) ? v1::DATA_TYPE_UINT64 : v1::DATA_TYPE_INT64;
-  switch (request.reduction().op()) {
-    case v1::OP_SUM:
-      return floats || request.accumulator().dtype() == integer_sum;
-    case v1::OP_ABSSUM:
-    case v1::OP_PROD:
-    case v1::OP_MIN:
-    case v1::OP_MAX:
-    case v1::OP_ABSMAX:
-      return floats;
-    case v1::OP_L2NORM:
-    case v1::OP_LOGSUMEXP:
-      return true;
-    default:
-      return false;
-  }
+  const std::optional<Op> op = OpFromNumber(request.reduction().op());
+  if (!op || !InfoOf(*op).Has(kContinues)) return false;
+  const ResultRule result = InfoOf(*op).result;
+  if (result == ResultRule::kBits || result == ResultRule::kBool || result == ResultRule::kInt64)
+    return false;
+  return floats || result == ResultRule::kReal ||
+         (op == Op::kSum && request.accumulator().dtype() == integer_sum);
 }
 
 // Without a placement, merged states count indices on along the first reduced dimension.
 bool NeedsPlacement(const v1::ReduceRequest& request, const Cut& cut,
                     const std::vector<bool>& reduced) {
-  const v1::Op op = request.reduction().op();
-  if ((op != v1::OP_ARGMIN && op != v1::OP_ARGMAX) || request.has_placement()) return false;
+  if (!OpHas(request.reduction().op(), kGivesIndex) || request.has_placement()) return false;
   for (int d = 0; d < cut.dim; ++d) {
     if (reduced[d] && cut.whole.view.shape()[d] > 1) return true;
   }

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -18,8 +19,13 @@
 namespace tensorreduce {
 namespace {
 
+absl::Status StatusOf(bool finished) {
+  return finished ? absl::OkStatus() : absl::CancelledError("the work was interrupted");
+}
+
 struct Slot {
   Scratch input;
+  Scratch aside;
   Scratch partials;
 };
 
@@ -28,8 +34,7 @@ class CpuLease final : public Lease {
   CpuLease(LeasePool<Slot>::Loan slot, cpu::ThreadPool& pool)
       : slot_(std::move(slot)), pool_(pool) {}
   ~CpuLease() override {
-    slot_->input.Trim();
-    slot_->partials.Trim();
+    for (Scratch* scratch : {&slot_->input, &slot_->aside, &slot_->partials}) scratch->Trim();
   }
 
   const Machine& machine() const override { return machine_; }
@@ -57,6 +62,7 @@ class CpuLease final : public Lease {
     prior_ = host;
     return reinterpret_cast<const std::byte*>(prior_.Flatten().data());
   }
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return slot_->aside.Reserve(bytes); }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override { return host.data(); }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
     if (source != host.data()) std::memcpy(host.data(), source, host.size());
@@ -64,20 +70,17 @@ class CpuLease final : public Lease {
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    cpu::Run(plan, input, output, nullptr, scratch, pool_);
-    return absl::OkStatus();
+    return StatusOf(cpu::Run(plan, input, output, nullptr, scratch, pool_));
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     *joining.misfit = {};
-    cpu::Run(plan, input, nullptr, &joining, scratch, pool_);
-    return absl::OkStatus();
+    return StatusOf(cpu::Run(plan, input, nullptr, &joining, scratch, pool_));
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    cpu::Run(plan, input, output, carry, scratch, pool_);
-    return absl::OkStatus();
+    return StatusOf(cpu::Run(plan, input, output, carry, scratch, pool_));
   }
   absl::Status Wait() override { return absl::OkStatus(); }
 
@@ -91,9 +94,10 @@ class CpuLease final : public Lease {
 
 class CpuBackend final : public Backend {
  public:
-  explicit CpuBackend(const CpuOptions& options) : leases_(options.leases), pool_(options.threads) {
+  explicit CpuBackend(const CpuOptions& options)
+      : leases_(options.leases), pool_(options.threads, options.interrupted) {
     for (int i = 0; i < leases_; ++i)
-      slots_.Add(std::make_unique<Slot>(Scratch(*this), Scratch(*this)));
+      slots_.Add(std::make_unique<Slot>(Scratch(*this), Scratch(*this), Scratch(*this)));
   }
 
   std::string_view name() const override { return "cpu"; }
@@ -109,8 +113,8 @@ class CpuBackend final : public Backend {
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     // Huge pages spare strided reads a TLB miss on every row.
     constexpr int64_t kHugePage = 2 << 20;
-    const int64_t alignment = bytes >= kHugePage ? kHugePage : kBufferPadding;
-    const int64_t size = RoundUp(bytes + kBufferPadding, alignment);
+    const int64_t alignment = bytes >= kHugePage ? kHugePage : kBufferAlignment;
+    const int64_t size = RoundUp(std::max<int64_t>(bytes, 1), alignment);
     void* const memory = std::aligned_alloc(alignment, size);
     if (memory == nullptr) {
       return absl::ResourceExhaustedError(absl::StrFormat("out of memory for %d bytes", bytes));

@@ -3,6 +3,7 @@
 #ifndef TENSORREDUCE_KERNELS_CPU_BACKEND_H_
 #define TENSORREDUCE_KERNELS_CPU_BACKEND_H_
 
+#include <functional>
 #include <memory>
 
 #include "kernels/runtime/backend.h"
@@ -15,6 +16,9 @@ struct CpuOptions {
   int threads = 0;
   // Requests that run at once.
   int leases = 4;
+  // If set, the thread that holds a lease asks this now and then during long work, and gives the
+  // work up as CANCELLED if it is true.
+  std::function<bool()> interrupted;
 };
 
 std::unique_ptr<Backend> CreateCpuBackend(const CpuOptions& options = {});

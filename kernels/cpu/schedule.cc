@@ -84,14 +84,14 @@ struct Runner {
 
   // Calls `work(task number, partials)` for each task.
   template <typename Work>
-  void ForEachTask(int64_t tasks, const Work& work) const {
-    pool.ForEachRange(tasks, [&](int64_t begin, int64_t end) {
+  bool ForEachTask(int64_t tasks, const Work& work) const {
+    return pool.ForEachRange(tasks, [&](int64_t begin, int64_t end) {
       Partials partials;
       for (int64_t task = begin; task < end; ++task) work(task, partials.bytes.data());
     });
   }
 
-  void RunPass(const Pass& pass, decltype(&Kernel::Fold) fold, const std::byte* input,
+  bool RunPass(const Pass& pass, decltype(&Kernel::Fold) fold, const std::byte* input,
                std::byte* output, Sink sink) const {
     const Grid grid(pass.layout, input, std::get<CpuShape>(pass.shape).outputs,
                     pass.split.run_length);
@@ -101,7 +101,7 @@ struct Runner {
     // Neighbouring tasks read neighbouring memory.
     const bool groups_first = pass.layout.kept[0].stride < pass.layout.reduced[0].stride;
     const int64_t splits = pass.split.count();
-    ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
+    return ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
       const int64_t split = groups_first ? number / grid.groups() : number % splits;
       const auto [block, at, ordinal] =
           grid.At(groups_first ? number % grid.groups() : number / splits, split % pass.split.runs);
@@ -135,16 +135,16 @@ struct Runner {
 
 }  // namespace
 
-void Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
+bool Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
          std::byte* scratch, ThreadPool& pool) {
   const Runner runner(plan.spec, pool, joining);
   if (plan.of_partials) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
   if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
-  runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials);
-  runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
+  return runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials) &&
+         runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
 }
 
-void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
+bool Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
          std::byte* scratch, ThreadPool& pool) {
   const Runner runner(plan.spec, pool);
   const Kernel& kernel = *runner.kernel;
@@ -158,19 +158,20 @@ void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCa
   const auto before = [&](int64_t chunk) { return chunk == 0 ? carry.in : totals(chunk - 1); };
 
   if (chunks > 1) {
-    runner.ForEachTask(grid.groups() * (chunks - 1), [&](int64_t number, std::byte* partials) {
+    const auto total_chunk = [&](int64_t number, std::byte* partials) {
       const int64_t chunk = number / grid.groups();
       const Grid::Task task = grid.At(number % grid.groups(), chunk);
       kernel.Reset(partials, task.block.outputs.size);
       kernel.Fold(task.block, partials);
       runner.StorePartials(partials, {task.block.outputs.size, 1, 1}, totals(chunk, task.ordinal));
-    });
+    };
+    if (!runner.ForEachTask(grid.groups() * (chunks - 1), total_chunk)) return false;
     for (int64_t chunk = 0; chunk < chunks - 1; ++chunk) {
       if (before(chunk) != nullptr)
         kernel.Merge({before(chunk), 0, 0, {sequences, 1, 1}, {}}, totals(chunk));
     }
   }
-  runner.ForEachTask(grid.groups() * chunks, [&](int64_t number, std::byte* partials) {
+  return runner.ForEachTask(grid.groups() * chunks, [&](int64_t number, std::byte* partials) {
     const int64_t chunk = number / grid.groups();
     auto [block, at, ordinal] = grid.At(number % grid.groups(), chunk);
     const int64_t first = ordinal * runner.partial_bytes;

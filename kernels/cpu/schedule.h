@@ -14,9 +14,10 @@
 namespace tensorreduce::cpu {
 
 // `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
-void Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
+// False if the pool was interrupted.
+bool Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
          std::byte* scratch, ThreadPool& pool);
-void Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
+bool Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
          std::byte* scratch, ThreadPool& pool);
 
 }  // namespace tensorreduce::cpu

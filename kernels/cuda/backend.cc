@@ -1,5 +1,6 @@
 #include "kernels/cuda/backend.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_format.h"
@@ -65,6 +66,7 @@ class CudaLease final : public Lease {
     TR_RETURN_IF_ERROR(Upload(host, prior));
     return prior;
   }
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return slot_->prior.Reserve(bytes); }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     if (host.size() <= cuda::StagedStream::kBoxBytes) return slot_->stream.outbox();
     return slot_->output.Reserve(std::ssize(host));
@@ -79,11 +81,8 @@ class CudaLease final : public Lease {
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    cudaStream_t stream = slot_->stream.Use();
-    cudaError_t error = cudaMemsetAsync(joining.misfit, 0, sizeof(Misfit), stream);
-    if (error == cudaSuccess)
-      error = cuda::Enqueue(plan, input, nullptr, &joining, scratch, stream);
-    return ToStatus(error, "launching a reduction");
+    return ToStatus(cuda::Enqueue(plan, input, nullptr, &joining, scratch, slot_->stream.Use()),
+                    "launching a reduction");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
@@ -132,7 +131,7 @@ class CudaBackend final : public Backend {
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     void* memory = nullptr;
     cudaError_t error = cudaSetDevice(options_.device);
-    if (error == cudaSuccess) error = cudaMalloc(&memory, bytes + kBufferPadding);
+    if (error == cudaSuccess) error = cudaMalloc(&memory, std::max<int64_t>(bytes, 1));
     TR_RETURN_IF_ERROR(ToStatus(error, absl::StrFormat("allocating %d bytes", bytes)));
     // cudaFree waits for the kernels that may still be reading it.
     return Buffer(cuda::DeviceMemory(static_cast<std::byte*>(memory)));

@@ -33,6 +33,7 @@ namespace {
 
 struct Args {
   const std::byte* input;
+  Bounds bounds;
   int64_t offset;
   int64_t index_offset;
   Dim columns;
@@ -92,42 +93,65 @@ __device__ __forceinline__ void FoldBatches(const R& reducer, const Args& args, 
   }
 }
 
+// Folds up to N rows, one by one and within the bounds. They end where cursor.left is `stop`: 0, or
+// -1 if there is a ragged row.
+template <int N, typename R, int kColumns>
+__device__ __forceinline__ void FoldSingly(const R& reducer, const Args& args, Cursor& cursor,
+                                           int column, int stop,
+                                           typename R::Partial (&partials)[kColumns]) {
+  using Loaded = typename Geometry<R>::Loaded;
+  Loaded loaded[N] = {};
+  int count = 0;
+#pragma unroll
+  for (int i = 0; i < N; ++i) {
+    const std::byte* const row = cursor.next + i * args.jump_bytes;
+    const bool exists = cursor.left - i * args.shape.row_lanes > stop;
+    if (exists && args.bounds.Hold(row, Loaded::kBytes)) loaded[i] = Loaded::Load(row);
+    count += exists;
+  }
+  Drain(loaded, count, [&](Loaded vector, int) {
+    if (!args.bounds.Hold(cursor.next, Loaded::kBytes))
+      vector = Loaded::LoadWithin(cursor.next, args.bounds);
+#pragma unroll
+    for (int c = 0; c < kColumns; ++c) {
+      if (cursor.left > 0 || column + c < args.ragged)
+        reducer.Fold(partials[c], Run<typename R::Element, 1>{vector.Word(c)}, cursor.at);
+    }
+    cursor.next += args.jump_bytes;
+    cursor.at.index += cursor.at.step;
+    cursor.left -= args.shape.row_lanes;
+  });
+}
+
 // Folds this thread's rows of one segment. `top` is its vector in row 0, and starts at `column`.
 template <typename R, int kColumns>
 __device__ __forceinline__ void FoldRows(const R& reducer, const Args& args,
                                          const typename R::Element* top, int column, int row_lane,
                                          int64_t index, typename R::Partial (&partials)[kColumns]) {
-  using T = typename R::Element;
-  using Loaded = typename Geometry<R>::Loaded;
   constexpr int kLoads = 4;
-  const int row_lanes = args.shape.row_lanes;
   const int64_t first = blockIdx.y * args.piece_rows + row_lane;
   Cursor cursor = {reinterpret_cast<const std::byte*>(top + first * args.rows.stride),
                    {index + first * args.rows.step, args.jump_step},
                    static_cast<int>(min(args.rows.size - first, args.piece_rows - row_lane))};
-  if constexpr (Geometry<R>::kLoads > kLoads)
-    FoldBatches<Geometry<R>::kLoads>(reducer, args, cursor, partials);
-  FoldBatches<kLoads>(reducer, args, cursor, partials);
-
-  Loaded loaded[kLoads] = {};
   // Folding implies one row lane, so a ragged row follows this thread's last whole one.
-  const bool has_ragged = blockIdx.y == gridDim.y - 1 && max(column, 0) < args.ragged;
-  int whole = 0;
-#pragma unroll
-  for (int i = 0; i < kLoads; ++i) whole += i * row_lanes < cursor.left;
-#pragma unroll
-  for (int i = 0; i < kLoads; ++i, cursor.next += args.jump_bytes) {
-    if (i < whole + has_ragged) loaded[i] = Loaded::Load(cursor.next);
-  }
-  Drain(loaded, whole + has_ragged, [&](const Loaded& vector, int i) {
-#pragma unroll
-    for (int c = 0; c < kColumns; ++c) {
-      if (i < whole || column + c < args.ragged) {
-        reducer.Fold(partials[c], Run<T, 1>{vector.Word(c)},
-                     {cursor.at.index + i * cursor.at.step, cursor.at.step});
-      }
+  const int stop = blockIdx.y == gridDim.y - 1 && max(column, 0) < args.ragged ? -1 : 0;
+  // Batches check no bounds. Only a thread's first and last rows can cross them, unless its rows
+  // are broadcast and so all one.
+  const auto* const end = top + (first + cursor.left - 1) * args.rows.stride + kColumns;
+  const int held_back = reinterpret_cast<const std::byte*>(end) <= args.bounds.end ? 0
+                        : args.jump_bytes > 0 ? args.shape.row_lanes
+                                              : cursor.left;
+#pragma unroll 1
+  while (cursor.left > stop) {
+    if (cursor.next >= args.bounds.begin) {
+      cursor.left -= held_back;
+      if constexpr (Geometry<R>::kLoads > kLoads)
+        FoldBatches<Geometry<R>::kLoads>(reducer, args, cursor, partials);
+      FoldBatches<kLoads>(reducer, args, cursor, partials);
+      cursor.left += held_back;
     }
-  });
+    if (cursor.left > stop) FoldSingly<kLoads>(reducer, args, cursor, column, stop, partials);
+  }
 }
 
 template <typename R, typename Out>
@@ -204,6 +228,7 @@ cudaError_t LaunchColumns(const Launch& launch) {
   const Dim rows = layout.reduced[0];
   const int64_t strips = CeilDiv(columns.size, shape.width);
   const Args args{launch.input,
+                  Bounds(launch.input, layout, SizeOf(launch.spec.dtype)),
                   layout.offset,
                   layout.index_offset,
                   columns,

@@ -35,6 +35,10 @@ cudaError_t LaunchPasses(const Plan& plan, const Launch& only, std::byte* scratc
 
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
                     const Joining* joining, std::byte* scratch, cudaStream_t stream) {
+  if (joining != nullptr) {
+    const cudaError_t error = cudaMemsetAsync(joining->misfit, 0, sizeof(Misfit), stream);
+    if (error != cudaSuccess) return error;
+  }
   return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
     if (!plan.join_from) {
       return LaunchPasses<Ops>(

@@ -14,6 +14,7 @@
 namespace tensorreduce::cuda {
 
 // `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
+// A joining's misfit is cleared first.
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
                     const Joining* joining, std::byte* scratch, cudaStream_t stream);
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,

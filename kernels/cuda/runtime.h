@@ -30,11 +30,23 @@ inline absl::StatusCode CodeOf(cudaError_t error) {
   }
 }
 
+inline std::string_view AdviceFor(cudaError_t error) {
+  switch (error) {
+    case cudaErrorNoKernelImageForDevice:
+      return "; this build has no code for this GPU, so build or `pip install` it again on this "
+             "host, or with the GPU's compute capability in TENSORREDUCE_CUDA_ARCHS, such as 86";
+    case cudaErrorInsufficientDriver:
+      return "; it needs NVIDIA driver 580 or later";
+    default:
+      return "";
+  }
+}
+
 inline absl::Status ToStatus(cudaError_t error, std::string_view doing) {
   if (error == cudaSuccess) return absl::OkStatus();
   cudaGetLastError();  // Or the next launch on this thread would report it again.
-  return {CodeOf(error),
-          absl::StrCat("CUDA failed while ", doing, ": ", cudaGetErrorString(error))};
+  return {CodeOf(error), absl::StrCat("CUDA failed while ", doing, ": ", cudaGetErrorString(error),
+                                      AdviceFor(error))};
 }
 
 template <auto kRelease>

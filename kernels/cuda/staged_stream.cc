@@ -16,7 +16,7 @@ absl::StatusOr<StagedStream> StagedStream::Create() {
   TR_RETURN_IF_ERROR(
       ToStatus(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"));
   staged.stream_.reset(stream);
-  TR_ASSIGN_OR_RETURN(staged.inbox_, Pin(kBoxBytes + kBufferPadding));
+  TR_ASSIGN_OR_RETURN(staged.inbox_, Pin(kBoxBytes));
   TR_ASSIGN_OR_RETURN(staged.outbox_, Pin(kBoxBytes));
   for (Chunk& chunk : staged.chunks_) {
     TR_ASSIGN_OR_RETURN(chunk.memory, Pin(kChunkBytes));
@@ -39,7 +39,11 @@ absl::Status StagedStream::Upload(const absl::Cord& host, std::byte* device) {
     Chunk& chunk = chunks_[at / kChunkBytes % 2];
     const absl::Cord part = host.Subcord(at, kChunkBytes);
     TR_RETURN_IF_ERROR(ToStatus(cudaEventSynchronize(chunk.idle.get()), "uploading"));
-    (host.size() < kChunkBytes ? CopyCord : StreamCord)(part, chunk.memory.get());
+    if (host.size() < kChunkBytes) {
+      CopyCord(part, chunk.memory.get());
+    } else {
+      StreamCord(part, chunk.memory.get());
+    }
     TR_RETURN_IF_ERROR(
         Copy(chunk, device + at, chunk.memory.get(), part.size(), cudaMemcpyHostToDevice));
   }

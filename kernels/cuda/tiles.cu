@@ -25,6 +25,7 @@ struct StagedDim {
 
 struct Args {
   const std::byte* input;
+  Bounds bounds;
   Output output;
   int64_t offset;
   int64_t index_offset;
@@ -63,16 +64,32 @@ __device__ __forceinline__ void Stage(const Args& args, const T* source, int sla
   const int pieces = by_slab ? slabs : args.pieces.size;
   const int length = (by_slab ? 0 : (slabs - 1) * args.slab_pitch) + extent;
   const int copiers = 1 << args.log_copiers;
+  const auto for_each_vector = [&](const auto& copy) {
 #pragma unroll 1
-  for (int p = threadIdx.x >> args.log_copiers; p < pieces;
-       p += kBlockThreads >> args.log_copiers) {
-    const T* from = source + p * args.pieces.stride;
-    T* to = staged + p * args.shape.pitch;
+    for (int p = threadIdx.x >> args.log_copiers; p < pieces;
+         p += kBlockThreads >> args.log_copiers) {
+      const T* from = source + p * args.pieces.stride;
+      T* to = staged + p * args.shape.pitch;
 #pragma unroll 1
-    for (int i = (threadIdx.x & (copiers - 1)) * kVector - Misalignment(from, kVectorBytes);
-         i < length; i += copiers * kVector) {
-      __pipeline_memcpy_async(to + i, from + i, kVectorBytes);
+      for (int i = (threadIdx.x & (copiers - 1)) * kVector - Misalignment(from, kVectorBytes);
+           i < length; i += copiers * kVector) {
+        copy(to + i, from + i);
+      }
     }
+  };
+  const T* const first = source - Misalignment(source, kVectorBytes);
+  const T* const last = source + (pieces - 1) * args.pieces.stride + length - 1;
+  if (args.bounds.Hold(first,
+                       (last - Misalignment(last, kVectorBytes) + kVector - first) * sizeof(T))) {
+    for_each_vector([](T* to, const T* from) { __pipeline_memcpy_async(to, from, kVectorBytes); });
+  } else {
+    for_each_vector([&](T* to, const T* from) {
+      using Loaded = Vector<T, kVector>;
+      if (args.bounds.Hold(from, kVectorBytes))
+        return __pipeline_memcpy_async(to, from, kVectorBytes);
+      *reinterpret_cast<Loaded*>(to) =
+          Loaded::LoadWithin(reinterpret_cast<const std::byte*>(from), args.bounds);
+    });
   }
   __pipeline_commit();
   __pipeline_wait_prior(0);
@@ -246,6 +263,7 @@ Args MakeArgs(const Launch& launch) {
   bool aligned = layout.offset % vector == 0 && pieces.stride % vector == 0;
   for (const Dim& dim : layout.kept) aligned = aligned && dim.stride % vector == 0;
   return {.input = launch.input,
+          .bounds = Bounds(launch.input, layout, SizeOf(launch.spec.dtype)),
           .output = Output(launch),
           .offset = layout.offset,
           .index_offset = layout.index_offset,

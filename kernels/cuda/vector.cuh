@@ -7,9 +7,29 @@
 #include <cstdint>
 
 #include "kernels/ops/reducer.h"
+#include "kernels/plan/layout.h"
 #include "kernels/plan/tuning.h"
 
 namespace tensorreduce::cuda {
+
+// The bytes that a pass may read: from its first element in memory to the end of its last. An
+// aligned vector that holds either of those can reach outside.
+struct Bounds {
+  Bounds(const std::byte* input, const Layout& layout, int element_bytes)
+      : begin(input + layout.offset * element_bytes), end(begin + element_bytes) {
+    for (const Dims* dims : {&layout.kept, &layout.reduced}) {
+      for (const Dim& dim : *dims) end += (dim.size - 1) * dim.stride * element_bytes;
+    }
+  }
+
+  __device__ __forceinline__ bool Hold(const void* address, int64_t bytes) const {
+    const auto* const first = static_cast<const std::byte*>(address);
+    return first >= begin && first + bytes <= end;
+  }
+
+  const std::byte* begin;
+  const std::byte* end;
+};
 
 template <typename T, int N>
 struct Vector {
@@ -28,6 +48,21 @@ struct Vector {
     } else {
       return {{__ldg(reinterpret_cast<const uint32_t*>(address))}};
     }
+  }
+
+  // The same a byte at a time, with zeros for those outside `bounds`.
+  __device__ __forceinline__ static Vector LoadWithin(const std::byte* address, Bounds bounds) {
+    Vector vector = {};
+#pragma unroll 1
+    for (int at = 0; at < kBytes; ++at) {
+      const uint32_t byte = bounds.Hold(address + at, 1) ? static_cast<uint8_t>(address[at]) : 0;
+#pragma unroll
+      for (int i = 0; i < kBytes / 4; ++i) {
+        vector.words[i] =
+            __funnelshift_r(vector.words[i], i + 1 < kBytes / 4 ? vector.words[i + 1] : byte, 8);
+      }
+    }
+    return vector;
   }
 
   __device__ __forceinline__ WordOf<T> Word(int i) const {

@@ -29,7 +29,9 @@ class PiecewiseScan final : public PieceWork {
 
   MemoryNeed need() const override {
     const int64_t results = piece_elements_ * static_cast<int64_t>(sizeof(double));
-    return MemoryNeed{2 * results, backend_.device_bytes() > 0 ? results : 0} +
+    // A conversion adds the results as computed and, on a GPU, their partials.
+    const int on_device = job_.output_dtype() == job_.computed_dtype() ? 1 : 3;
+    return MemoryNeed{2 * results, backend_.device_bytes() > 0 ? on_device * results : 0} +
            MemoryNeed{backwards_ ? job_.size().output_bytes : 0, SaturatingBytes(carry_bytes_, 2)};
   }
 

@@ -1,6 +1,7 @@
 #include "kernels/jobs/reduce_job.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/fetch.h"
@@ -16,8 +17,7 @@ namespace {
 absl::StatusOr<Finishing> ResolveFinishing(Reduction reduction, DType mapped_dtype,
                                            const std::optional<View>& accumulator) {
   // An op that can't take an accumulator gets a better message from CheckAccumulator.
-  if (!accumulator || !CellOpsFor(reduction.op, mapped_dtype).continues ||
-      reduction.post != Function::kNone) {
+  if (!accumulator || !InfoOf(reduction.op).Has(kContinues) || reduction.post != Function::kNone) {
     return Finishing::Create(reduction, mapped_dtype);
   }
   const DType dtype = accumulator->dtype();
@@ -56,7 +56,7 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
 
   TR_ASSIGN_OR_RETURN(const Numbering numbering,
                       NumberElements(input, header.footprint.reduced, options.placement));
-  if (InfoOf(header.SpecFor(0)).indexed) {
+  if (InfoOf(header.op).Has(kGivesIndex)) {
     job.numbering_ = numbering;
     header.placed = options.placement.has_value();
   }
@@ -145,15 +145,24 @@ Plan ReduceJob::MakePlan(const Machine& machine) const {
                        sink(), machine);
 }
 
-int64_t ReduceJob::CellsOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
 int64_t ReduceJob::CellsBytes() const {
   return wanted_.state ? header_.outputs() * header_.cell_ops().bytes : 0;
 }
-int64_t ReduceJob::MisfitOffset() const {
-  return RoundUp(CellsOffset() + CellsBytes(), alignof(Misfit));
+
+int64_t ReduceJob::RestBytes() const {
+  return RoundUp(CellsBytes(), alignof(Misfit)) + static_cast<int64_t>(sizeof(Misfit));
 }
 
-absl::StatusOr<Joining> ReduceJob::MakeJoining(Lease& lease, std::byte* output) const {
+bool ReduceJob::CanMisfit() const {
+  if (continues_ || !std::isfinite(weight_ * static_cast<double>(spec().count))) return true;
+  const DType from = ResultDType(header_.op, header_.mapped_dtype());
+  const DType to = output_dtype();
+  const bool wider = SizeOf(to) > SizeOf(from) && (IsSignedInteger(to) || !IsSignedInteger(from));
+  return !IsFloat(to) && to != from && from != DType::kBool && !wider;
+}
+
+absl::Status ReduceJob::Join(Lease& lease, const Plan& plan, const std::byte* input,
+                             std::byte* results, std::byte* rest) const {
   const std::byte* prior = resident_prior_;
   if (!prior_.empty()) {
     TR_ASSIGN_OR_RETURN(prior, lease.StagePrior(prior_));
@@ -162,23 +171,37 @@ absl::StatusOr<Joining> ReduceJob::MakeJoining(Lease& lease, std::byte* output) 
   joining.weight = weight_;
   if (accumulator_) joining.prior = PriorResultsOf(*accumulator_, prior);
   if (continues_) joining.earlier = prior;
-  if (wanted_.output) joining.results = output;
-  if (wanted_.state) joining.cells = output + CellsOffset();
-  joining.misfit = reinterpret_cast<Misfit*>(output + MisfitOffset());
-  return joining;
+  if (wanted_.output) joining.results = results;
+  if (wanted_.state) joining.cells = rest;
+  joining.misfit = reinterpret_cast<Misfit*>(rest + RestBytes() - sizeof(Misfit));
+  return lease.Join(plan, input, joining);
 }
 
 absl::StatusOr<ReduceJob::Raw> ReduceJob::Launch(Lease& lease, const Plan& plan,
                                                  const std::byte* input) const {
   const bool joined = plan.sink == Sink::kJoined;
-  const auto enqueue = [&](std::byte* output) -> absl::Status {
-    if (!joined) return lease.Reduce(plan, input, output);
-    TR_ASSIGN_OR_RETURN(const Joining joining, MakeJoining(lease, output));
-    return lease.Join(plan, input, joining);
+  const auto enqueue = [&](std::byte* output) {
+    return joined ? Join(lease, plan, input, output, output + RestOffset())
+                  : lease.Reduce(plan, input, output);
   };
-  TR_ASSIGN_OR_RETURN(Fetched fetched,
-                      Fetch(lease, joined ? written_bytes() : size().output_bytes, enqueue));
+  TR_ASSIGN_OR_RETURN(
+      Fetched fetched,
+      Fetch(lease, joined ? RestOffset() + RestBytes() : size().output_bytes, enqueue));
   return Raw{std::move(fetched.bytes), ToString(plan), fetched.download_seconds};
+}
+
+absl::StatusOr<Outcome> ReduceJob::RunInto(Lease& lease, const Plan& plan, const std::byte* input,
+                                           std::byte* results) const {
+  if (plan.sink != Sink::kJoined) {
+    TR_RETURN_IF_ERROR(lease.Reduce(plan, input, results));
+    return Outcome{};
+  }
+  HostBytes rest(RestBytes());
+  TR_ASSIGN_OR_RETURN(std::byte* const written, lease.OutputFor(rest.span()));
+  TR_RETURN_IF_ERROR(Join(lease, plan, input, results, written));
+  if (!wanted_.state && !CanMisfit()) return Outcome{};
+  TR_RETURN_IF_ERROR(lease.Download(written, rest.span()));
+  return ConcludeJoined(std::move(rest), 0);
 }
 
 absl::StatusOr<Outcome> ReduceJob::ConcludeEmpty() const {
@@ -188,14 +211,14 @@ absl::StatusOr<Outcome> ReduceJob::ConcludeEmpty() const {
     CopyCord(prior_, state.cells.data());
   }
   if (unfinished_) return Outcome{.unfinished = std::make_shared<State>(std::move(state))};
-  if (!accumulator_ || prior_.empty()) return Finish(std::move(state), wanted_);
+  if (!accumulator_ || prior_.empty()) return Finish(std::move(state), wanted_, nullptr);
   const auto* const buffer = reinterpret_cast<const std::byte*>(prior_.TryFlat()->data());
-  return Finish(std::move(state), wanted_, PriorResultsOf(*accumulator_, buffer));
+  return Finish(std::move(state), wanted_, nullptr, PriorResultsOf(*accumulator_, buffer));
 }
 
-absl::StatusOr<Outcome> ReduceJob::ConcludeJoined(HostBytes written) const {
-  TR_RETURN_IF_ERROR(
-      ToStatus(LoadAs<Misfit>(written.data() + MisfitOffset()), header_, first_output_));
+absl::StatusOr<Outcome> ReduceJob::ConcludeJoined(HostBytes written, int64_t offset) const {
+  const auto misfit = LoadAs<Misfit>(written.data() + written.size() - sizeof(Misfit));
+  TR_RETURN_IF_ERROR(ToStatus(misfit, header_, first_output_));
   const int64_t count = earlier_count_ + spec().count;
   if (unfinished_) {
     written.Truncate(CellsBytes());
@@ -203,12 +226,12 @@ absl::StatusOr<Outcome> ReduceJob::ConcludeJoined(HostBytes written) const {
   }
   const absl::Cord bytes = std::move(written).ToCord();
   Outcome outcome;
-  if (wanted_.output) {
+  if (offset > 0) {
     outcome.output = {View::Dense(output_dtype(), output_shape()),
                       bytes.Subcord(0, size().output_bytes)};
   }
   if (wanted_.state)
-    outcome.state = EncodeState(header_, count, bytes.Subcord(CellsOffset(), CellsBytes()));
+    outcome.state = EncodeState(header_, count, bytes.Subcord(offset, CellsBytes()));
   return outcome;
 }
 
@@ -217,7 +240,7 @@ absl::StatusOr<Outcome> ReduceJob::Conclude(Raw raw) const {
   if (input_.size() == 0) {
     TR_ASSIGN_OR_RETURN(outcome, ConcludeEmpty());
   } else if (sink() == Sink::kJoined) {
-    TR_ASSIGN_OR_RETURN(outcome, ConcludeJoined(std::move(raw.bytes)));
+    TR_ASSIGN_OR_RETURN(outcome, ConcludeJoined(std::move(raw.bytes), RestOffset()));
   } else {
     outcome.output = {View::Dense(output_dtype(), output_shape()), std::move(raw.bytes).ToCord()};
   }

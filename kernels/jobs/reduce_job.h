@@ -82,10 +82,6 @@ class ReduceJob {
   Sink sink() const;
   Plan MakePlan(const Machine& machine) const;
 
-  // For Sink::kJoined. The results go to the start of `output`, which has written_bytes().
-  int64_t written_bytes() const { return MisfitOffset() + static_cast<int64_t>(sizeof(Misfit)); }
-  absl::StatusOr<Joining> MakeJoining(Lease& lease, std::byte* output) const;
-
   // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
   absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
   // Makes the outcome, which needs no lease.
@@ -93,16 +89,25 @@ class ReduceJob {
   // Both, with the job's own plan.
   absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
 
+  // As Run with `plan`, but the output goes to `results` in the backend's memory, and not into the
+  // outcome. It waits for the work only to fetch a state, or if the data could make a result fail.
+  absl::StatusOr<Outcome> RunInto(Lease& lease, const Plan& plan, const std::byte* input,
+                                  std::byte* results) const;
+
  private:
   explicit ReduceJob(View input) : input_(std::move(input)) {}
 
   absl::Status ExpectPrior(const ReduceOptions& options);
-  // What a Joining writes is the results, the cells and the misfit, each only if it is wanted.
-  int64_t CellsOffset() const;
+  // Beside the results, a Joining writes the rest: any cells, and then its misfit.
   int64_t CellsBytes() const;
-  int64_t MisfitOffset() const;
+  int64_t RestBytes() const;
+  int64_t RestOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
+  bool CanMisfit() const;
+  absl::Status Join(Lease& lease, const Plan& plan, const std::byte* input, std::byte* results,
+                    std::byte* rest) const;
   absl::StatusOr<Outcome> ConcludeEmpty() const;
-  absl::StatusOr<Outcome> ConcludeJoined(HostBytes written) const;
+  // `written` has the rest at `offset`, and any results before it.
+  absl::StatusOr<Outcome> ConcludeJoined(HostBytes written, int64_t offset) const;
 
   View input_;
   StateHeader header_;

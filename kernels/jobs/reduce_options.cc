@@ -35,7 +35,7 @@ absl::Status CheckPlacement(const Placement& placement, const View& input) {
 }  // namespace
 
 absl::Status CheckWeight(double weight, const StateHeader& header) {
-  if (!InfoOf(header.op).weighted) {
+  if (!InfoOf(header.op).Has(kWeighted)) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "weight is set, but reduction.op is %s; only sum, mean, var and std take one",
         Name(header.op)));
@@ -52,8 +52,8 @@ absl::Status CheckWeight(double weight, const StateHeader& header) {
 }
 
 absl::Status CheckAccumulator(const View& accumulator, const StateHeader& header) {
-  const OpInfo info = InfoOf(header.op);
-  if (!header.cell_ops().continues) {
+  const OpInfo& info = InfoOf(header.op);
+  if (!info.Has(kContinues)) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "accumulator is set, but %s can't continue from a result; ask for return_state, and send "
         "that as `state`",

@@ -3,14 +3,13 @@
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/fetch.h"
 #include "kernels/ops/op_info.h"
-#include "kernels/state/finish.h"
 #include "kernels/state/finishing.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
 absl::StatusOr<ScanJob> ScanJob::Create(const View& input, const Scan& scan) {
-  if (!InfoOf(scan.op).scans) {
+  if (InfoOf(scan.op).scan.empty()) {
     return absl::InvalidArgumentError(
         absl::StrFormat("op is %s; a scan takes sum, prod, min, max or logsumexp", Name(scan.op)));
   }
@@ -52,26 +51,48 @@ ScanPlan ScanJob::MakePlan(const Machine& machine) const {
   return PlanScan(spec(), NormalizeScan(input_, dim_, scan_.reverse), scan_.exclusive, machine);
 }
 
+DType ScanJob::computed_dtype() const { return ResultDType(scan_.op, spec().mapped_dtype()); }
+
+ReduceJob ScanJob::Conversion() const {
+  const View computed = View::Dense(computed_dtype(), input_.shape());
+  // Create has checked the dtype.
+  return ReduceJob::Create(computed,
+                           {.op = Op::kMax, .out_dtype = output_dtype_, .elementwise = true})
+      ->Over(computed, first_output_);
+}
+
+absl::StatusOr<const std::byte*> ScanJob::RunAside(Lease& lease, const ScanPlan& plan,
+                                                   const std::byte* input,
+                                                   const ScanCarry& carry) const {
+  TR_ASSIGN_OR_RETURN(std::byte* const computed,
+                      lease.Reserve(input_.size() * SizeOf(computed_dtype())));
+  TR_RETURN_IF_ERROR(lease.Scan(plan, input, computed, carry));
+  return computed;
+}
+
+absl::Status ScanJob::RunInto(Lease& lease, const ScanPlan& plan, const std::byte* input,
+                              std::byte* results) const {
+  if (computed_dtype() == output_dtype_) return lease.Scan(plan, input, results, {});
+  TR_ASSIGN_OR_RETURN(const std::byte* const computed, RunAside(lease, plan, input, {}));
+  const ReduceJob job = Conversion();
+  return job.RunInto(lease, job.MakePlan(lease.machine()), computed, results).status();
+}
+
 absl::StatusOr<Outcome> ScanJob::Run(Lease& lease, const std::byte* input,
                                      const ScanCarry& carry) const {
   const View view = View::Dense(output_dtype_, input_.shape());
   if (view.size() == 0) return Outcome{.output = Tensor{view, {}}, .plan = "empty"};
 
   const ScanPlan plan = MakePlan(lease.machine());
-  const DType computed = ResultDType(scan_.op, plan.spec.mapped_dtype());
-  TR_ASSIGN_OR_RETURN(Fetched fetched,
-                      Fetch(lease, view.size() * SizeOf(computed), [&](std::byte* output) {
+  if (computed_dtype() != output_dtype_) {
+    TR_ASSIGN_OR_RETURN(const std::byte* const computed, RunAside(lease, plan, input, carry));
+    TR_ASSIGN_OR_RETURN(Outcome outcome, Conversion().Run(lease, computed));
+    outcome.plan = ToString(plan);
+    return outcome;
+  }
+  TR_ASSIGN_OR_RETURN(Fetched fetched, Fetch(lease, size().output_bytes, [&](std::byte* output) {
                         return lease.Scan(plan, input, output, carry);
                       }));
-  if (computed != output_dtype_) {
-    HostBytes converted(size().output_bytes);
-    for (int64_t i = 0; i < view.size(); ++i) {
-      const Scalar result = Scalar::Load(computed, fetched.bytes.data() + i * SizeOf(computed));
-      if (!result.Store(output_dtype_, converted.data() + i * SizeOf(output_dtype_)))
-        return DoesNotFit(result, output_dtype_, first_output_ + i);
-    }
-    fetched.bytes = std::move(converted);
-  }
   return Outcome{.output = Tensor{view, std::move(fetched.bytes).ToCord()},
                  .plan = ToString(plan),
                  .download_seconds = fetched.download_seconds};

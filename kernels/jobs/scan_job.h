@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "kernels/jobs/reduce_job.h"
 #include "kernels/ops/reduction.h"
 #include "kernels/plan/scan_plan.h"
 #include "kernels/runtime/backend.h"
@@ -26,6 +27,8 @@ class ScanJob {
   ReducerSpec spec() const;
   OutcomeSize size() const;
   DType output_dtype() const { return output_dtype_; }
+  // What the plan writes.
+  DType computed_dtype() const;
 
   // The same scan of a part of the input. Messages number its outputs from `first_output`.
   ScanJob Over(const View& part, int64_t first_output) const;
@@ -37,10 +40,19 @@ class ScanJob {
   // `input` is the view's buffer, in the backend's memory.
   absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input,
                               const ScanCarry& carry = {}) const;
+  // As ReduceJob::RunInto.
+  absl::Status RunInto(Lease& lease, const ScanPlan& plan, const std::byte* input,
+                       std::byte* results) const;
 
  private:
   ScanJob(View input, const Scan& scan, int dim, DType output_dtype)
       : input_(std::move(input)), scan_(scan), dim_(dim), output_dtype_(output_dtype) {}
+
+  // Results reach another dtype as any reduction's do: each is the max of itself alone.
+  ReduceJob Conversion() const;
+  // Runs `plan` into memory of the lease, for that conversion to read.
+  absl::StatusOr<const std::byte*> RunAside(Lease& lease, const ScanPlan& plan,
+                                            const std::byte* input, const ScanCarry& carry) const;
 
   View input_;
   Scan scan_;

@@ -52,8 +52,8 @@ auto VisitReducer(const ReducerSpec& spec, Visitor&& visit) {
 template <typename Visitor>
 auto VisitFamily(Op op, Visitor&& visit) {
   switch (op) {
-#define TR_X(enumerator, number, name, Family, ...) \
-  case Op::enumerator:                              \
+#define TR_X(enumerator, number, name, scan, Family, ...) \
+  case Op::enumerator:                                    \
     return visit(TypeTag<Family>{});
     TR_FOR_EACH_OP(TR_X)
 #undef TR_X

@@ -43,6 +43,7 @@ TR_HOST_DEVICE Scalar LoadPrior(const PriorResults& prior, int64_t i) {
   for (int d = 0; d + 1 < prior.rank; i /= prior.dims[d++].size)
     offset += i % prior.dims[d].size * prior.dims[d].stride;
   offset += i * prior.dims[prior.rank - 1].stride;
+  if (prior.dtype == DType::kFloat32) return Scalar::Float(LoadAs<float>(prior.data + offset * 4));
   return Scalar::Load(prior.dtype, prior.data + offset * SizeOf(prior.dtype));
 }
 
@@ -53,7 +54,10 @@ TR_HOST_DEVICE_OUTLINED void StoreReal(const Joining& joining, double result, in
   Scalar::StoreFloat(value[0], joining.dtype, joining.results + i * SizeOf(joining.dtype));
 }
 TR_HOST_DEVICE void StoreResult(const Joining& joining, Scalar result, int64_t i) {
-  if (result.is_float() || joining.post != Function::kNone) {
+  if (result.is_float() && joining.post == Function::kNone && joining.dtype == DType::kFloat32) {
+    // The usual case, without a call.
+    StoreAs(joining.results + i * 4, RoundTo<float>(result.ToDouble()));
+  } else if (result.is_float() || joining.post != Function::kNone) {
     StoreReal(joining, result.ToDouble(), i);
   } else if (!result.Store(joining.dtype, joining.results + i * SizeOf(joining.dtype))) {
     Report(*joining.misfit, Misfit::Kind::kResult, result, i);

@@ -1,5 +1,6 @@
 #include "kernels/ops/op.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -7,7 +8,8 @@ namespace tensorreduce {
 namespace {
 
 constexpr std::array kOps = {
-#define TR_X(enumerator, number, name, ...) std::pair<Op, std::string_view>{Op::enumerator, name},
+#define TR_X(enumerator, number, name, scan, Family, result, empty, traits) \
+  OpInfo{Op::enumerator, name, scan, ResultRule::result, EmptyRule::empty, traits},
     TR_FOR_EACH_OP(TR_X)
 #undef TR_X
 };
@@ -15,29 +17,33 @@ constexpr std::array kOps = {
 constexpr std::array<std::string_view, 9> kFunctionNames = {
     "none", "abs", "square", "sqrt", "rsqrt", "exp", "log", "reciprocal", "sigmoid"};
 
-}  // namespace
-
-std::string_view Name(Op op) {
-  for (const auto& [listed, name] : kOps) {
-    if (listed == op) return name;
-  }
-  return "?";
+std::optional<Op> Find(const auto& matches) {
+  const auto found = std::ranges::find_if(kOps, matches);
+  return found == kOps.end() ? std::nullopt : std::optional(found->op);
 }
 
+}  // namespace
+
+const OpInfo& InfoOf(Op op) { return *std::ranges::find(kOps, op, &OpInfo::op); }
+
+bool OpHas(int number, OpTrait trait) {
+  const std::optional<Op> op = OpFromNumber(number);
+  return op && InfoOf(*op).Has(trait);
+}
+
+std::string_view Name(Op op) { return InfoOf(op).name; }
 std::string_view Name(Function function) { return kFunctionNames[static_cast<int>(function)]; }
 
 std::optional<Op> OpFromNumber(int number) {
-  for (const auto& [op, name] : kOps) {
-    if (static_cast<int>(op) == number) return op;
-  }
-  return std::nullopt;
+  return Find([&](const OpInfo& info) { return static_cast<int>(info.op) == number; });
 }
 
 std::optional<Op> OpFromName(std::string_view name) {
-  for (const auto& [op, listed] : kOps) {
-    if (listed == name) return op;
-  }
-  return std::nullopt;
+  return Find([&](const OpInfo& info) { return info.name == name; });
+}
+
+std::optional<Op> OpFromScanName(std::string_view name) {
+  return Find([&](const OpInfo& info) { return !name.empty() && info.scan == name; });
 }
 
 std::optional<Function> FunctionFromNumber(int number) {

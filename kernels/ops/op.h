@@ -1,4 +1,5 @@
-// The ops and elementwise functions, listed once.
+// The ops and elementwise functions, listed once. The server, the clients and the benchmarks all
+// read an op's facts from its record here; the Python package has a generated copy.
 
 #ifndef TENSORREDUCE_KERNELS_OPS_OP_H_
 #define TENSORREDUCE_KERNELS_OPS_OP_H_
@@ -8,32 +9,32 @@
 #include <optional>
 #include <string_view>
 
-// X(enumerator, number on the wire and in states, name, family of reducers, result type,
-//   result of no elements, flags...). See op_info.h.
+// X(enumerator, number on the wire and in states, name, name of its scan, family of reducers,
+//   ResultRule, EmptyRule, OpTraits)
 // clang-format off
-#define TR_FOR_EACH_OP(X)                                                                                    \
-  X(kSum,          1,  "sum",           SumFamily,       kTotal,     kZero, .weighted = true, .scans = true) \
-  X(kAbsSum,       2,  "abssum",        SumFamily,       kTotal,     kZero)                                  \
-  X(kProd,         3,  "prod",          ProdFamily,      kTotal,     kOne, .scans = true)                    \
-  X(kMin,          4,  "min",           ExtremeFamily,   kSame,      kError, .scans = true)                  \
-  X(kMax,          5,  "max",           ExtremeFamily,   kSame,      kError, .scans = true)                  \
-  X(kAbsMax,       6,  "absmax",        ExtremeFamily,   kMagnitude, kZero)                                  \
-  X(kBitAnd,       7,  "bitand",        BitsFamily,      kBits,      kAllOnes)                               \
-  X(kBitOr,        8,  "bitor",         BitsFamily,      kBits,      kZero)                                  \
-  X(kBitXor,       9,  "bitxor",        BitsFamily,      kBits,      kZero)                                  \
-  X(kAny,          10, "any",           TruthFamily,     kBool,      kZero)                                  \
-  X(kAll,          11, "all",           TruthFamily,     kBool,      kAllOnes)                               \
-  X(kMean,         12, "mean",          MeanFamily,      kReal,      kNan, .weighted = true)                 \
-  X(kVar,          13, "var",           MomentsFamily,   kReal,      kNan, .weighted = true)                 \
-  X(kStd,          14, "std",           MomentsFamily,   kReal,      kNan, .weighted = true)                 \
-  X(kL2Norm,       15, "l2norm",        NormFamily,      kReal,      kZero)                                  \
-  X(kLogSumExp,    16, "logsumexp",     LogSumExpFamily, kReal,      kMinusInf, .scans = true)               \
-  X(kArgMin,       17, "argmin",        ArgFamily,       kInt64,     kError)                                 \
-  X(kArgMax,       18, "argmax",        ArgFamily,       kInt64,     kError)                                 \
-  X(kCount,        19, "count",         CountFamily,     kInt64,     kZero)                                  \
-  X(kCountNonzero, 20, "count_nonzero", CountFamily,     kInt64,     kZero)                                  \
-  X(kCountNan,     21, "count_nan",     CountFamily,     kInt64,     kZero)                                  \
-  X(kCountInf,     22, "count_inf",     CountFamily,     kInt64,     kZero)
+#define TR_FOR_EACH_OP(X)                                                                                                     \
+  X(kSum,          1,  "sum",           "cumsum",       SumFamily,       kTotal,     kZero,     kContinues | kWeighted)       \
+  X(kAbsSum,       2,  "abssum",        "",             SumFamily,       kTotal,     kZero,     kContinues)                   \
+  X(kProd,         3,  "prod",          "cumprod",      ProdFamily,      kTotal,     kOne,      kContinues)                   \
+  X(kMin,          4,  "min",           "cummin",       ExtremeFamily,   kSame,      kError,    kContinues | kTakesInfinity)  \
+  X(kMax,          5,  "max",           "cummax",       ExtremeFamily,   kSame,      kError,    kContinues | kTakesInfinity)  \
+  X(kAbsMax,       6,  "absmax",        "",             ExtremeFamily,   kMagnitude, kZero,     kContinues)                   \
+  X(kBitAnd,       7,  "bitand",        "",             BitsFamily,      kBits,      kAllOnes,  kContinues)                   \
+  X(kBitOr,        8,  "bitor",         "",             BitsFamily,      kBits,      kZero,     kContinues)                   \
+  X(kBitXor,       9,  "bitxor",        "",             BitsFamily,      kBits,      kZero,     kContinues)                   \
+  X(kAny,          10, "any",           "",             TruthFamily,     kBool,      kZero,     kContinues)                   \
+  X(kAll,          11, "all",           "",             TruthFamily,     kBool,      kAllOnes,  kContinues)                   \
+  X(kMean,         12, "mean",          "",             MeanFamily,      kReal,      kNan,      kWeighted)                    \
+  X(kVar,          13, "var",           "",             MomentsFamily,   kReal,      kNan,      kWeighted | kCorrected)       \
+  X(kStd,          14, "std",           "",             MomentsFamily,   kReal,      kNan,      kWeighted | kCorrected)       \
+  X(kL2Norm,       15, "l2norm",        "",             NormFamily,      kReal,      kZero,     kContinues)                   \
+  X(kLogSumExp,    16, "logsumexp",     "logcumsumexp", LogSumExpFamily, kReal,      kMinusInf, kContinues | kTakesInfinity)  \
+  X(kArgMin,       17, "argmin",        "",             ArgFamily,       kInt64,     kError,    kGivesIndex | kTakesInfinity) \
+  X(kArgMax,       18, "argmax",        "",             ArgFamily,       kInt64,     kError,    kGivesIndex | kTakesInfinity) \
+  X(kCount,        19, "count",         "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)         \
+  X(kCountNonzero, 20, "count_nonzero", "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)         \
+  X(kCountNan,     21, "count_nan",     "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)         \
+  X(kCountInf,     22, "count_inf",     "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)
 // clang-format on
 
 namespace tensorreduce {
@@ -49,6 +50,42 @@ inline constexpr std::array kAllOps = {
     TR_FOR_EACH_OP(TR_X)
 #undef TR_X
 };
+
+// The rows of the table of result types in docs/semantics.md.
+enum class ResultRule : uint8_t { kTotal, kSame, kMagnitude, kReal, kBits, kBool, kInt64 };
+// The result of no elements.
+enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError };
+
+enum OpTrait : uint8_t {
+  // An earlier result can be its prior.
+  kContinues = 1 << 0,
+  // It takes `weight`.
+  kWeighted = 1 << 1,
+  // It takes `correction`. Such ops share their states, which also hold the mean.
+  kCorrected = 1 << 2,
+  // It takes `last_index` and `placement`.
+  kGivesIndex = 1 << 3,
+  // No value, not even a NaN, can spoil its result.
+  kCounts = 1 << 4,
+  // An infinity is an element like any other.
+  kTakesInfinity = 1 << 5,
+};
+
+struct OpInfo {
+  bool Has(OpTrait trait) const { return (traits & trait) != 0; }
+
+  Op op;
+  std::string_view name;
+  // Empty if it has no scan.
+  std::string_view scan;
+  ResultRule result;
+  EmptyRule empty;
+  int traits;
+};
+
+const OpInfo& InfoOf(Op op);
+// False for a number on the wire that is no op.
+bool OpHas(int number, OpTrait trait);
 
 // Numbered as on the wire and in states.
 enum class Function : uint8_t {
@@ -69,6 +106,7 @@ std::string_view Name(Function function);
 
 std::optional<Op> OpFromNumber(int number);
 std::optional<Op> OpFromName(std::string_view name);
+std::optional<Op> OpFromScanName(std::string_view name);
 std::optional<Function> FunctionFromNumber(int number);
 
 }  // namespace tensorreduce

@@ -6,17 +6,6 @@
 
 namespace tensorreduce {
 
-OpInfo InfoOf(Op op) {
-  switch (op) {
-#define TR_X(enumerator, number, name, Family, result_rule, empty_rule, ...) \
-  case Op::enumerator:                                                       \
-    return {.result = ResultRule::result_rule, .empty = EmptyRule::empty_rule, __VA_ARGS__};
-    TR_FOR_EACH_OP(TR_X)  // NOLINT(bugprone-branch-clone)
-#undef TR_X
-  }
-  __builtin_unreachable();
-}
-
 DType ResultDType(Op op, DType mapped_dtype) {
   const DType real =
       IsFloat(mapped_dtype) && SizeOf(mapped_dtype) <= 4 ? DType::kFloat32 : DType::kFloat64;
@@ -68,8 +57,7 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype) {
 ReducerInfo InfoOf(const ReducerSpec& spec) {
   return VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) {
     return VisitReducer<Ops>(spec, []<typename R>(const R&) {
-      return ReducerInfo{sizeof(typename R::Partial), R::kIndexed, R::kVectorized,
-                         R::kJoinsInColumns};
+      return ReducerInfo{sizeof(typename R::Partial), R::kVectorized, R::kJoinsInColumns};
     });
   });
 }

@@ -1,4 +1,4 @@
-// What the host knows of an op and its reducer, with the types erased.
+// What follows from an op's record and its reducer for a given dtype, with the types erased.
 
 #ifndef TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
 #define TENSORREDUCE_KERNELS_OPS_OP_INFO_H_
@@ -13,19 +13,6 @@
 
 namespace tensorreduce {
 
-// The rows of the table of result types in docs/semantics.md.
-enum class ResultRule : uint8_t { kTotal, kSame, kMagnitude, kReal, kBits, kBool, kInt64 };
-enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError };
-
-struct OpInfo {
-  ResultRule result;
-  EmptyRule empty;
-  bool weighted = false;
-  bool scans = false;
-};
-
-OpInfo InfoOf(Op op);
-
 // The op's usual result type over elements of `mapped_dtype`.
 DType ResultDType(Op op, DType mapped_dtype);
 // The result of no elements, where there is one.
@@ -33,7 +20,6 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype);
 
 struct ReducerInfo {
   int partial_bytes;
-  bool indexed;
   bool vectorized;
   bool joins_in_columns;
 };

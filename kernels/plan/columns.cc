@@ -16,9 +16,10 @@ bool AllAligned(const Dims& dims, int64_t vector) {
 // Narrow rows with little or nothing between them, read as wide rows that fill a block.
 std::optional<ColumnsShape> Folded(const Problem& problem, const Dim& columns, const Dim& rows,
                                    int64_t vector, int spare) {
-  // The gap after the last row is read too, and must lie within the buffer's padding.
+  // The gaps are read too.
   const int64_t gap_bytes = (rows.stride - columns.size) * problem.element_bytes;
-  if (gap_bytes < 0 || gap_bytes > kBufferPadding - kVectorBytes || rows.stride > 64 * vector)
+  if (gap_bytes < 0 || gap_bytes > problem.machine.tuning.max_folded_gap_bytes ||
+      rows.stride > 64 * vector)
     return std::nullopt;
   const int64_t least = vector / std::gcd(vector, rows.stride);
   const int64_t fold = (kBlockThreads - spare) * vector / rows.stride / least * least;

@@ -7,9 +7,9 @@
 
 namespace tensorreduce {
 
-// GPU kernels load whole aligned vectors and discard what lies outside the view, so a backend's
-// buffers are aligned to this many bytes and followed by as many readable ones.
-inline constexpr int kBufferPadding = 64;
+// The planner places aligned vectors by a view's offset, so a buffer on a GPU starts at a multiple
+// of this. The buffer's bytes before the view need not exist.
+inline constexpr int kBufferAlignment = 64;
 
 struct Machine {
   // 0 for the CPU.

@@ -105,7 +105,7 @@ Plan WithJoin(Plan plan, int64_t outputs, const Machine& machine) {
   const bool in_columns =
       info.joins_in_columns && plan.first.family == Family::kColumns && !plan.merge;
   if (plan.sink != Sink::kJoined || !machine.is_gpu() || in_columns) return plan;
-  plan.join_from = RoundUp(plan.scratch_bytes, kBufferPadding);
+  plan.join_from = RoundUp(plan.scratch_bytes, kBufferAlignment);
   plan.scratch_bytes = *plan.join_from + outputs * info.partial_bytes;
   return plan;
 }

@@ -67,6 +67,7 @@ struct Tuning {
   int64_t min_column_block_bytes = 8 << 10;
   // Below this, the longest of several reduced dims makes a better run than a contiguous one.
   int64_t min_folded_run_bytes = 64 << 10;
+  int64_t max_folded_gap_bytes = 48;
   int64_t min_column_rows_per_thread = 16;
 
   // Tiles. At most 40 KiB, to leave room for padding within 48 KiB of shared memory.

@@ -38,6 +38,14 @@ void ForEachBox(const Addend& addend, int64_t first, int64_t end,
   }
 }
 
+bool IsRowMajor(const View& view) {
+  const Extents strides = RowMajorStrides(view.shape());
+  for (int d = 0; d < view.rank(); ++d) {
+    if (view.shape()[d] > 1 && view.strides()[d] != strides[d]) return false;
+  }
+  return true;
+}
+
 template <typename Element>
 void Copy(const Dims& dims, size_t dim, const Element* from, Element* to) {
   const auto [size, stride, step] = dims[dim];
@@ -60,6 +68,7 @@ Addend Addend::For(const ReduceJob& job, double weight) {
   const int64_t span = std::max(input.span_end() - input.span_begin(), input.size());
   if (span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype())) {
     addend.elements = input.WithoutPrefix(input.span_begin());
+    addend.row_major = IsRowMajor(input);
     addend.numbering = job.numbering();
   }
   return addend;
@@ -68,15 +77,6 @@ Addend Addend::For(const ReduceJob& job, double weight) {
 int64_t Addend::bytes() const {
   if (elements) return elements->span_end() * SizeOf(header.dtype);
   return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_ops().bytes);
-}
-
-bool Addend::IsRowMajor() const {
-  if (!elements) return false;
-  const Extents strides = RowMajorStrides(elements->shape());
-  for (int d = 0; d < elements->rank(); ++d) {
-    if (elements->shape()[d] > 1 && elements->strides()[d] != strides[d]) return false;
-  }
-  return true;
 }
 
 void Addend::Join(Joining joining, int64_t first, int64_t outputs) const {

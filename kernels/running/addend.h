@@ -23,8 +23,6 @@ struct Addend {
 
   // The size of `data`, or 2^63 - 1 if that is more.
   int64_t bytes() const;
-  // Its elements lie in row-major order.
-  bool IsRowMajor() const;
 
   // Carries out `joining` on this thread for `outputs` outputs from `first` on, which its pointers
   // start at. It is for cells alone, with no prior and no results.
@@ -40,6 +38,8 @@ struct Addend {
   double weight = 1;
   // The input, if `data` is its span. Otherwise `data` is the cells that it reduces to, unweighted.
   std::optional<View> elements;
+  // Those elements lie in row-major order.
+  bool row_major = false;
   Numbering numbering;
   const std::byte* data = nullptr;
 };

@@ -29,7 +29,7 @@ constexpr int64_t kCellRun = 1024;
 
 int64_t BlockOf(const Step& step) {
   const auto scattered = [](const Addend* addend) {
-    return addend->elements && !addend->IsRowMajor();
+    return addend->elements && !addend->row_major;
   };
   return std::ranges::any_of(step.addends, scattered) ? kScatteredBlock : kBlock;
 }
@@ -75,7 +75,7 @@ Joining Into(std::byte* cells, const StateHeader& header, int64_t joined, Misfit
   return joining;
 }
 
-void JoinCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
+void AddToCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
   int64_t joined = step.from->tally.count;
   if (joined > 0) LoadCells(*step.from, first, count, cells);
   Misfit misfit;
@@ -91,7 +91,7 @@ void JoinCells(const Step& step, int64_t first, int64_t count, std::byte* cells)
 void AddToSums(const Addend& addend, int64_t first, int64_t count, double* sums) {
   const DType dtype = addend.header.dtype;
   if (addend.elements && addend.header.pre == Function::kNone && CanAddScaled(dtype)) {
-    if (addend.IsRowMajor())
+    if (addend.row_major)
       return AddScaled(dtype, addend.data + first * SizeOf(dtype), addend.weight, count, sums);
     std::array<uint32_t, kScatteredBlock> gathered;
     auto* const elements = reinterpret_cast<std::byte*>(gathered.data());
@@ -124,7 +124,7 @@ void JoinSums(const Step& step, int64_t first, int64_t count, double* sums) {
 
 // `out` may be where the total holds these outputs, if its form stays.
 void JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* out) {
-  if (step.to.form == Form::kCells) return JoinCells(step, first, count, out);
+  if (step.to.form == Form::kCells) return AddToCells(step, first, count, out);
   JoinSums(step, first, count, reinterpret_cast<double*>(out));
 }
 
@@ -140,12 +140,14 @@ absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool) {
   joining.results = output.data();
   joining.misfit = &misfit;
   const double divisor = header.op == Op::kMean ? tally.weight : 1;
-  ForEachBlock(header.outputs(), pool, [&](int64_t first, int64_t count) {
-    if (tally.form == Form::kCells)
-      return header.cell_ops().join(joining, total.data.data(), first, first + count);
-    for (int64_t i = first; i < first + count; ++i)
-      StoreReal(joining, SumsOf(total)[i] / divisor, i);
-  });
+  if (tally.form == Form::kCells) {
+    JoinCells(header, joining, total.data.data(), &pool);
+  } else {
+    ForEachBlock(header.outputs(), pool, [&](int64_t first, int64_t count) {
+      for (int64_t i = first; i < first + count; ++i)
+        StoreResult(joining, Scalar::Float(SumsOf(total)[i] / divisor), i);
+    });
+  }
   TR_RETURN_IF_ERROR(ToStatus(misfit, header));
   return Tensor{
       View::Dense(header.finishing.dtype, header.footprint.OutputShape(header.finishing.keepdim)),
@@ -223,7 +225,7 @@ void Settle(Step& step, Total& total) {
 }
 
 absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool) {
-  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted);
+  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted, &pool);
   Outcome outcome;
   if (wanted.output) {
     TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool));

@@ -26,7 +26,7 @@ struct Plan;
 struct ScanCarry;
 struct ScanPlan;
 
-// Memory of a backend, aligned and padded for its kernels. It must not outlive the backend.
+// Memory of a backend, aligned to kBufferAlignment. It must not outlive the backend.
 using Buffer = std::shared_ptr<std::byte>;
 
 // Work on a lease runs in order, and may still be running when a call returns. Every pointer is to
@@ -45,12 +45,15 @@ class Lease {
   virtual absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) = 0;
   // As Stage, into other memory, for the prior that the input's result will join.
   virtual absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) = 0;
+  // That other memory, for results that are still to be converted.
+  virtual absl::StatusOr<std::byte*> Reserve(int64_t bytes) = 0;
   // Where to write output that Download will bring to `host`: on the CPU, `host` itself.
   virtual absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) = 0;
   // Waits for earlier work, then copies host.size() bytes from `source`.
   virtual absl::Status Download(const std::byte* source, absl::Span<std::byte> host) = 0;
 
-  // Every pass of a plan. `input` is the start of the buffer that the plan's view lies in.
+  // Every pass of a plan. `input` is the start of the buffer that the plan's view lies in. No
+  // byte before the view's first element in memory, or after its last, is read.
   virtual absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) = 0;
   // The same for a plan whose sink is kJoined. It first clears the joining's misfit.
   virtual absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) = 0;

@@ -26,5 +26,19 @@ TEST(StreamCordTest, WritesEveryByteAndNoOtherAtAnyAlignment) {
   }
 }
 
+TEST(StreamCordTest, NoticesATopByteThatCouldBeOfANanWhereverItLies) {
+  alignas(64) std::byte room[400];
+  for (const int size : {1, 2, 4, 8}) {
+    for (size_t at = 0; at < 320; ++at) {
+      std::string bytes(320, '\x7b');
+      bytes[at] = '\xfc';
+      const absl::Cord cord(bytes);
+      const uint64_t copied = StreamCord(cord.Subcord(0, 101), room + 8) |
+                              StreamCord(cord.Subcord(101, 219), room + 109);
+      ASSERT_EQ(MayHoldNonFinite(copied, size), (at + 1) % size == 0) << size << " " << at;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tensorreduce

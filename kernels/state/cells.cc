@@ -8,8 +8,7 @@ namespace {
 
 template <typename Cell>
 struct Typed {
-  static_assert(sizeof(Cell) <= kMaxCellBytes && sizeof(Cell) % 8 == 0 &&
-                std::endian::native == std::endian::little);
+  static_assert(sizeof(Cell) % 8 == 0 && std::endian::native == std::endian::little);
 
   static constexpr bool kFloat = requires { Cell::FromResult(0.0); };
   static constexpr bool kInteger = requires { &Cell::Hold; };
@@ -43,7 +42,7 @@ struct Typed {
 CellOps CellOpsFor(Op op, DType mapped_dtype) {
   return VisitCell(op, mapped_dtype, []<typename Cell>(TypeTag<Cell>) {
     using T = Typed<Cell>;
-    return CellOps{sizeof(Cell), T::kFloat || T::kInteger, T::Valid, T::JoinAll, T::Hold};
+    return CellOps{sizeof(Cell), T::Valid, T::JoinAll, T::Hold};
   });
 }
 

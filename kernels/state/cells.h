@@ -11,12 +11,8 @@
 
 namespace tensorreduce {
 
-inline constexpr int kMaxCellBytes = 40;
-
 struct CellOps {
   int bytes;
-  // The op can continue from a result.
-  bool continues;
   bool (*valid)(const std::byte* cells, int64_t count);
   // Carries out `joining` on this thread for the outputs [first, end) of `cells`, which may be the
   // joining's own.

@@ -1,5 +1,6 @@
 #include "kernels/state/finish.h"
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -53,7 +54,9 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
     case Misfit::Kind::kNone:
       break;
     case Misfit::Kind::kResult:
-      return DoesNotFit(misfit.value, header.finishing.dtype, position);
+      return absl::OutOfRangeError(
+          absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
+                          absl::int128(misfit.value.integer()), Name(header.finishing.dtype)));
     case Misfit::Kind::kCell:
       return absl::OutOfRangeError(absl::StrFormat(
           "with the accumulator, result %d is %g, which a state of %s results can't hold; leave "
@@ -66,31 +69,27 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
   return absl::OkStatus();
 }
 
-absl::Status DoesNotFit(Scalar result, DType dtype, int64_t position) {
-  return absl::OutOfRangeError(
-      absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
-                      absl::int128(result.integer()), Name(dtype)));
-}
-
 PriorResults PriorResultsOf(const View& view, const std::byte* buffer) {
   static_assert(std::size(PriorResults{}.dims) >= kMaxRank);
-  PriorResults prior{buffer + view.offset() * SizeOf(view.dtype()), view.dtype()};
-  prior.dims[0] = {1, 0};
-  for (int d = view.rank() - 1; d >= 0; --d) {
-    const PriorResults::Dim dim{view.shape()[d], view.strides()[d]};
-    PriorResults::Dim& inner = prior.dims[prior.rank - 1];
-    if (inner.size == 1) {
-      inner = dim;
-    } else if (dim.size == 1 || Int128{inner.size} * inner.stride == dim.stride) {
-      inner.size *= dim.size;
-    } else {
-      prior.dims[prior.rank++] = dim;
-    }
-  }
+  Dims dims;
+  for (int d = view.rank() - 1; d >= 0; --d) dims.push_back({view.shape()[d], view.strides()[d]});
+  PriorResults prior{buffer + view.offset() * SizeOf(view.dtype()), view.dtype(), 0};
+  for (const Dim& dim : Merged(dims)) prior.dims[prior.rank++] = {dim.size, dim.stride};
   return prior;
 }
 
-absl::Status Continue(State& total, State later) {
+void JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
+               cpu::ThreadPool* pool) {
+  constexpr int64_t kBlock = 4096;
+  const int64_t outputs = header.outputs();
+  const auto join = [&, ops = header.cell_ops()](int64_t begin, int64_t end) {
+    ops.join(joining, cells, begin * kBlock, std::min(end * kBlock, outputs));
+  };
+  if (pool == nullptr) return join(0, CeilDiv(outputs, kBlock));
+  pool->ForEachRange(CeilDiv(outputs, kBlock), join);
+}
+
+absl::Status Continue(State& total, State later, cpu::ThreadPool* pool) {
   Joining joining = total.header.MakeJoining(total.count);
   TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
   if (!total.header.frame) total.header.frame = later.header.frame;
@@ -99,11 +98,12 @@ absl::Status Continue(State& total, State later) {
   Misfit misfit;
   joining.earlier = joining.cells = total.cells.data();
   joining.misfit = &misfit;
-  total.header.cell_ops().join(joining, later.cells.data(), 0, total.header.outputs());
+  JoinCells(total.header, joining, later.cells.data(), pool);
   return ToStatus(misfit, total.header);
 }
 
-absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& prior) {
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool,
+                               const PriorResults& prior) {
   const StateHeader& header = state.header;
   const Finishing& finishing = header.finishing;
   const bool empty = state.cells.size() == 0;
@@ -121,7 +121,7 @@ absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& p
     joining.cells = state.cells.data();
   }
   if (!empty && wanted.output) {
-    header.cell_ops().join(joining, state.cells.data(), 0, header.outputs());
+    JoinCells(header, joining, state.cells.data(), pool);
   } else if (prior.data != nullptr || wanted.output) {
     FinishNothing(joining, header);
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
+#include "kernels/cpu/thread_pool.h"
 #include "kernels/state/outcome.h"
 #include "kernels/state/state.h"
 #include "tensor/scalar.h"
@@ -30,16 +31,19 @@ absl::Status CheckEmptyHasResult(const StateHeader& header);
 
 // OK, or what went wrong. Messages number the outputs from `first_output`.
 absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t first_output = 0);
-// OUT_OF_RANGE, for an integer result.
-absl::Status DoesNotFit(Scalar result, DType dtype, int64_t position);
 
 // `view` has one element for each output, and lies in `buffer`.
 PriorResults PriorResultsOf(const View& view, const std::byte* buffer);
 
+// These three share their work among the threads of `pool`, if there is one.
+// Carries out `joining` for all of a state's `cells`.
+void JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
+               cpu::ThreadPool* pool);
 // Joins `later` into `total`. They must be compatible.
-absl::Status Continue(State& total, State later);
+absl::Status Continue(State& total, State later, cpu::ThreadPool* pool);
 // `prior` is in host memory, and only for a state that nothing has joined.
-absl::StatusOr<Outcome> Finish(State state, Wanted wanted, const PriorResults& prior = {});
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool,
+                               const PriorResults& prior = {});
 
 }  // namespace tensorreduce
 

@@ -8,7 +8,7 @@
 namespace tensorreduce {
 namespace {
 
-bool IsSpread(Op op) { return op == Op::kVar || op == Op::kStd; }
+bool IsSpread(Op op) { return InfoOf(op).Has(kCorrected); }
 
 }  // namespace
 

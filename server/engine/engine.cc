@@ -53,7 +53,8 @@ Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> d
   Route<v1::ReduceRequest>(HandleReduce, inputs_);
   Route<v1::BatchReduceRequest>(HandleBatchOnLiveDevice, inputs_);
   Route<v1::ScanRequest>(HandleScan, inputs_);
-  Route<v1::MergeRequest>(HandleMerge, inputs_);
+  Route<v1::MergeRequest>(std::bind_front(HandleMerge, inputs_),
+                          registry != nullptr ? &registry->pool() : nullptr);
   Route<v1::GetServerInfoRequest>(
       [](const Engine* engine, const auto&, Call&) -> absl::StatusOr<v1::ServerInfo> {
         return engine->Info();

@@ -21,8 +21,8 @@ constexpr int kStatesHeld = 3;
 
 }  // namespace
 
-absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, const v1::MergeRequest& request,
-                                              Call& call) {
+absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, cpu::ThreadPool* pool,
+                                              const v1::MergeRequest& request, Call& call) {
   std::optional<Reduction> reduction;
   if (request.has_reduction()) {
     TR_ASSIGN_OR_RETURN(reduction, ReadReduction(request.reduction()));
@@ -43,7 +43,7 @@ absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, const v1::Me
     largest = std::max(largest, size);
   }
 
-  MergeJob job(reduction, Wanted::From(request.return_state(), request.omit_output()));
+  MergeJob job(reduction, Wanted::From(request.return_state(), request.omit_output()), pool);
   const auto add = [&](Source& state) -> absl::Status {
     TR_ASSIGN_OR_RETURN(const absl::Cord bytes, Load(state, {0, state.size()}, call));
     TR_RETURN_IF_ERROR(job.Add(bytes));

@@ -5,6 +5,7 @@
 #define TENSORREDUCE_SERVER_ENGINE_HANDLERS_H_
 
 #include "absl/status/statusor.h"
+#include "kernels/cpu/thread_pool.h"
 #include "server/engine/call.h"
 #include "server/engine/data/input.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -18,8 +19,9 @@ absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
                                                           Call& call);
 absl::StatusOr<v1::ScanResponse> HandleScan(const Inputs& inputs, const v1::ScanRequest& request,
                                             Call& call);
-absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, const v1::MergeRequest& request,
-                                              Call& call);
+// States lie in host memory, so they join on the threads of `pool`, if there is one.
+absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, cpu::ThreadPool* pool,
+                                              const v1::MergeRequest& request, Call& call);
 
 }  // namespace tensorreduce
 

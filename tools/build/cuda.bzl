@@ -10,7 +10,7 @@ _NVCC_FLAGS = [
     # Compensated sums need each operation rounded as written; kernels say fma() where they mean it.
     "--fmad=false",
     "--Werror=all-warnings",
-    "-Xcompiler=-fPIE,-ffp-contract=off,-Wall,-Werror",
+    "-Xcompiler=-fPIC,-ffp-contract=off,-Wall,-Werror",
     "--compress-mode=size",
 ] + [
     "-gencode=arch=compute_{0},code=sm_{0}".format(arch)

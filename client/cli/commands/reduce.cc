@@ -1,12 +1,10 @@
 // reducectl OP: the reductions.
 
-#include <array>
-
-#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands/computation.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/rendering/text.h"
+#include "kernels/ops/op.h"
 #include "proto/convert.h"
 #include "tensor/io/read.h"
 #include "tensor/status_macros.h"
@@ -16,9 +14,8 @@ namespace {
 
 // The server refuses these too, but in terms of the request's fields.
 absl::Status CheckPrior(const Command& command) {
-  constexpr std::array kOps = {v1::OP_MEAN, v1::OP_VAR, v1::OP_STD, v1::OP_ARGMIN, v1::OP_ARGMAX};
   const bool post = command.reduction.post() != v1::FUNCTION_UNSPECIFIED;
-  const bool needs_a_state = post || absl::c_linear_search(kOps, command.reduction.op());
+  const bool needs_a_state = post || !OpHas(command.reduction.op(), kContinues);
   if (command.accumulator.empty() || !needs_a_state) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(post ? "--post" : command.operation,

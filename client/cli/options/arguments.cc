@@ -18,6 +18,7 @@
 #include "client/cli/options/option_rules.h"
 #include "client/cli/options/options.h"
 #include "client/cli/options/security.h"
+#include "kernels/ops/op.h"
 #include "proto/version.h"
 #include "tensor/status_macros.h"
 
@@ -116,7 +117,7 @@ void MarkReducedDims(Command& command) {
   const v1::Op op = reduction.op();
   // Scans keep positions, stats counts NaNs, and what is stored or contributed may serve any op.
   const bool reduces = Takes(*command.subcommand, "--keepdim") && !reduction.elementwise();
-  if (!reduces || op == v1::OP_ARGMIN || op == v1::OP_ARGMAX || op == v1::OP_COUNT_NAN) return;
+  if (!reduces || OpHas(op, kGivesIndex) || op == v1::OP_COUNT_NAN) return;
   const auto has = [&](int dim) {
     return reduction.dims().empty() || absl::c_linear_search(reduction.dims(), dim);
   };

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "google/protobuf/descriptor.h"
+#include "kernels/ops/op.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::cli {
@@ -26,11 +27,12 @@ Names NamesOf(const google::protobuf::EnumDescriptor& type, std::string_view pre
 Names OpNames() { return NamesOf(*v1::Op_descriptor(), "OP_"); }
 
 Names ScanNames() {
-  return {{"cumsum", v1::OP_SUM},
-          {"cumprod", v1::OP_PROD},
-          {"cummin", v1::OP_MIN},
-          {"cummax", v1::OP_MAX},
-          {"logcumsumexp", v1::OP_LOGSUMEXP}};
+  Names names;
+  for (const Op op : kAllOps) {
+    if (!InfoOf(op).scan.empty())
+      names.push_back({std::string(InfoOf(op).scan), static_cast<int>(op)});
+  }
+  return names;
 }
 
 Names FunctionNames() { return NamesOf(*v1::Function_descriptor(), "FUNCTION_"); }

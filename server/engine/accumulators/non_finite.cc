@@ -1,24 +1,15 @@
 #include "server/engine/accumulators/non_finite.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
 
 namespace tensorreduce::accumulators {
-namespace {
-
-bool IsOneOf(Op op, std::initializer_list<Op> ops) { return std::ranges::count(ops, op) > 0; }
-
-bool TakesInfinities(Op op) {
-  return IsOneOf(op, {Op::kMin, Op::kMax, Op::kArgMin, Op::kArgMax, Op::kLogSumExp});
-}
-
-}  // namespace
 
 std::optional<Reduction> ProbeFor(const StateHeader& header) {
-  if (!IsFloat(header.mapped_dtype()) || (header.skip_nan && TakesInfinities(header.op)) ||
-      IsOneOf(header.op, {Op::kCount, Op::kCountNonzero, Op::kCountNan, Op::kCountInf})) {
+  const OpInfo& info = InfoOf(header.op);
+  if (!IsFloat(header.mapped_dtype()) || info.Has(kCounts) ||
+      (header.skip_nan && info.Has(kTakesInfinity))) {
     return std::nullopt;
   }
   return Reduction{.op = Op::kAbsMax, .skip_nan = header.skip_nan, .pre = header.pre};
@@ -26,7 +17,7 @@ std::optional<Reduction> ProbeFor(const StateHeader& header) {
 
 absl::Status JudgeProbe(Scalar result, const StateHeader& header) {
   const bool nan = result.is_nan() && !header.skip_nan;
-  if (!nan && (!std::isinf(result.ToDouble()) || TakesInfinities(header.op)))
+  if (!nan && (!std::isinf(result.ToDouble()) || InfoOf(header.op).Has(kTakesInfinity)))
     return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(
       "the tensor holds ", nan ? "a NaN" : "an infinity",

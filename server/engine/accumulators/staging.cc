@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/reduce_job.h"
-#include "kernels/ops/op_info.h"
 #include "kernels/runtime/stream_copy.h"
 #include "proto/error_reason.h"
 #include "server/engine/accumulators/non_finite.h"
@@ -129,7 +128,7 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const
   const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
   if (!job.ok())
     return {job.status().code(), absl::StrFormat("%s: %s", field, job.status().message())};
-  if (InfoOf(job->header().SpecFor(0)).indexed && !message.has_placement()) {
+  if (InfoOf(reduction.op).Has(kGivesIndex) && !message.has_placement()) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has no placement, so the indices of %s would depend on the order of arrival; say where "
         "it lies in the full tensor (--origin and --full-shape in reducectl)",
@@ -173,13 +172,21 @@ absl::StatusOr<Scalar> Staging::Copy(const Part& part, running::Addend& addend, 
                                      cpu::ThreadPool& pool, Call& call) const {
   if (addend.count == 0) return Scalar::Float(0);
   const ByteRange span = part.input->span();
+  const bool cached = room_bytes_ <= kCachedBytes;
+  uint64_t copied = 0;
   TR_RETURN_IF_ERROR(
       ReadInOrder(*part.input->source, span, call, [&](int64_t at, const absl::Cord& bytes) {
-        (room_bytes_ <= kCachedBytes ? CopyCord : StreamCord)(bytes, room + (at - span.begin));
+        if (cached) {
+          CopyCord(bytes, room + (at - span.begin));
+        } else {
+          copied |= StreamCord(bytes, room + (at - span.begin));
+        }
         return absl::OkStatus();
       }));
   addend.data = room;
-  return part.probe ? addend.Reduce(*part.probe, pool) : Scalar::Float(0);
+  const bool suspect = cached || addend.header.pre != Function::kNone ||
+                       MayHoldNonFinite(copied, SizeOf(addend.header.dtype));
+  return part.probe && suspect ? addend.Reduce(*part.probe, pool) : Scalar::Float(0);
 }
 
 absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {

@@ -84,7 +84,7 @@ class Files::Range final : public Source {
 
   int64_t size() const override { return range_.size(); }
   Traits traits() const override {
-    // The buffer, with room for a range's alignment and the backend's padding, fills whole pages.
+    // The buffer, with room for a range's alignment, fills whole pages.
     return {.piece_bytes = kBufferBytes - 4096, .pinned = true};
   }
   MemoryNeed NeedFor(int64_t ranges) const override {
@@ -241,7 +241,7 @@ absl::StatusOr<Buffer> Files::TakeBuffer() {
       return buffer;
     }
   }
-  return backend_.AllocateHost(kBufferBytes - kBufferPadding);
+  return backend_.AllocateHost(kBufferBytes);
 }
 
 void Files::KeepBuffer(Buffer buffer) {
