@@ -4,11 +4,14 @@ import ast
 import csv
 import dataclasses
 import math
+import runpy
 from pathlib import Path
 from typing import Any
 
 COLUMNS = ("name", "op", "dtype", "base_shape", "view", "dims")
-SCANS = ("cumsum", "cumprod", "cummin", "cummax", "logcumsumexp")
+# Read by its path, so that the peers need no installed package.
+_OPS = runpy.run_path(str(Path(__file__).parent / "../client/python/src/tensorreduce/_ops.py"))
+SCANS = [record.scan for record in _OPS["OPS"].values() if record.scan]
 
 # The files' names for dtypes, and NumPy's and PyTorch's.
 DTYPES = {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run by Bazel: copies the compiled contract and its types into the package.
+# Run by Bazel: copies the compiled contract, its types and the records of the ops into the package.
 set -euo pipefail
 
 install -m 644 "$@" "$BUILD_WORKSPACE_DIRECTORY/client/python/src/tensorreduce/"

@@ -1,4 +1,4 @@
-"""Repositories that only some tests need. Bazel installs each when a target first asks for it."""
+"""Repositories that only some targets need. Bazel installs each when a target first asks for it."""
 
 def _install(ctx, script, *package_lists):
     """Runs one of the installers in tools/, which print where they put the packages."""
@@ -44,6 +44,40 @@ def _python_with_wheels_impl(ctx):
 python_with_wheels = repository_rule(
     doc = "The python of a conda environment, in which wheels from pip hide its own builds.",
     implementation = _python_with_wheels_impl,
+    attrs = {
+        "packages": attr.label(mandatory = True),
+        "wheels": attr.label(mandatory = True),
+        "_environment": attr.label(default = "//tools:environment"),
+        "_installer": attr.label(default = "//tools:pip_packages"),
+    },
+    environ = ["TENSORREDUCE_PREFIX"],
+)
+
+def _extension_headers_impl(ctx):
+    result = _install(ctx, ctx.attr._installer, ctx.attr.wheels, ctx.attr.packages)
+    if result.return_code:
+        fail("tools/pip_packages: " + result.stderr)
+    prefix = _install(ctx, ctx.attr._environment, ctx.attr.packages).stdout.strip()
+    ctx.symlink(result.stdout.strip() + "/nanobind/include/nanobind", "include/nanobind")
+    ctx.symlink(prefix + "/include/dlpack", "include/dlpack")
+    ctx.symlink(prefix + "/include/python3.11", "python")
+    ctx.file("BUILD.bazel", """
+cc_library(
+    name = "{}",
+    hdrs = glob(["include/**", "python/**"]),
+    defines = [
+        "Py_LIMITED_API=0x030B0000",
+        "NB_BACKEND_MODULE=nanobind_backend",
+        "NB_BACKEND_PYPI=nanobind-backend",
+    ],
+    includes = ["include", "python"],
+    visibility = ["//visibility:public"],
+)
+""".format(ctx.name))
+
+extension_headers = repository_rule(
+    doc = "The headers of Python's stable ABI, of nanobind and of DLPack.",
+    implementation = _extension_headers_impl,
     attrs = {
         "packages": attr.label(mandatory = True),
         "wheels": attr.label(mandatory = True),

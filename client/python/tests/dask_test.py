@@ -13,10 +13,11 @@ from harness import Relay, assert_same, numbers, python
 CHUNKINGS = [(2, 3, 4), (-1, 2, -1), -1, ((1, 0, 4), (6,), (3, 1, 3))]
 
 
-@pytest.fixture
-def servers(server):
+@pytest.fixture(params=["server", "workers"])
+def servers(request, server):
+    addresses = [server.address] if request.param == "server" else None
     with dask.config.set(scheduler="synchronous"):
-        yield tensorreduce.dask.Client([server.address], split_every=3)
+        yield tensorreduce.dask.Client(addresses, split_every=3)
 
 
 def check(lazy, expected, rtol=0.0):

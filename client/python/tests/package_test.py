@@ -14,11 +14,11 @@ from tensorreduce import _contract as pb
 PACKAGE = ROOT / "client/python"
 
 
-@pytest.mark.parametrize("file", ["_contract.binpb", "_contract.pyi"])
+@pytest.mark.parametrize("file", ["_contract.binpb", "_contract.pyi", "_functions.py", "_ops.py"])
 def test_the_contract_is_fresh(file):
     held, fresh = PACKAGE / "src/tensorreduce" / file, PACKAGE / "generated" / file
     same = held.read_bytes() == fresh.read_bytes()
-    assert same, "reduce.proto has changed: tools/bazel run //client/python:update_contract"
+    assert same, "reduce.proto or op.h has changed: tools/bazel run //client/python:update_contract"
 
 
 def test_the_version_is_that_of_the_server():
@@ -59,15 +59,21 @@ def git_url(checkout, folder):
 @pytest.mark.parametrize("source", [wheel_by_way_of_an_sdist, git_url])
 def test_an_installed_package_runs_without_the_checkout(server, tmp_path, source):
     checkout, site = tmp_path / "checkout", tmp_path / "site"
-    shutil.copytree(PACKAGE / "src", checkout / "client/python/src")
+    built = shutil.ignore_patterns("*.so", "bin")
+    shutil.copytree(PACKAGE / "src", checkout / "client/python/src", ignore=built)
     for file in "pyproject.toml", "README.md":
         shutil.copy(PACKAGE / file, checkout / "client/python")
     pip("install", "--no-compile", "--target", site, source(checkout, tmp_path))
     shutil.rmtree(checkout)
 
-    script = (
-        f"import tensorreduce as t; print(t.__file__, t.Client('{server.address}').sum([1, 2]))"
-    )
+    script = f"""
+import tensorreduce as t
+print(t.__file__, t.Client('{server.address}').sum([1, 2]))
+try:
+    t.sum([1, 2])
+except ImportError as error:
+    print('pip install .' in str(error))
+"""
     output = python("-c", script, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(site)})
-    assert output == f"{site}/tensorreduce/__init__.py 3\n"
+    assert output == f"{site}/tensorreduce/__init__.py 3\nTrue\n"
     assert {"py.typed", "_contract.pyi", "dask.py"} <= set(os.listdir(site / "tensorreduce"))

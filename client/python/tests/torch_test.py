@@ -37,7 +37,7 @@ def test_a_state_dict_is_a_contribution(client, name):
 @pytest.mark.parametrize(
     ("tensor", "text"),
     [
-        (torch.ones(2, device="meta"), "cpu"),
+        (torch.ones(2, device="meta"), "meta"),
         (torch.ones(2).to_sparse(), "to_dense"),
         (torch.ones(2, dtype=torch.complex64), "complex64"),
     ],

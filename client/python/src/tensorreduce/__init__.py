@@ -1,68 +1,68 @@
-"""A client of the tensorreduce service.
+"""Reductions of tensors, in this process or on a server.
 
->>> client = tensorreduce.Client("127.0.0.1:50051")
->>> client.sum([[1, 2, 3], [4, 5, 6]], axis=1)
+>>> tensorreduce.sum([[1, 2, 3], [4, 5, 6]], axis=1)
+array([ 6, 15])
+>>> tensorreduce.Client("127.0.0.1:50051").sum([[1, 2, 3], [4, 5, 6]], axis=1)
 array([ 6, 15])
 """
 
-from ._accumulator import Accumulator, Receipt, Snapshot
-from ._client import Client, ServerInfo
+import builtins as _builtins
+import typing as _typing
+
+from ._accumulator import Accumulator as Accumulator, Receipt as Receipt, Snapshot as Snapshot
+from ._client import Client as Client, ServerInfo as ServerInfo
 from ._errors import (
-    AlreadyExistsError,
-    BusyError,
-    DeadlineExceededError,
-    Error,
-    FailedPreconditionError,
-    InvalidArgumentError,
-    NotFoundError,
-    OutcomeUnknownError,
-    OutOfRangeError,
-    PermissionDeniedError,
-    ResourceExhaustedError,
-    UnauthenticatedError,
-    UnavailableError,
-    UnimplementedError,
+    AlreadyExistsError as AlreadyExistsError,
+    BusyError as BusyError,
+    DeadlineExceededError as DeadlineExceededError,
+    Error as Error,
+    FailedPreconditionError as FailedPreconditionError,
+    InvalidArgumentError as InvalidArgumentError,
+    NotFoundError as NotFoundError,
+    OutcomeUnknownError as OutcomeUnknownError,
+    OutOfRangeError as OutOfRangeError,
+    PermissionDeniedError as PermissionDeniedError,
+    ResourceExhaustedError as ResourceExhaustedError,
+    UnauthenticatedError as UnauthenticatedError,
+    UnavailableError as UnavailableError,
+    UnimplementedError as UnimplementedError,
 )
-from ._reduction import Function, Op, Placement, Reduction, State
-from ._remote import RemoteTensor
-from ._serve import serve
-from ._stored import RemoteTensors, StoredTensor
-from ._tasks import Execution, Outcome, Task
-from ._torch import to_torch
+from ._functions import *  # noqa: F403
+from ._local import LOCAL as _LOCAL
+from ._ops import Op as Op
+from ._reduction import (
+    Function as Function,
+    Placement as Placement,
+    Reduction as Reduction,
+    State as State,
+)
+from ._remote import RemoteTensor as RemoteTensor
+from ._serve import serve as serve
+from ._stats import stats as stats
+from ._stored import RemoteTensors as RemoteTensors, StoredTensor as StoredTensor
+from ._tasks import Execution as Execution, Outcome as Outcome, Task as Task
+from ._torch import to_torch as to_torch
 
 __version__ = "0.2.0"
 
-__all__ = [
-    "Accumulator",
-    "AlreadyExistsError",
-    "BusyError",
-    "Client",
-    "DeadlineExceededError",
-    "Error",
-    "Execution",
-    "FailedPreconditionError",
-    "Function",
-    "InvalidArgumentError",
-    "NotFoundError",
-    "Op",
-    "OutOfRangeError",
-    "Outcome",
-    "OutcomeUnknownError",
-    "PermissionDeniedError",
-    "Placement",
-    "Receipt",
-    "Reduction",
-    "RemoteTensor",
-    "RemoteTensors",
-    "ResourceExhaustedError",
-    "ServerInfo",
-    "Snapshot",
-    "State",
-    "StoredTensor",
-    "Task",
-    "UnauthenticatedError",
-    "UnavailableError",
-    "UnimplementedError",
-    "serve",
-    "to_torch",
-]
+reduce = _LOCAL.reduce
+reduce_many = _LOCAL.reduce_many
+scan = _LOCAL.scan
+state = _LOCAL.state
+merge = _LOCAL.merge
+merge_states = _LOCAL.merge_states
+nansum = _LOCAL.nansum
+nanprod = _LOCAL.nanprod
+nanmean = _LOCAL.nanmean
+nanvar = _LOCAL.nanvar
+nanstd = _LOCAL.nanstd
+nanmin = _LOCAL.nanmin
+nanmax = _LOCAL.nanmax
+nanargmin = _LOCAL.nanargmin
+nanargmax = _LOCAL.nanargmax
+nancumsum = _LOCAL.nancumsum
+nancumprod = _LOCAL.nancumprod
+
+if not _typing.TYPE_CHECKING:
+    # A star import leaves Python's own sum, min, max, any and all alone.
+    __all__ = [name for name in dir() if name[0] != "_" and not hasattr(_builtins, name)]

@@ -5,32 +5,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self, Unpack, overload
 
-import numpy as np
-
-from . import _accumulator, _scan, _stored, _tasks
-from . import _contract as pb
+from . import _accumulator, _contract as pb, _scan, _stored, _tasks
 from ._accumulator import Accumulator, Snapshot
 from ._address import parse_addresses
-from ._conversion import Conversion, plan_conversion
+from ._calls import Calls
 from ._credentials import Credentials, Security
-from ._dtypes import Array, DTypeLike
+from ._dtypes import Array, DType, DTypeLike
 from ._errors import Error, InvalidArgumentError
 from ._inputs import Input, as_input
-from ._named import Cast, NamedReductions, Options, StateOptions, require_index, split_options
-from ._named_scans import Dim, NamedScans
-from ._reduction import (
-    Axis,
-    Op,
-    Ops,
-    Reduction,
-    ReductionOptions,
-    State,
-    check_keywords,
-    named_reductions,
-)
+from ._ops import Op
+from ._reduction import Axis, Reduction, ReductionOptions, State, check_keywords
 from ._remote import RemoteTensor
 from ._resources import Lifetime
-from ._scan import ScanOp, ScanOptions
+from ._scan import Scan
 from ._stored import StoredTensor
 from ._tasks import Outcome, Result, Task
 from ._transport import Call, Transport, check_retries
@@ -48,7 +35,7 @@ class ServerInfo:
     durable: bool
 
 
-class Client(NamedReductions[Input, Result], NamedScans):
+class Client(Calls[Array | RemoteTensor]):
     """A client of the server at HOST:PORT or unix:PATH. It connects when first used.
 
     Stateless calls take turns over every address of the host, or of several with commas between,
@@ -112,75 +99,26 @@ class Client(NamedReductions[Input, Result], NamedScans):
             m.version, m.backend, m.device, dict(m.limits), dict(m.usage), m.serves_files, m.durable
         )
 
-    def reduce(
-        self, a: Input, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
-    ) -> Result:
-        """Runs the op with this name."""
-        check_keywords(op, options, Options)
-        a = as_input(a)
-        fields, keywords = split_options(options)
-        plan = plan_conversion(Reduction(op, axis, **fields), a.dtype, dtype)
-        plan.reduction.reduced_axes(a.ndim)
-        if "initial" in keywords:
-            if "prior" in keywords:
-                raise TypeError("pass initial or prior, not both")
-            keywords["prior"] = _prior_of(keywords.pop("initial"), a, plan)
-        result = _tasks.run(
-            self._transport, Task(a, plan.reduction, **keywords), plan.before
-        ).result
-        return result if plan.after is None else result.astype(plan.after)
+    def _take(self, a: Input) -> Array | RemoteTensor:
+        return as_input(a)
 
-    def _checked_indices(self, indices: Result) -> Result:
-        return require_index(indices)
+    def _run(self, task: Task, cast: DType | None = None) -> Outcome:
+        return _tasks.run(self._transport, task, cast)
 
-    def reduce_many(
-        self, a: Input, ops: Ops, axis: Axis = None, **options: Unpack[ReductionOptions]
-    ) -> dict[str, Result]:
-        """Several reductions of one input, which is sent once.
+    def _run_all(self, tasks: list[Task]) -> list[Outcome]:
+        return self.run_all(tasks)
 
-        `ops` is a list of ops, or a dict from names to ops or `Reduction`s. An op takes `axis` and
-        the options, and a `Reduction` has its own.
-        """
-        a = as_input(a)
-        reductions = named_reductions(ops, axis, options)
-        for reduction in reductions.values():
-            reduction.reduced_axes(a.ndim)
-        outcomes = self.run_all(Task(a, reduction) for reduction in reductions.values())
-        return {name: outcome.result for name, outcome in zip(reductions, outcomes, strict=True)}
+    def _scan(self, a: Array | RemoteTensor, scan: Scan) -> Result:
+        return _scan.call(self._transport, a, scan)
 
-    def scan(
-        self,
-        a: Input,
-        op: ScanOp,
-        axis: Dim = None,
-        dtype: Cast = None,
-        **options: Unpack[ScanOptions],
-    ) -> Array:
-        """The running reduction along `axis`, or of the flattened array."""
-        check_keywords("a scan", options, ScanOptions)
-        return _scan.scan(self._transport, a, op, axis, dtype, **options)
-
-    def state(self, a: Input, op: Op, axis: Axis = None, **options: Unpack[StateOptions]) -> State:
-        """The reduction left unfinished, to be merged or passed as a `prior`."""
-        check_keywords("state", options, StateOptions)
-        fields, keywords = split_options(options)
-        reduction = Reduction(op, axis, **fields)
-        task = Task(a, reduction, return_result=False, return_state=True, **keywords)
-        state = self.run(task).state
-        assert state is not None
-        return state
-
-    def merge(self, states: Iterable[State], reduction: Reduction | None = None) -> Result:
-        """Joins states in order, and finishes them as `reduction` or else the first one says."""
-        request = pb.MergeRequest(reduction=reduction.to_wire() if reduction else None)
+    def _merge(self, states: list[State], request: pb.MergeRequest) -> Result | State:
         reply = _tasks.merge(self._transport, states, request)
+        if request.omit_output:
+            return reply.state(reply.message.state)
         return _tasks.as_result(reply.array(reply.message.output))
 
-    def merge_states(self, states: Iterable[State]) -> State:
-        """Joins states in order, and leaves them unfinished."""
-        request = pb.MergeRequest(return_state=True, omit_output=True)
-        reply = _tasks.merge(self._transport, states, request)
-        return reply.state(reply.message.state)
+    def _converted(self, result: Result, dtype: DType) -> Result:
+        return result.astype(dtype, copy=False)
 
     def run(self, task: Task) -> Outcome:
         """The result or the state or both, and how the server ran the task."""
@@ -283,10 +221,3 @@ class Client(NamedReductions[Input, Result], NamedScans):
     def accumulators(self) -> list[Snapshot]:
         """All of them, in order of name and without results."""
         return _accumulator.list_all(self._transport)
-
-
-def _prior_of(initial: Any, a: Array | RemoteTensor, plan: Conversion) -> Array:
-    reduced = plan.reduction.reduced_axes(a.ndim)
-    kept = [size for axis, size in enumerate(a.shape) if axis not in reduced]
-    dtype = plan.reduction.result_dtype(a.dtype if plan.before is None else plan.before)
-    return np.broadcast_to(np.asarray(initial, dtype), kept)

@@ -16,6 +16,10 @@ class Conversion:
     before: DType | None = None
     after: DType | None = None
 
+    def reduced_dtype(self, given: DType) -> DType:
+        """The dtype of the reduction's own result, for elements of the dtype `given`."""
+        return self.reduction.result_dtype(given if self.before is None else self.before)
+
 
 def plan_conversion(reduction: Reduction, given: DType, dtype: DTypeLike | None) -> Conversion:
     """How to reduce elements of the dtype `given` as NumPy does with `dtype`."""

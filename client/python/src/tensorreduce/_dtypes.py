@@ -24,6 +24,8 @@ _DTYPES: dict[str, DType] = {
 }
 _ENUMS = {_DTYPES[name]: f"DATA_TYPE_{name.upper()}" for name in _NAMES.values()}
 
+WIRE_NUMBERS: dict[DType, int] = {_DTYPES[name]: number for number, name in _NAMES.items()}
+
 
 def is_torch_dtype(like: DTypeLike) -> bool:
     return type(like).__module__ == "torch"

@@ -1,6 +1,6 @@
 """Puts what callers pass as a tensor into a request."""
 
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
 import numpy.typing as npt
 
@@ -12,6 +12,19 @@ from ._transport import Attachment, Transport
 
 # A torch.Tensor is array-like.
 Input: TypeAlias = npt.ArrayLike | RemoteTensor
+
+
+class Described(Protocol):
+    """What options are checked against: an input, wherever it lies."""
+
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def size(self) -> int: ...
 
 
 def as_input(value: Input) -> Array | RemoteTensor:

@@ -1,6 +1,7 @@
 """Chooses the bytes that stand for a local array, and yields them a piece at a time."""
 
 import math
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,8 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from . import _contract as pb
-from . import _torch
+from . import _contract as pb, _torch
 from ._dtypes import Array, DType, supported, to_wire
 
 CHUNK_BYTES = 1 << 20
@@ -19,6 +19,8 @@ def as_array(value: Any) -> Array:
     """`value` as an array of a dtype that the server knows, with no copy if it has a buffer."""
     if _torch.is_tensor(value):
         return _torch.from_torch(value)
+    if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        value = value.get(order="A")
     if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
         raise TypeError("a mask would be ignored; pass array.filled(np.nan), and skip NaNs")
     if isinstance(value, Mapping):

@@ -5,7 +5,8 @@ from typing import Any, Generic, TypeAlias, TypeVar, Unpack
 
 from ._dtypes import DTypeLike
 from ._inputs import Input
-from ._reduction import Axis, Op, Placement, ReductionOptions, State
+from ._ops import Op
+from ._reduction import Axis, Placement, ReductionOptions, State
 
 A = TypeVar("A")
 R = TypeVar("R")

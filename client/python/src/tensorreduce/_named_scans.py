@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import SupportsIndex, TypeAlias, Unpack
 
-from ._dtypes import Array
 from ._inputs import Input
 from ._named import Cast
-from ._scan import ScanOp, ScanOptions
+from ._ops import ScanOp
+from ._scan import ScanOptions
+from ._tasks import Result
 
 Dim: TypeAlias = SupportsIndex | None
 
@@ -24,34 +25,34 @@ class NamedScans(ABC):
         axis: Dim = None,
         dtype: Cast = None,
         **options: Unpack[ScanOptions],
-    ) -> Array:
+    ) -> Result:
         """The running reduction along `axis`, or of the flattened array."""
 
     def cumsum(
         self, a: Input, axis: Dim = None, dtype: Cast = None, **options: Unpack[ScanOptions]
-    ) -> Array:
+    ) -> Result:
         return self.scan(a, "sum", axis, dtype, **options)
 
     def cumprod(
         self, a: Input, axis: Dim = None, dtype: Cast = None, **options: Unpack[ScanOptions]
-    ) -> Array:
+    ) -> Result:
         return self.scan(a, "prod", axis, dtype, **options)
 
     def nancumsum(
         self, a: Input, axis: Dim = None, dtype: Cast = None, **options: Unpack[ScanOptions]
-    ) -> Array:
+    ) -> Result:
         return self.scan(a, "sum", axis, dtype, **_skipping_nan(options))
 
     def nancumprod(
         self, a: Input, axis: Dim = None, dtype: Cast = None, **options: Unpack[ScanOptions]
-    ) -> Array:
+    ) -> Result:
         return self.scan(a, "prod", axis, dtype, **_skipping_nan(options))
 
-    def cummin(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Array:
+    def cummin(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Result:
         return self.scan(a, "min", axis, **options)
 
-    def cummax(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Array:
+    def cummax(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Result:
         return self.scan(a, "max", axis, **options)
 
-    def logcumsumexp(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Array:
+    def logcumsumexp(self, a: Input, axis: Dim = None, **options: Unpack[ScanOptions]) -> Result:
         return self.scan(a, "logsumexp", axis, **options)

@@ -10,18 +10,13 @@ import numpy as np
 
 from . import _contract as pb
 from ._dtypes import DType, DTypeLike, from_wire, is_float, supported, to_wire
+from ._ops import OPS, Op
 
-Op: TypeAlias = Literal[
-    "sum", "abssum", "prod", "min", "max", "absmax", "bitand", "bitor", "bitxor", "any", "all",
-    "mean", "var", "std", "l2norm", "logsumexp", "argmin", "argmax",
-    "count", "count_nonzero", "count_nan", "count_inf",
-]  # fmt: skip
 Function: TypeAlias = Literal[
     "abs", "square", "sqrt", "rsqrt", "exp", "log", "reciprocal", "sigmoid"
 ]
 Axis: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | None
 
-INDEX_OPS = ("argmin", "argmax")
 # What PyTorch, xarray and the array API call our arguments.
 _OUR_NAMES = {
     "dim": "axis",
@@ -124,17 +119,10 @@ class Reduction:
         real = np.dtype("f4" if is_float(element) and element.itemsize <= 4 else "f8")
         if self.pre:
             element = real
-        result: DTypeLike = element
-        if self.op in ("any", "all"):
-            result = "bool"
-        elif self.op in INDEX_OPS or self.op.startswith("count"):
-            result = "i8"
-        elif self.op in ("sum", "abssum", "prod"):
-            result = real if is_float(element) else "u8" if element.kind == "u" else "i8"
-        elif self.op in ("mean", "var", "std", "l2norm", "logsumexp"):
-            result = real
-        elif self.op == "absmax" and element.kind == "i":
-            result = f"u{element.itemsize}"
+        total = real if is_float(element) else "u8" if element.kind == "u" else "i8"
+        magnitude = f"u{element.itemsize}" if element.kind == "i" else element
+        results = {"total": total, "magnitude": magnitude, "real": real, "bool": "?", "int64": "i8"}
+        result = results.get(OPS[self.op].result, element)
         return supported("f8" if self.post and not is_float(supported(result)) else result)
 
     def to_wire(self) -> pb.Reduction:
@@ -181,8 +169,8 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
         if isinstance(op, Reduction):
             return op
         given = Reduction(op, axis, **options)
-        ddof = given.ddof if op in ("var", "std") else 0
-        return replace(given, ddof=ddof, last_index=given.last_index and op in INDEX_OPS)
+        ddof = given.ddof if OPS[op].corrected else 0
+        return replace(given, ddof=ddof, last_index=given.last_index and OPS[op].gives_index)
 
     if isinstance(ops, Mapping):
         return {name: complete(op) for name, op in ops.items()}

@@ -16,7 +16,8 @@ import numpy as np
 from . import _contract as pb
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
 from ._layout import Buffer, row_major_strides
-from ._reduction import INDEX_OPS, Reduction
+from ._ops import OPS
+from ._reduction import Reduction
 from ._stream import Call, Reply
 
 Send: TypeAlias = Callable[[Call, type[Any]], Reply[Any]]
@@ -108,7 +109,7 @@ def _cut(
         part.CopyFrom(request)
         part.input.shape[dim] = end - start
         part.return_state = part.omit_output = for_states
-        if for_states and Reduction.from_wire(request.reduction).op in INDEX_OPS:
+        if for_states and OPS[Reduction.from_wire(request.reduction).op].gives_index:
             origin = [start if d == dim else 0 for d in range(len(shape))]
             part.placement.CopyFrom(pb.Placement(origin=origin, full_shape=shape))
         share = _Part(source[start * step : end * step], buffer.dtype, abandoned)

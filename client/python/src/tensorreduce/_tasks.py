@@ -33,6 +33,16 @@ class Task:
     return_result: bool = True
     return_state: bool = False
 
+    def to_wire(self) -> pb.ReduceRequest:
+        """With neither input nor prior."""
+        return pb.ReduceRequest(
+            reduction=self.reduction.to_wire(),
+            return_state=self.return_state,
+            omit_output=not self.return_result,
+            weight=weight_number(self.weight),
+            placement=self.placement.to_wire() if self.placement else None,
+        )
+
 
 @dataclass(frozen=True)
 class Execution:
@@ -109,22 +119,12 @@ def _reply_bytes(task: Task) -> int:
 
 
 def _attach_state(state: State, holder: pb.State) -> Attachment:
-    if not isinstance(state, State):
-        raise TypeError(f"a state is a tensorreduce.State, not {type(state).__name__}")
     return holder, Buffer.of_bytes(state.data)
 
 
 def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> list[Attachment]:
     """Fills in all but the input, and returns the prior's buffer."""
-    request.MergeFrom(
-        pb.ReduceRequest(
-            reduction=task.reduction.to_wire(),
-            return_state=task.return_state,
-            omit_output=not task.return_result,
-            weight=weight_number(task.weight),
-            placement=task.placement.to_wire() if task.placement else None,
-        )
-    )
+    request.MergeFrom(task.to_wire())
     if task.prior is None:
         return []
     if isinstance(task.prior, State):

@@ -1,4 +1,4 @@
-"""Between PyTorch's tensors and NumPy's arrays, with no copy."""
+"""Between PyTorch's tensors and NumPy's arrays."""
 
 import sys
 from typing import Any
@@ -14,17 +14,35 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def from_torch(tensor: Any) -> Array:
-    import torch
+def check_has_memory(tensor: Any) -> None:
+    """Refuses a subclass that only stands for data elsewhere, such as a DTensor."""
+    kind = type(tensor)
+    if kind.__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__:
+        raise TypeError(f"a {kind.__name__} holds no elements itself; pass a plain tensor")
 
-    if tensor.device.type != "cpu":
-        raise TypeError(f"the tensor is on {tensor.device}; pass tensor.cpu()")
-    if tensor.layout != torch.strided:
+
+def check_dense(tensor: Any) -> None:
+    if tensor.is_nested:
+        raise TypeError("the tensor is nested; reduce each of tensor.unbind()")
+    if tensor.layout is not sys.modules["torch"].strided:
         raise TypeError(f"the tensor's layout is {tensor.layout}; pass tensor.to_dense()")
+    if tensor.storage_offset() and not tensor.untyped_storage().nbytes() and tensor.numel():
+        raise TypeError("the tensor's storage has been freed")
+
+
+def as_integers(tensor: Any) -> Any:
+    """NumPy and older DLPack know neither bfloat16 nor float8, so all dtypes cross as integers."""
+    return tensor.detach().view(getattr(sys.modules["torch"], f"int{8 * tensor.itemsize}"))
+
+
+def from_torch(tensor: Any) -> Array:
+    """A tensor on a GPU is copied."""
+    check_has_memory(tensor)
+    check_dense(tensor)
     dtype = supported(tensor.dtype)
-    # Tensor.numpy() knows neither bfloat16 nor float8, so all dtypes cross as integers.
-    bits = tensor.detach().resolve_neg().view(getattr(torch, f"int{8 * dtype.itemsize}"))
-    return np.asarray(bits.numpy()).view(dtype)
+    if tensor.is_meta:
+        raise TypeError("the tensor is on meta, and so has no elements")
+    return np.asarray(as_integers(tensor.detach().resolve_neg().cpu()).numpy()).view(dtype)
 
 
 def to_torch(result: Array | np.generic) -> Any:

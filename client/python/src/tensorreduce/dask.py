@@ -1,4 +1,4 @@
-"""Reduces Dask arrays on a list of servers.
+"""Reduces Dask arrays on a list of servers or, with none, inside the workers.
 
 >>> servers = tensorreduce.dask.Client(["gpu1:50051", "gpu2:50051"])
 >>> servers.mean(x, axis=0).compute()
@@ -26,15 +26,16 @@ except ImportError as error:
 
 from . import _client
 from ._address import parse_addresses
+from ._calls import Calls
 from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
 from ._dask_layer import Layer
 from ._dtypes import Array
+from ._local import LOCAL
 from ._named import Cast, NamedReductions, Options, require_index, split_options
+from ._ops import OPS, Op
 from ._reduction import (
-    INDEX_OPS,
     Axis,
-    Op,
     Ops,
     Placement,
     Reduction,
@@ -63,8 +64,10 @@ class _Servers:
 
 
 @cache
-def _connect(servers: _Servers) -> _client.Client:
+def _connect(servers: _Servers | None) -> Calls[Any]:
     """One for the process, however many tasks it is sent."""
+    if servers is None:
+        return LOCAL
     security = asdict(servers.credentials)
     client = _client.Client(
         servers.address, timeout=servers.timeout, retries=servers.retries, **security
@@ -78,7 +81,7 @@ class Client(NamedReductions[da.Array, da.Array]):
 
     Args:
         servers: HOST:PORT of each, as the workers reach it; a name may stand for several
-            replicas. This process makes no call.
+            replicas. This process makes no call. With None, each worker reduces its own blocks.
         timeout: The seconds after which a call moves to the next server. None means no limit.
         retries: How often a call is repeated when no server answers.
         split_every: The most states that one task merges.
@@ -87,7 +90,7 @@ class Client(NamedReductions[da.Array, da.Array]):
 
     def __init__(
         self,
-        servers: str | Iterable[str],
+        servers: str | Iterable[str] | None = None,
         *,
         timeout: float | None = None,
         retries: int = 5,
@@ -96,13 +99,18 @@ class Client(NamedReductions[da.Array, da.Array]):
     ) -> None:
         if split_every < 2:
             raise ValueError(f"split_every is {split_every}; it must be 2 or more")
+        self._split_every = split_every
+        self._servers: _Servers | None = None
+        if servers is None:
+            if security or timeout is not None:
+                raise TypeError(f"{next(iter(security), 'timeout')} is for servers; none is given")
+            return
         listed = servers if isinstance(servers, str) else ",".join(servers)
         if not listed:
             raise ValueError("servers is empty; give at least one HOST:PORT")
         check_retries(timeout, retries, 0)
         credentials = Credentials.of(security, parse_addresses(listed))
         self._servers = _Servers(listed, timeout, retries, credentials)
-        self._split_every = split_every
 
     def reduce(
         self, a: da.Array, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
@@ -134,7 +142,7 @@ class Client(NamedReductions[da.Array, da.Array]):
     def _build(
         self, a: da.Array, reductions: list[Reduction], weight: float | None
     ) -> list[da.Array]:
-        placed = any(reduction.op in INDEX_OPS for reduction in reductions)
+        placed = any(OPS[reduction.op].gives_index for reduction in reductions)
         if placed and any(map(math.isnan, a.shape)):
             raise ValueError("indices need the sizes of the chunks; call compute_chunk_sizes()")
         # An output with one block behind it needs no state.
@@ -172,7 +180,7 @@ class Client(NamedReductions[da.Array, da.Array]):
 
 
 def _block_tasks(
-    servers: _Servers,
+    servers: _Servers | None,
     questions: Sequence[tuple[Reduction, bool]],
     weight: float | None,
     placed: bool,
@@ -192,7 +200,7 @@ def _block_tasks(
 
 
 def _merge_tasks(
-    servers: _Servers,
+    servers: _Servers | None,
     split_every: int,
     position: int,
     groups: Mapping[_Index, Sequence[_Index]],
@@ -216,7 +224,7 @@ def _merge_tasks(
 
 
 def _reduce_block(
-    servers: _Servers,
+    servers: _Servers | None,
     questions: Sequence[tuple[Reduction, bool]],
     weight: float | None,
     placement: Placement | None,
@@ -233,13 +241,13 @@ def _reduce_block(
         )
         for reduction, final in questions
     ]
-    outcomes = _connect(servers).run_all(tasks)
+    outcomes = _connect(servers)._run_all(tasks)
     return [outcome.state or outcome.result for outcome in outcomes]
 
 
-def _merge(servers: _Servers, states: list[State]) -> State:
+def _merge(servers: _Servers | None, states: list[State]) -> State:
     return _connect(servers).merge_states(states)
 
 
-def _finish(servers: _Servers, states: list[State]) -> Result:
+def _finish(servers: _Servers | None, states: list[State]) -> Result:
     return _connect(servers).merge(states)

@@ -1,0 +1,142 @@
+#include "client/python/native/calls.h"
+
+#include <string_view>
+
+#include "client/python/native/workplace.h"
+#include "kernels/jobs/merge_job.h"
+#include "kernels/jobs/scan_job.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::python {
+namespace {
+
+// The caller keeps the bytes alive.
+absl::Cord Unowned(const void* data, size_t size) {
+  return absl::MakeCordFromExternal(std::string_view(static_cast<const char*>(data), size), [] {});
+}
+
+nb::bytes ToBytes(const absl::Cord& cord) {
+  nb::bytes bytes(static_cast<const char*>(nullptr), cord.size());
+  CopyCord(cord, reinterpret_cast<std::byte*>(PyBytes_AsString(bytes.ptr())));
+  return bytes;
+}
+
+nb::tuple ToTuple(const Extents& shape) {
+  nb::list sizes;
+  for (const int64_t size : shape) sizes.append(size);
+  return nb::tuple(sizes);
+}
+
+bool SameView(const View& a, const View& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() && a.strides() == b.strides() &&
+         a.offset() == b.offset();
+}
+
+absl::Status SetPrior(ReduceJob& job, Lease& lease, const Borrowed& prior, bool beside_input) {
+  if (beside_input && job.input().size() > 0) {
+    job.SetResidentPrior(prior.buffer);
+    return absl::OkStatus();
+  }
+  const int64_t size = SizeOf(prior.view.dtype());
+  const int64_t begin = prior.view.span_begin() * size;
+  const int64_t end = prior.view.span_end() * size;
+  if (!prior.device || end == 0) return job.SetPrior(Unowned(prior.buffer, end));
+  // An empty input is finished on the host.
+  HostBytes bytes(end);
+  TR_RETURN_IF_ERROR(lease.Download(prior.buffer + begin, bytes.span().subspan(begin)));
+  return job.SetPrior(std::move(bytes).ToCord());
+}
+
+}  // namespace
+
+struct Request::Prepared {
+  std::optional<int> device;
+  ReduceJob job;
+  nb::tuple output_shape;
+  // None for an empty input.
+  std::optional<Plan> plan;
+};
+
+std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
+                                                          nb::handle prior) const {
+  ReduceOptions options = options_;
+  options.state = nb::isinstance<nb::bytes>(prior);
+  const Borrowed* const earlier = options.state ? nullptr : nb::cast<const Borrowed*>(prior);
+  absl::Cord state;
+  if (options.state) state = Unowned(PyBytes_AsString(prior.ptr()), nb::len(prior));
+  if (earlier != nullptr) {
+    if (earlier->device && earlier->device != input.device)
+      throw nb::type_error("the prior is on a GPU that the input is not on");
+    options.accumulator = earlier->view;
+  }
+  ReduceJob job = OkOrRaise(ReduceJob::Create(input.view, reduction_, options));
+  std::optional<Plan> plan;
+  WorkBeside(input, [&](Lease& lease) -> absl::Status {
+    if (options.state) TR_RETURN_IF_ERROR(job.SetPrior(state));
+    if (earlier != nullptr)
+      TR_RETURN_IF_ERROR(SetPrior(job, lease, *earlier, earlier->device == input.device));
+    if (input.view.size() > 0) plan = job.MakePlan(lease.machine());
+    return absl::OkStatus();
+  });
+  nb::tuple shape = ToTuple(job.output_shape());
+  return std::make_shared<Prepared>(input.device, std::move(job), std::move(shape),
+                                    std::move(plan));
+}
+
+nb::tuple Request::Run(const Borrowed& input, nb::handle prior) {
+  std::shared_ptr<const Prepared> prepared = last_;
+  if (!prior.is_none()) {
+    prepared = Prepare(input, prior);
+  } else if (!prepared || prepared->device != input.device ||
+             !SameView(prepared->job.input(), input.view)) {
+    last_ = prepared = Prepare(input, prior);
+  }
+  const ReduceJob& job = prepared->job;
+  std::optional<Borrowed> result;
+  if (!options_.omit_output) result = input.Sibling(prepared->output_shape, job.output_dtype());
+  std::byte* const results = result ? result->buffer : nullptr;
+
+  Outcome outcome;
+  WorkBeside(input, [&](Lease& lease) -> absl::Status {
+    TR_ASSIGN_OR_RETURN(outcome, prepared->plan
+                                     ? job.RunInto(lease, *prepared->plan, input.buffer, results)
+                                     : job.Conclude({}));
+    if (!outcome.output || outcome.output->data.empty()) return absl::OkStatus();
+    return lease.Upload(outcome.output->data, results);
+  });
+  return nb::make_tuple(result ? result->array : nb::none(),
+                        outcome.state ? nb::object(ToBytes(*outcome.state)) : nb::none());
+}
+
+nb::object RunScan(const Scan& scan, const Borrowed& input, const Borrowed* out) {
+  const ScanJob job = OkOrRaise(ScanJob::Create(input.view, scan));
+  const Borrowed result =
+      out != nullptr ? *out : input.Sibling(ToTuple(input.view.shape()), job.output_dtype());
+  if (input.view.size() == 0) return result.array;
+  WorkBeside(input, [&](Lease& lease) {
+    return job.RunInto(lease, job.MakePlan(lease.machine()), input.buffer, result.buffer);
+  });
+  return result.array;
+}
+
+nb::object Merge(const std::vector<nb::bytes>& states, const std::optional<Reduction>& reduction,
+                 const Borrowed* like) {
+  if (states.empty()) OkOrRaise(absl::InvalidArgumentError("states is empty; send at least one"));
+  std::vector<absl::Cord> cords;
+  cords.reserve(states.size());
+  for (const nb::bytes& state : states) cords.push_back(Unowned(state.data(), state.size()));
+  Outcome outcome;
+  WorkOnHost([&]() -> absl::Status {
+    MergeJob job(reduction, {.output = like != nullptr, .state = like == nullptr});
+    for (const absl::Cord& state : cords) TR_RETURN_IF_ERROR(job.Add(state));
+    TR_ASSIGN_OR_RETURN(outcome, std::move(job).Finish());
+    return absl::OkStatus();
+  });
+  if (!outcome.output || like == nullptr) return ToBytes(outcome.state.value_or(absl::Cord()));
+  const auto& [view, data] = *outcome.output;
+  const Borrowed result = like->Sibling(ToTuple(view.shape()), view.dtype());
+  CopyCord(data, result.buffer);
+  return result.array;
+}
+
+}  // namespace tensorreduce::python

@@ -1,0 +1,157 @@
+"""Runs the calls in this process, on the caller's own arrays."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from . import _contract as pb
+from ._calls import Calls
+from ._dtypes import WIRE_NUMBERS, DType, supported
+from ._extension import native
+from ._inputs import Input
+from ._libraries import BY_TYPE, NUMPY, Jax, Library, library_of
+from ._named import Cast, Options
+from ._ops import Op
+from ._reduction import Axis, Reduction, ReductionOptions, State
+from ._remote import RemoteTensor
+from ._scan import Scan, check_apart
+from ._tasks import Execution, Outcome, Result, Task
+
+if TYPE_CHECKING:
+    from ._native import Borrowed, Request
+
+_EXECUTION = Execution("in-process", "", 0, 0, 0)
+# Values that can't change while they are a cache's key.
+_PLAIN = {bool, int, float, str, type(None)}
+
+
+@dataclass(frozen=True, eq=False)
+class Held:
+    """An array, with its library."""
+
+    library: Library
+    array: Any
+    dtype: DType
+    shape: tuple[int, ...]
+    borrowed: "Borrowed"
+
+    @classmethod
+    def of(cls, value: Any) -> "Held":
+        if isinstance(value, Held):
+            return value
+        if isinstance(value, RemoteTensor):
+            raise TypeError(f"{value!r} lies on a server; pass it to its Client")
+        library, array = library_of(value)
+        borrowed = library.borrow(array)
+        return cls(library, array, supported(array.dtype), tuple(array.shape), borrowed)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def cast(self, dtype: DType | None) -> "Held":
+        return self if dtype is None else Held.of(self.library.converted(self.array, dtype))
+
+
+@functools.lru_cache(maxsize=256, typed=True)
+def _plain_request(op: Op, axis: Axis, ndim: int, **options: Any) -> "Request":
+    reduction = Reduction(op, axis, **options)
+    reduction.reduced_axes(ndim)
+    request: Request = native().request(pb.ReduceRequest(reduction=reduction.to_wire()))
+    return request
+
+
+def _are_plain(op: object, axis: object, options: Options) -> bool:
+    if type(axis) is tuple:
+        axis = None if all(type(one) is int for one in axis) else axis
+    return (
+        type(op) is str
+        and type(axis) in _PLAIN
+        and (
+            not options
+            or all(
+                name in ReductionOptions.__optional_keys__ and type(value) in _PLAIN
+                for name, value in options.items()
+            )
+        )
+    )
+
+
+class Local(Calls[Held]):
+    def __repr__(self) -> str:
+        return "tensorreduce"
+
+    def reduce(
+        self, a: Input, op: Op, axis: Axis = None, dtype: Cast = None, **options: Unpack[Options]
+    ) -> Result:
+        """Runs the op with this name."""
+        # Checking options takes longer than a small reduction, so the usual ones are checked once.
+        library = BY_TYPE.get(type(a))
+        if library and type(library) is not Jax and dtype is None and _are_plain(op, axis, options):
+            array: Any = a
+            borrowed = library.borrow(array)
+            result, _ = _plain_request(op, axis, array.ndim, **options).run(borrowed, None)
+            return library.delivered(result, array)
+        return super().reduce(a, op, axis, dtype, **options)
+
+    def _take(self, a: Input) -> Held:
+        return Held.of(a)
+
+    def _run(self, task: Task, cast: DType | None = None) -> Outcome:
+        a = Held.of(task.input).cast(cast)
+        prior: Borrowed | bytes | None = None
+        if isinstance(task.prior, State):
+            prior = bytes(task.prior.data)
+        elif task.prior is not None:
+            earlier = Held.of(task.prior)
+            if a.library.held(earlier.dtype) != earlier.dtype:
+                earlier = earlier.cast(a.library.held(earlier.dtype))
+            prior = earlier.borrowed
+        usual = task.reduction.result_dtype(a.dtype)
+        has_prior_dtype = prior is not None and not isinstance(prior, bytes)
+        if task.return_result and not has_prior_dtype and a.library.held(usual) != usual:
+            task = replace(task, reduction=replace(task.reduction, out_dtype=a.library.held(usual)))
+        result, state = native().request(task.to_wire()).run(a.borrowed, prior)
+        return Outcome(
+            None if result is None else a.library.delivered(result, a.array),
+            None if state is None else State(state),
+            _EXECUTION,
+        )
+
+    def _run_all(self, tasks: list[Task]) -> list[Outcome]:
+        return [self._run(task) for task in tasks]
+
+    def _scan(self, a: Held, scan: Scan) -> Result:
+        if scan.out is not None:
+            if a.library is not NUMPY:
+                raise TypeError("out is for a NumPy input; others get a new array of their kind")
+            check_apart(scan.out, a.array)
+        scan.request.out_dtype = WIRE_NUMBERS[  # type: ignore[assignment]
+            a.library.held(scan.conversion.reduced_dtype(a.dtype))
+        ]
+        a = a.cast(scan.conversion.before)
+        if scan.flat and a.ndim != 1:
+            a = Held.of(a.array.reshape(-1))
+        out = None if scan.out is None else NUMPY.borrow(scan.out)
+        return a.library.delivered(native().scan(scan.request, a.borrowed, out), a.array)
+
+    def _merge(self, states: list[State], request: pb.MergeRequest) -> Result | State:
+        data = [bytes(state.data) for state in states]
+        if request.omit_output:
+            return State(native().merge(data, None, None))
+        reduction = request.reduction if request.HasField("reduction") else None
+        return NUMPY.delivered(native().merge(data, reduction, NUMPY.borrow(np.empty(0))), None)
+
+    def _converted(self, result: Result, dtype: DType) -> Result:
+        library, array = library_of(result)
+        return library.delivered(library.converted(array, library.held(dtype)), array)
+
+
+LOCAL = Local()

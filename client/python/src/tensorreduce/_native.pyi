@@ -1,0 +1,26 @@
+"""The extension module, whose source is in client/python/native."""
+
+from collections.abc import Callable
+from typing import Any
+
+from . import _contract as pb
+
+class Borrowed: ...
+
+class Lender:
+    def __init__(
+        self,
+        exchange_api: object,
+        export_array: Callable[[Any], tuple[object, int]] | None,
+        empty: Callable[[Any, tuple[int, ...], int], Any],
+        waits: bool,
+        /,
+    ) -> None: ...
+    def lend(self, array: Any, dtype: int, /) -> Borrowed: ...
+
+class Request:
+    def run(self, a: Borrowed, prior: Borrowed | bytes | None, /) -> tuple[Any, bytes | None]: ...
+
+def request(message: pb.ReduceRequest, /) -> Request: ...
+def scan(message: pb.ScanRequest, a: Borrowed, out: Borrowed | None, /) -> Any: ...
+def merge(states: list[bytes], reduction: pb.Reduction | None, like: Borrowed | None, /) -> Any: ...
