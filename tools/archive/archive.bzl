@@ -1,4 +1,4 @@
-"""Packs programs, tests, their data and their shared libraries into a relocatable .tar.xz."""
+"""Packs programs, tests, their data and their shared libraries so that they run anywhere."""
 
 load("@env//:config.bzl", "PREFIX")
 
@@ -66,5 +66,24 @@ relocatable_archive = rule(
         "tests": attr.label_list(doc = "The archive's run_tests script runs them."),
         "_pack": attr.label(default = "//tools/archive:pack", allow_single_file = True),
         "_run_tests": attr.label(default = "//tools/archive:run_tests", allow_single_file = True),
+    },
+)
+
+def _wheel_binaries_impl(ctx):
+    folder = ctx.actions.declare_directory(ctx.label.name)
+    files = [ctx.file.extension] + ctx.files.programs
+    environments = [ctx.attr.extension_prefix, ctx.attr.extension_wheels]
+    _pack(ctx, "wheel", folder, environments + [file.path for file in files], files)
+    return DefaultInfo(files = depset([folder]))
+
+wheel_binaries = rule(
+    doc = "A folder with the extension module, bin/, lib/ and licenses/, as the Python package has them.",
+    implementation = _wheel_binaries_impl,
+    attrs = {
+        "extension": attr.label(allow_single_file = True, mandatory = True),
+        "extension_prefix": attr.string(doc = "The environment that has DLPack and patchelf.", mandatory = True),
+        "extension_wheels": attr.string(doc = "The folder that has nanobind.", mandatory = True),
+        "programs": attr.label_list(allow_files = True, mandatory = True),
+        "_pack": attr.label(default = "//tools/archive:pack", allow_single_file = True),
     },
 )

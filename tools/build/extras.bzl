@@ -61,6 +61,7 @@ def _extension_headers_impl(ctx):
     ctx.symlink(result.stdout.strip() + "/nanobind/include/nanobind", "include/nanobind")
     ctx.symlink(prefix + "/include/dlpack", "include/dlpack")
     ctx.symlink(prefix + "/include/python3.11", "python")
+    ctx.file("config.bzl", "PREFIX = {}\nWHEELS = {}\n".format(repr(prefix), repr(result.stdout.strip())))
     ctx.file("BUILD.bazel", """
 cc_library(
     name = "{}",

@@ -1,4 +1,4 @@
-"""Prints `N passed, N failed, N skipped` for the test cases of one `bazel test` run."""
+"""Prints `N passed, N failed, N skipped` for the test cases of one run of CI."""
 
 import argparse
 import json
@@ -18,12 +18,15 @@ def outcome_of(case: ElementTree.Element) -> str:
     return "passed"
 
 
+def count_report(path: str | Path) -> Counter[str]:
+    return Counter(outcome_of(case) for case in ElementTree.parse(path).iter("testcase"))
+
+
 def count_program(result: dict[str, Any]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for output in result.get("testActionOutput", []):
         if output["name"] == "test.xml":
-            report = ElementTree.parse(unquote(urlparse(output["uri"]).path))
-            counts.update(outcome_of(case) for case in report.iter("testcase"))
+            counts += count_report(unquote(urlparse(output["uri"]).path))
     # A program can crash after its last case.
     if result["status"] != "PASSED":
         counts["failed"] = max(counts["failed"], 1)
@@ -32,14 +35,15 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("events", type=Path, help="the run's --build_event_json_file")
+    parser.add_argument("events", type=Path, help="Bazel's --build_event_json_file")
+    parser.add_argument("reports", type=Path, nargs="*", help="JUnit reports of other tests")
     parser.add_argument(
         "--failed", action="store_true", help="the run failed, so report at least one failure"
     )
     arguments = parser.parse_args()
 
     # The events name only this run's reports; bazel-testlogs also holds those of earlier runs.
-    counts: Counter[str] = Counter()
+    counts = sum(map(count_report, arguments.reports), Counter[str]())
     for line in arguments.events.read_text().splitlines():
         if result := json.loads(line).get("testResult"):
             counts += count_program(result)
