@@ -1,7 +1,5 @@
 #include "kernels/running/total.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -167,14 +165,8 @@ absl::StatusOr<absl::Cord> ReadState(const Total& total, cpu::ThreadPool& pool) 
 }  // namespace
 
 absl::StatusOr<HostBytes> AllocateLarge(int64_t bytes) {
-  constexpr size_t kHugePage = 2 << 20;
   try {
-    HostBytes memory(bytes);
-    void* start = memory.data();
-    size_t size = bytes;
-    if (std::align(kHugePage, kHugePage, start, size) != nullptr)
-      madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
-    return memory;
+    return HostBytes(bytes);
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError(absl::StrFormat("out of memory for %d bytes", bytes));
   }

@@ -3,6 +3,8 @@
 #ifndef TENSORREDUCE_KERNELS_RUNTIME_HOST_BYTES_H_
 #define TENSORREDUCE_KERNELS_RUNTIME_HOST_BYTES_H_
 
+#include <sys/mman.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -18,7 +20,14 @@ class HostBytes {
  public:
   HostBytes() = default;
   explicit HostBytes(int64_t size)
-      : data_(std::make_unique_for_overwrite<std::byte[]>(size)), size_(size) {}
+      : data_(std::make_unique_for_overwrite<std::byte[]>(size)), size_(size) {
+    // A large result takes longer to fault in by small pages than to send.
+    constexpr size_t kHugePage = 2 << 20;
+    void* start = data();
+    size_t rest = size;
+    if (std::align(kHugePage, kHugePage, start, rest) != nullptr)
+      madvise(start, rest / kHugePage * kHugePage, MADV_HUGEPAGE);
+  }
 
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return size_; }
