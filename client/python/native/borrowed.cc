@@ -41,7 +41,12 @@ Lent FromTensor(const DLTensor& tensor, DType dtype, std::shared_ptr<void> loan)
   Lent lent{std::move(loan),
             static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
             {tensor.shape, tensor.shape + tensor.ndim}};
-  if (tensor.strides != nullptr) lent.strides.assign(tensor.strides, tensor.strides + tensor.ndim);
+  for (int d = 0; tensor.strides != nullptr && d < tensor.ndim; ++d) {
+    // CuPy divides a negative stride in bytes as if it had no sign. Going back to bytes mends that.
+    const auto bytes =
+        static_cast<int64_t>(static_cast<uint64_t>(tensor.strides[d]) * SizeOf(dtype));
+    lent.strides.push_back(bytes / SizeOf(dtype));
+  }
   const auto [type, id] = tensor.device;
   if (type == kDLCUDA || type == kDLCUDAManaged) {
     lent.device = id;

@@ -7,8 +7,7 @@ import pytest
 import tensorreduce as tr
 from harness import assert_same, numbers
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from tensorreduce import _contract as pb
-from tensorreduce import _layout
+from tensorreduce import _contract as pb, _layout
 
 
 def unaligned(x):

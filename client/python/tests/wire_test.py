@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 import tensorreduce as tr
 from harness import assert_same, numbers
-from tensorreduce import _contract as pb
-from tensorreduce import _framing, _layout, _spread
+from tensorreduce import _contract as pb, _framing, _layout, _spread
 
 X = numbers((7, 5, 600), "float64")
 X[3, 2, 1] = np.nan

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
-from . import _contract as pb
-from . import _resources
+from . import _contract as pb, _resources
 from ._contribution import checked_parts
 from ._errors import AlreadyExistsError, Error, OutcomeUnknownError
 from ._inputs import Input, attach

@@ -115,9 +115,13 @@ class CuPy(Library):
 
     def _export(self, array: Any) -> tuple[object, int]:
         stream = self._cupy.cuda.get_current_stream(array.device.id).ptr
-        # Its DLPack lacks some of the narrow floats. -1 asks for no synchronization.
-        bits = array.view(f"u{array.itemsize}") if array.dtype.kind not in "biuf" else array
-        return bits.__dlpack__(stream=-1), stream
+        # -1 asks for no synchronization.
+        return array.view(self._known(array.dtype)).__dlpack__(stream=-1), stream
+
+    @staticmethod
+    def _known(dtype: DType) -> DType:
+        """CuPy can view its memory as any dtype of ml_dtypes, but not allocate or export each."""
+        return dtype if dtype.type.__module__ == "numpy" else np.dtype(f"u{dtype.itemsize}")
 
     def readable(self, array: Any) -> Any:
         if any(stride % array.itemsize for stride in array.strides):
@@ -125,8 +129,9 @@ class CuPy(Library):
         return array
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
+        wanted = from_wire(dtype)
         with like.device:
-            return self._cupy.empty(shape, from_wire(dtype))
+            return self._cupy.empty(shape, self._known(wanted)).view(wanted)
 
 
 class Jax(Library):
@@ -160,7 +165,7 @@ class Jax(Library):
 
 
 NUMPY = NumPy()
-# Grows with each type of array that is met.
+# The types met so far whose results need no other dtype than the usual, which leaves JAX out.
 BY_TYPE: dict[type, Library] = {np.ndarray: NUMPY}
 _OTHERS: list[tuple[str, str, Callable[[], Library]]] = [
     ("torch", "Tensor", functools.cache(PyTorch)),
@@ -177,6 +182,7 @@ def library_of(value: Any) -> tuple[Library, Any]:
         if module in sys.modules and isinstance(value, getattr(sys.modules[module], name, ())):
             if module == "torch":
                 _torch.check_has_memory(value)
-            BY_TYPE[type(value)] = make()
+            if module != "jax":
+                BY_TYPE[type(value)] = make()
             return make(), value
     return NUMPY, as_array(value)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -12,12 +13,13 @@ from ._calls import Calls
 from ._dtypes import WIRE_NUMBERS, DType, supported
 from ._extension import native
 from ._inputs import Input
-from ._libraries import BY_TYPE, NUMPY, Jax, Library, library_of
+from ._libraries import BY_TYPE, NUMPY, Library, library_of
 from ._named import Cast, Options
-from ._ops import Op
-from ._reduction import Axis, Reduction, ReductionOptions, State
+from ._named_scans import Dim
+from ._ops import Op, ScanOp
+from ._reduction import Axis, Reduction, ReductionOptions, State, check_keywords
 from ._remote import RemoteTensor
-from ._scan import Scan, check_apart
+from ._scan import Scan, ScanOptions, check_apart, plan_scan
 from ._tasks import Execution, Outcome, Result, Task
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 _EXECUTION = Execution("in-process", "", 0, 0, 0)
 # Values that can't change while they are a cache's key.
 _PLAIN = {bool, int, float, str, type(None)}
+_CACHED_OPTIONS = {*ReductionOptions.__optional_keys__, "reverse", "exclusive"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,25 +65,26 @@ class Held:
 
 @functools.lru_cache(maxsize=256, typed=True)
 def _plain_request(op: Op, axis: Axis, ndim: int, **options: Any) -> "Request":
+    check_keywords(op, options, Options)
     reduction = Reduction(op, axis, **options)
     reduction.reduced_axes(ndim)
     request: Request = native().request(pb.ReduceRequest(reduction=reduction.to_wire()))
     return request
 
 
-def _are_plain(op: object, axis: object, options: Options) -> bool:
-    if type(axis) is tuple:
-        axis = None if all(type(one) is int for one in axis) else axis
-    return (
-        type(op) is str
-        and type(axis) in _PLAIN
-        and (
-            not options
-            or all(
-                name in ReductionOptions.__optional_keys__ and type(value) in _PLAIN
-                for name, value in options.items()
-            )
-        )
+@functools.lru_cache(maxsize=256, typed=True)
+def _plain_scan(op: ScanOp, axis: Dim, ndim: int, **options: Any) -> pb.ScanRequest:
+    check_keywords("a scan", options, ScanOptions)
+    return plan_scan(np.empty((0,) * ndim), op, axis, None, **options).request
+
+
+def _are_plain(op: object, axis: object, options: Mapping[str, object]) -> bool:
+    if type(axis) is tuple and all(type(one) is int for one in axis):
+        axis = None
+    if type(op) is not str or type(axis) not in _PLAIN:
+        return False
+    return not options or all(
+        name in _CACHED_OPTIONS and type(value) in _PLAIN for name, value in options.items()
     )
 
 
@@ -93,13 +97,30 @@ class Local(Calls[Held]):
     ) -> Result:
         """Runs the op with this name."""
         # Checking options takes longer than a small reduction, so the usual ones are checked once.
-        library = BY_TYPE.get(type(a))
-        if library and type(library) is not Jax and dtype is None and _are_plain(op, axis, options):
-            array: Any = a
+        array: Any = a
+        library = BY_TYPE.get(type(array))
+        if library and dtype is None and _are_plain(op, axis, options):
             borrowed = library.borrow(array)
             result, _ = _plain_request(op, axis, array.ndim, **options).run(borrowed, None)
             return library.delivered(result, array)
         return super().reduce(a, op, axis, dtype, **options)
+
+    def scan(
+        self,
+        a: Input,
+        op: ScanOp,
+        axis: Dim = None,
+        dtype: Cast = None,
+        **options: Unpack[ScanOptions],
+    ) -> Result:
+        """The running reduction along `axis`, or of the flattened array."""
+        array: Any = a
+        library = BY_TYPE.get(type(array))
+        if library and dtype is None and _are_plain(op, axis, options):
+            borrowed = library.borrow(array)
+            if array.ndim == 1 or (array.ndim > 1 and axis is not None):
+                return native().scan(_plain_scan(op, axis, array.ndim, **options), borrowed, None)
+        return super().scan(a, op, axis, dtype, **options)
 
     def _take(self, a: Input) -> Held:
         return Held.of(a)

@@ -10,8 +10,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from . import _contract as pb
-from . import _resources
+from . import _contract as pb, _resources
 from ._dtypes import Array, DType, DTypeLike, from_wire, is_torch_dtype, supported, to_wire
 from ._errors import AlreadyExistsError, Error, error_from_status
 from ._inputs import Input, attach

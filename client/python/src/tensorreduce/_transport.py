@@ -15,9 +15,7 @@ from . import _contract as pb
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
 from ._layout import CHUNK_BYTES
 from ._spread import spread
-from ._stream import Attachment as Attachment
-from ._stream import Call as Call
-from ._stream import Reply, Requests, Response
+from ._stream import Attachment as Attachment, Call as Call, Reply, Requests, Response
 
 if TYPE_CHECKING:
     import grpc
