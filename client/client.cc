@@ -1,7 +1,5 @@
 #include "client/client.h"
 
-#include <cstdint>
-#include <optional>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -10,11 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "client/internal/buffers.h"
 #include "client/internal/call.h"
 #include "client/internal/connections.h"
-#include "client/internal/exchange.h"
-#include "client/internal/meter.h"
 #include "client/internal/spread.h"
 #include "proto/error_reason.h"
 #include "proto/status.h"
@@ -34,21 +29,13 @@ constexpr std::string_view kStoredTensors = "storedTensors/";
 constexpr std::string_view kAccumulators = "accumulators/";
 constexpr int kLargestPage = 1000;
 
-absl::StatusOr<Reply> Dispatch(Call& call, Header& request, const CallOptions& options) {
-  if (options.sink != nullptr) client_internal::EncodeValues(request);
-  if (auto joined = client_internal::Spread(call, request, options)) return *std::move(joined);
-  client_internal::Meter meter(options.progress, client_internal::BufferBytes(request));
-  return client_internal::Exchange(call, {.named = client_internal::NamesSomething(request)},
-                                   request, &meter, options.sink);
-}
-
 // For an RPC that Stream can stand in for. `in` and `out` are its fields in a stream's messages.
 template <typename Request, typename Response>
 absl::StatusOr<Response> Send(Call& call, Request* (Header::*in)(), Response* (Reply::*out)(),
                               const Request& request, const CallOptions& options) {
   Header header;
   *(header.*in)() = request;
-  TR_ASSIGN_OR_RETURN(Reply reply, Dispatch(call, header, options));
+  TR_ASSIGN_OR_RETURN(Reply reply, client_internal::Dispatch(call, header, options));
   return std::move(*(reply.*out)());
 }
 
@@ -66,17 +53,16 @@ absl::StatusOr<Response> SendPlain(Call&& call,
   return response;
 }
 
-template <typename Item, typename Request, typename Page, typename Items>
-absl::StatusOr<std::vector<Item>> ListAll(const Client& client,
-                                          absl::StatusOr<Page> (Client::*list)(const Request&)
-                                              const,
-                                          Items items_of) {
+template <typename Item, typename Request, typename Page>
+absl::StatusOr<std::vector<Item>> ListAll(
+    const Client& client, absl::StatusOr<Page> (Client::*list)(const Request&) const,
+    const google::protobuf::RepeatedPtrField<Item>& (Page::*items)() const) {
   std::vector<Item> all;
   Request request;
   request.set_page_size(kLargestPage);
   do {
     TR_ASSIGN_OR_RETURN(const Page page, (client.*list)(request));
-    all.insert(all.end(), items_of(page).begin(), items_of(page).end());
+    all.insert(all.end(), (page.*items)().begin(), (page.*items)().end());
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
   return all;
@@ -187,13 +173,11 @@ absl::StatusOr<v1::ListAccumulatorsResponse> Client::ListAccumulators(
 }
 
 absl::StatusOr<std::vector<v1::StoredTensor>> Client::ListAllStoredTensors() const {
-  return ListAll<v1::StoredTensor>(*this, &Client::ListStoredTensors,
-                                   [](const auto& page) -> auto& { return page.stored_tensors(); });
+  return ListAll(*this, &Client::ListStoredTensors, &v1::ListStoredTensorsResponse::stored_tensors);
 }
 
 absl::StatusOr<std::vector<v1::Accumulator>> Client::ListAllAccumulators() const {
-  return ListAll<v1::Accumulator>(*this, &Client::ListAccumulators,
-                                  [](const auto& page) -> auto& { return page.accumulators(); });
+  return ListAll(*this, &Client::ListAccumulators, &v1::ListAccumulatorsResponse::accumulators);
 }
 
 absl::StatusOr<v1::StoredTensor> Client::CreateStoredTensor(

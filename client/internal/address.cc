@@ -1,10 +1,14 @@
 #include "client/internal/address.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
 #include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
+#include <memory>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -88,6 +92,22 @@ absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text) {
     if (std::ranges::count(addresses, *address) == 0) addresses.push_back(*address);
   }
   return addresses;
+}
+
+std::vector<std::string> LookUp(const std::string& host) {
+  const addrinfo hints = {.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (getaddrinfo(host.c_str(), nullptr, &hints, &first) != 0) return {};
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, freeaddrinfo);
+  std::vector<std::string> hosts;
+  for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+    std::array<char, NI_MAXHOST> text;
+    if (getnameinfo(each->ai_addr, each->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                    NI_NUMERICHOST) == 0) {
+      hosts.emplace_back(text.data());
+    }
+  }
+  return hosts;
 }
 
 }  // namespace tensorreduce::client_internal

@@ -36,6 +36,9 @@ struct Address {
 // One address or more, with commas between. Repeats are dropped.
 absl::StatusOr<std::vector<Address>> ParseAddresses(std::string_view text);
 
+// The IP addresses that the system has for a name. Empty if the lookup fails.
+std::vector<std::string> LookUp(const std::string& host);
+
 }  // namespace tensorreduce::client_internal
 
 #endif  // TENSORREDUCE_CLIENT_INTERNAL_ADDRESS_H_

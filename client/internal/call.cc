@@ -10,7 +10,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/time/clock.h"
-#include "client/internal/connections.h"
 #include "proto/error_reason.h"
 
 namespace tensorreduce::client_internal {
@@ -81,7 +80,9 @@ Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)>
   if (!ticket.ok()) return {ticket.status()};
 
   grpc::ClientContext context;
-  ticket->Prepare(context, Deadline());
+  context.set_deadline(absl::ToChronoTime(Deadline()));
+  if (ticket->authorization != nullptr)
+    context.AddMetadata("authorization", *ticket->authorization);
   const std::stop_callback canceller(route.stop, [&] { context.TryCancel(); });
   Outcome outcome = {attempt({*ticket->link->stub, context})};
   if (WasCutOff(outcome.status)) outcome.status = absl::UnavailableError(outcome.status.message());

@@ -15,12 +15,9 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "client/client_options.h"
-#include "client/internal/route.h"
+#include "client/internal/connections.h"
 
 namespace tensorreduce::client_internal {
-
-class Connections;
-struct Rpc;
 
 // When an RPC that failed in passing is made again.
 enum class Repeat {

@@ -41,11 +41,6 @@ void KeepMostTelling(absl::Status& kept, const absl::Status& error) {
 
 }  // namespace
 
-void Ticket::Prepare(grpc::ClientContext& context, absl::Time deadline) const {
-  context.set_deadline(absl::ToChronoTime(deadline));
-  if (authorization != nullptr) context.AddMetadata("authorization", *authorization);
-}
-
 // Clients that make one call each must not all start with the same address.
 Connections::Connections(std::string_view text, std::vector<Address> addresses, NameService names,
                          std::unique_ptr<Secrets> secrets)
@@ -131,20 +126,52 @@ absl::StatusOr<LinkPtr> Connections::OpenHome(absl::Duration timeout) {
   }
   const Address& name = addresses_.front();
   if (!name.IsName()) return OpenAny(/*lane=*/0, timeout);
-  const LinkPtr old = home_.link();
+  absl::ReleasableMutexLock reading(mutex_);
+  const LinkPtr old = home_;
+  reading.Release();
   if (old != nullptr && old->ready() && old->tls == secrets_->tls()) return old;
 
   secrets_->Reload();
-  TR_ASSIGN_OR_RETURN(const std::vector<Address> candidates,
-                      home_.Candidates(old, name, names_.look_up(name.host)));
+  TR_ASSIGN_OR_RETURN(const std::vector<Address> candidates, HomeCandidates(old, name));
   absl::Status error;
   // One at a time, so that clients choose alike whichever is quickest.
   for (const Address& address : candidates) {
     absl::StatusOr<LinkPtr> link = FirstToConnect({NewLink({name, address}, *secrets_)}, timeout);
-    if (link.ok()) return home_.Replace(old, *std::move(link));
+    if (link.ok()) {
+      const absl::MutexLock lock(mutex_);
+      // Another thread may have replaced it first.
+      if (home_ == old) home_ = *std::move(link);
+      return home_;
+    }
     KeepMostTelling(error, link.status());
   }
   return error;
+}
+
+absl::StatusOr<std::vector<Address>> Connections::HomeCandidates(const LinkPtr& old,
+                                                                 const Address& name) {
+  // Looked up anew, as an old address may have passed to another replica.
+  const std::vector<std::string> hosts = names_.look_up(name.host);
+  if (hosts.empty()) {
+    return absl::UnavailableError(
+        absl::StrCat("can't reach a server at ", name.ToString(), "; the name doesn't resolve"));
+  }
+  std::vector<Address> all;
+  for (const std::string& host : std::set(hosts.begin(), hosts.end()))
+    all.push_back({host, name.port});
+  std::ranges::stable_sort(all, {}, &Address::is_ipv6);
+  const auto ipv6 = std::ranges::count_if(all, &Address::is_ipv6);
+  if (ipv6 > 1 || std::ssize(all) - ipv6 > 1) name_has_replicas_ = true;
+
+  if (old == nullptr) return all;
+  const Address& home = old->target.dialed;
+  if (std::ranges::count(all, home) > 0) return std::vector{home};
+  // The name has always meant one server, which has moved.
+  if (!name_has_replicas_) return all;
+  return absl::UnavailableError(absl::StrCat(
+      "the replica at ", home.ToString(),
+      " holds this client's stored tensors and accumulators, and is no longer among those of ",
+      name.ToString(), "; for those, give the stable address of one replica"));
 }
 
 absl::StatusOr<LinkPtr> Connections::FirstToConnect(const std::vector<LinkPtr>& links,

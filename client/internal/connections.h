@@ -2,7 +2,6 @@
 // within a name. It has no form for a list of names, so each has channels of its own.
 //
 //   TR_ASSIGN_OR_RETURN(const Ticket ticket, connections.Open(route, timeout));
-//   ticket.Prepare(context, deadline);
 //   const absl::Status status = FromGrpc(ticket.link->stub->Reduce(&context, request, &response));
 
 #ifndef TENSORREDUCE_CLIENT_INTERNAL_CONNECTIONS_H_
@@ -14,6 +13,7 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,13 +24,22 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/time.h"
 #include "client/client_options.h"
-#include "client/internal/home.h"
+#include "client/internal/address.h"
 #include "client/internal/link.h"
-#include "client/internal/route.h"
 #include "client/internal/secrets.h"
 #include "grpcpp/client_context.h"
 
 namespace tensorreduce::client_internal {
+
+// Where an RPC may go.
+struct Route {
+  // A number from 0. Each lane has its own connection to a replica.
+  int lane = 0;
+  // Cancels the RPC, and any further attempt.
+  std::stop_token stop = {};
+  // It involves a stored tensor, an accumulator or a server's file, so only one replica will do.
+  bool named = false;
+};
 
 // What one RPC is made with.
 struct Rpc {
@@ -40,8 +49,6 @@ struct Rpc {
 
 // Where one RPC goes, and what it shows there.
 struct Ticket {
-  void Prepare(grpc::ClientContext& context, absl::Time deadline) const;
-
   LinkPtr link;
   // May be null.
   std::shared_ptr<const std::string> authorization;
@@ -93,7 +100,12 @@ class Connections {
   // With `revive`, a link that is stuck is replaced, as a new one connects at once.
   LinkPtr Find(const Address& address, int lane, bool revive = false);
   absl::StatusOr<LinkPtr> OpenAny(int lane, absl::Duration timeout);
+  // Keeps the calls on named things to one replica of a name. gRPC's pick_first would move on when
+  // that replica is down, and another's NOT_FOUND would then seem to settle a contribution in
+  // doubt.
   absl::StatusOr<LinkPtr> OpenHome(absl::Duration timeout);
+  // Where a link that replaces `old` may go, in an order that all clients agree on.
+  absl::StatusOr<std::vector<Address>> HomeCandidates(const LinkPtr& old, const Address& name);
   absl::StatusOr<LinkPtr> FirstToConnect(const std::vector<LinkPtr>& links, absl::Duration timeout);
 
   const std::string text_;
@@ -102,11 +114,14 @@ class Connections {
   const std::unique_ptr<Secrets> secrets_;
   // A caller's channel, which may be in-process and so have no connection to watch.
   LinkPtr given_;
-  Home home_;
+  // Two addresses of one family have been seen at once. One server may have one of each.
+  std::atomic<bool> name_has_replicas_ = false;
   std::atomic<uint64_t> turn_;
   std::atomic<bool> reached_ = false;
   std::atomic<int64_t> reloaded_second_ = 0;
   absl::Mutex mutex_;
+  // To an IP address. Null until the first call on a named thing connects.
+  LinkPtr home_ ABSL_GUARDED_BY(mutex_);
   std::map<std::pair<Address, int>, Slot> slots_ ABSL_GUARDED_BY(mutex_);
   // The peers that served the last call that they were given, and when.
   std::map<std::string, absl::Time> serving_ ABSL_GUARDED_BY(mutex_);

@@ -19,6 +19,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/internal/diagnosis.h"
+#include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::client_internal {
@@ -30,11 +31,6 @@ constexpr size_t kMaxFileBytes = 16 << 20;
 constexpr std::array kSystemRoots = {"/etc/ssl/certs/ca-certificates.crt",
                                      "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
                                      "/etc/ssl/cert.pem"};
-
-template <typename... Pieces>
-absl::Status Wrong(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
-}
 
 bool IsRegular(const std::string& path) {
   std::error_code unused;
@@ -58,7 +54,7 @@ absl::StatusOr<std::string> Read(const std::string& path, std::string_view what)
                                                              std::fclose);
   std::string text;
   for (std::array<char, 4096> block; file != nullptr && std::ferror(file.get()) == 0;) {
-    if (text.size() > kMaxFileBytes) return Wrong(what, " is over 16 MiB");
+    if (text.size() > kMaxFileBytes) return Invalid(what, " is over 16 MiB");
     if (std::feof(file.get()) != 0) return text;
     text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
   }
@@ -81,20 +77,20 @@ std::unique_ptr<T, void (*)(T*)> Parse(const std::string& pem,
 absl::Status Check(const TlsFiles& files, const Credentials& paths) {
   const absl::Cleanup forget_errors = [] { ERR_clear_error(); };
   if (Parse(files.roots, PEM_read_bio_X509_AUX, X509_free) == nullptr) {
-    return Wrong("the CA file ", paths.ca_file, " holds no PEM certificate");
+    return Invalid("the CA file ", paths.ca_file, " holds no PEM certificate");
   }
   if (paths.cert_file.empty()) return absl::OkStatus();
   const auto certificate = Parse(files.certificates, PEM_read_bio_X509_AUX, X509_free);
   if (certificate == nullptr) {
-    return Wrong("the certificate file ", paths.cert_file, " holds no PEM certificate");
+    return Invalid("the certificate file ", paths.cert_file, " holds no PEM certificate");
   }
   const auto key = Parse(files.key, PEM_read_bio_PrivateKey, EVP_PKEY_free);
   if (key == nullptr) {
-    return Wrong("the key file ", paths.key_file, " holds no unencrypted PEM key");
+    return Invalid("the key file ", paths.key_file, " holds no unencrypted PEM key");
   }
   if (X509_check_private_key(certificate.get(), key.get()) == 1) return absl::OkStatus();
-  return Wrong("the key in ", paths.key_file, " is not that of the certificate in ",
-               paths.cert_file);
+  return Invalid("the key in ", paths.key_file, " is not that of the certificate in ",
+                 paths.cert_file);
 }
 
 std::string_view FirstToken(std::string_view text) {
@@ -107,13 +103,13 @@ std::string_view FirstToken(std::string_view text) {
 
 absl::Status CheckSettings(const Credentials& given, const std::vector<Address>& addresses) {
   if (given.cert_file.empty() != given.key_file.empty()) {
-    return Wrong("a client certificate needs both its file and its key's");
+    return Invalid("a client certificate needs both its file and its key's");
   }
   if (!given.token.empty() && !given.token_file.empty()) {
-    return Wrong("give a token or a token file, not both");
+    return Invalid("give a token or a token file, not both");
   }
   if (!std::ranges::all_of(given.server_name, absl::ascii_isgraph)) {
-    return Wrong("the server name has a character that no host's name has");
+    return Invalid("the server name has a character that no host's name has");
   }
   const bool has_token = !given.token.empty() || !given.token_file.empty();
   if (!has_token || given.tls || given.allow_plaintext_token) return absl::OkStatus();
@@ -169,11 +165,12 @@ absl::Status Secrets::LoadToken() {
     // Without its path, which by a slip may be the token itself.
     TR_ASSIGN_OR_RETURN(const std::string text, Read(credentials_.token_file, "the token file"));
     token = FirstToken(text);
-    if (token.empty()) return Wrong("the token file ", credentials_.token_file, " holds no token");
+    if (token.empty())
+      return Invalid("the token file ", credentials_.token_file, " holds no token");
   }
   if (token.empty()) return absl::OkStatus();
   if (!std::ranges::all_of(token, absl::ascii_isgraph)) {
-    return Wrong("the token must be printable ASCII, with no spaces");
+    return Invalid("the token must be printable ASCII, with no spaces");
   }
   std::string value = "Bearer " + token;
   if (authorization_ == nullptr || *authorization_ != value) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
+#include <numeric>
+#include <optional>
 #include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "client/internal/batch_plan.h"
+#include "absl/functional/function_ref.h"
 #include "client/internal/buffers.h"
 #include "client/internal/cut.h"
 #include "client/internal/exchange.h"
@@ -21,6 +24,8 @@
 namespace tensorreduce::client_internal {
 namespace {
 
+// Nullopt if the request has to go whole: it is small or of another kind, can't be cut, or met an
+// error whose message would describe a part. The sink has then not been called.
 using Answer = std::optional<absl::StatusOr<v1::StreamReply>>;
 using Result = v1::BatchReduceResponse::Result;
 
@@ -110,6 +115,88 @@ Answer SpreadReduce(Call& call, const v1::ReduceRequest& request, const CallOpti
   return reply;
 }
 
+// Deals a batch out into one batch for each connection. An input goes to one of them with all its
+// tasks, or is cut into parts that do, so no byte is sent twice.
+class BatchPlan {
+ public:
+  // Where a task, or one part of it, went.
+  struct Seat {
+    int lane;
+    int position;
+  };
+  struct Task {
+    // Set if the task has a seat for each part of its input, and not just one.
+    std::optional<CutReduction> cut;
+    std::vector<Seat> seats;
+  };
+
+  // Every task must name one of the inputs, whose `data` come to `total_bytes`: enough for a lane.
+  BatchPlan(const v1::BatchReduceRequest& batch, int64_t total_bytes, const ClientOptions& options)
+      : batch_(batch),
+        lanes_(LanesFor(total_bytes, options)),
+        loads_(lanes_.size()),
+        tasks_(batch.tasks_size()) {
+    std::vector<std::vector<int>> users(batch.inputs_size());
+    for (int t = 0; t < batch.tasks_size(); ++t) users[batch.tasks(t).input()].push_back(t);
+    // Largest first balances the lanes best.
+    std::vector<int> order(batch.inputs_size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](int i) { return batch.inputs(i).data().size(); });
+    for (const int i : order) {
+      // Cutting costs a Merge for each task, so it is kept for inputs that would tip the balance.
+      const bool large = 2 * std::ssize(batch.inputs(i).data()) > total_bytes / std::ssize(lanes_);
+      if (!large || !AddCut(batch.inputs(i), users[i], options)) {
+        Add(batch.inputs(i), users[i], [&](int t) { return batch.tasks(t).request(); });
+      }
+    }
+    while (!lanes_.back().has_batch_reduce()) lanes_.pop_back();
+  }
+
+  const std::vector<v1::StreamHeader>& lanes() const { return lanes_; }
+  // In the order of the batch.
+  const std::vector<Task>& tasks() const { return tasks_; }
+
+ private:
+  // `users` are the positions of the input's tasks.
+  void Add(const v1::Tensor& input, const std::vector<int>& users,
+           absl::FunctionRef<v1::ReduceRequest(int)> request_of) {
+    const int lane = std::ranges::min_element(loads_) - loads_.begin();
+    loads_[lane] += input.data().size();
+    v1::BatchReduceRequest& batch = *lanes_[lane].mutable_batch_reduce();
+    for (const int t : users) {
+      tasks_[t].seats.push_back({lane, batch.tasks_size()});
+      v1::BatchReduceRequest::Task& task = *batch.add_tasks();
+      task.set_input(batch.inputs_size());
+      *task.mutable_request() = request_of(t);
+    }
+    *batch.add_inputs() = input;
+  }
+
+  // False, with nothing added, unless the input and all its tasks can be cut.
+  bool AddCut(const v1::Tensor& input, const std::vector<int>& users,
+              const ClientOptions& options) {
+    const std::optional<Cut> cut = CutInput(input, options);
+    if (!cut) return false;
+    std::vector<CutReduction> plans;
+    for (const int t : users) {
+      std::optional<CutReduction> plan = CutReduction::Plan(batch_.tasks(t).request(), *cut);
+      if (!plan) return false;
+      plans.push_back(*std::move(plan));
+    }
+    for (size_t i = 0; i < users.size(); ++i) tasks_[users[i]].cut = std::move(plans[i]);
+    for (int i = 0; i < cut->parts(); ++i) {
+      Add(cut->Part(i), users, [&](int t) { return tasks_[t].cut->PartRequest(i); });
+    }
+    return true;
+  }
+
+  const v1::BatchReduceRequest& batch_;
+  std::vector<v1::StreamHeader> lanes_;
+  std::vector<int64_t> loads_;
+  std::vector<Task> tasks_;
+};
+
 bool MaySpread(const v1::BatchReduceRequest& batch) {
   const auto is_plain = [&](const v1::BatchReduceRequest::Task& task) {
     return task.input() >= 0 && task.input() < batch.inputs_size() && !task.request().has_input() &&
@@ -186,8 +273,6 @@ Answer SpreadBatch(Call& call, const v1::BatchReduceRequest& batch, const CallOp
   return joined;
 }
 
-}  // namespace
-
 Answer Spread(Call& call, const v1::StreamHeader& request, const CallOptions& options) {
   if (options.sink != nullptr && ExpectedReplyBytes(request) > kMaxHeldForSinkBytes) {
     return std::nullopt;
@@ -202,6 +287,16 @@ Answer Spread(Call& call, const v1::StreamHeader& request, const CallOptions& op
   Meter::Share unmetered(nullptr);
   TR_RETURN_IF_ERROR(Receiver(options.sink, unmetered).Complete(**answer));
   return answer;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::StreamReply> Dispatch(Call& call, v1::StreamHeader& request,
+                                         const CallOptions& options) {
+  if (options.sink != nullptr) EncodeValues(request);
+  if (Answer joined = Spread(call, request, options)) return *std::move(joined);
+  Meter meter(options.progress, BufferBytes(request));
+  return Exchange(call, {.named = NamesSomething(request)}, request, &meter, options.sink);
 }
 
 }  // namespace tensorreduce::client_internal

@@ -3,8 +3,6 @@
 #ifndef TENSORREDUCE_CLIENT_INTERNAL_SPREAD_H_
 #define TENSORREDUCE_CLIENT_INTERNAL_SPREAD_H_
 
-#include <optional>
-
 #include "absl/status/statusor.h"
 #include "client/client_options.h"
 #include "client/internal/call.h"
@@ -12,11 +10,10 @@
 
 namespace tensorreduce::client_internal {
 
-// The answer of one call, or nullopt if the request has to go whole: it is small or of another
-// kind, can't be cut, or met an error whose message would describe a part. The sink has then not
-// been called.
-std::optional<absl::StatusOr<v1::StreamReply>> Spread(Call& call, const v1::StreamHeader& request,
-                                                      const CallOptions& options);
+// Sends a request of any kind: in parts where that helps, and otherwise whole. The answer is that
+// of one call either way. With a sink, the request's `values` are replaced by `data`.
+absl::StatusOr<v1::StreamReply> Dispatch(Call& call, v1::StreamHeader& request,
+                                         const CallOptions& options);
 
 }  // namespace tensorreduce::client_internal
 

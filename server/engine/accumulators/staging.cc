@@ -1,15 +1,16 @@
 #include "server/engine/accumulators/staging.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <string>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/reduce_job.h"
 #include "kernels/runtime/stream_copy.h"
 #include "proto/error_reason.h"
-#include "server/engine/accumulators/non_finite.h"
 #include "server/engine/digest.h"
 #include "server/engine/request.h"
 #include "tensor/io/escape.h"
@@ -61,6 +62,31 @@ absl::uint128 PartDigest(std::string_view key, const View& view, const Placement
   description.AddList(placement.full_shape);
   description.Add(of_bytes);
   return description.value();
+}
+
+// What finds the NaNs and infinities, after `pre`, that would spoil an accumulator's result for
+// good. None if an input of this reduction may hold any.
+std::optional<Reduction> ProbeFor(const StateHeader& header) {
+  const OpInfo& info = InfoOf(header.op);
+  if (!IsFloat(header.mapped_dtype()) || info.Has(kCounts) ||
+      (header.skip_nan && info.Has(kTakesInfinity))) {
+    return std::nullopt;
+  }
+  return Reduction{.op = Op::kAbsMax, .skip_nan = header.skip_nan, .pre = header.pre};
+}
+
+// INVALID_ARGUMENT if the probe's result shows one that the op can't take.
+absl::Status JudgeProbe(Scalar result, const StateHeader& header) {
+  const bool nan = result.is_nan() && !header.skip_nan;
+  if (!nan && (!std::isinf(result.ToDouble()) || InfoOf(header.op).Has(kTakesInfinity)))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the tensor holds ", nan ? "a NaN" : "an infinity",
+      header.pre == Function::kNone ? "" : absl::StrCat(" after ", Name(header.pre)),
+      ", which would spoil the ", Name(header.op),
+      " for every sender, so none of the contribution counted; an accumulator takes one if it is "
+      "created with ",
+      nan ? "skip_nan or " : "", "allow_non_finite"));
 }
 
 }  // namespace
