@@ -51,6 +51,19 @@ class ForwardingLease : public Lease {
   std::unique_ptr<Lease> lease_;
 };
 
+// A lease that keeps a guard, such as an absl::Cleanup, until the lease ends and its work is done.
+template <typename Guard>
+class GuardedLease final : public ForwardingLease {
+ public:
+  GuardedLease(std::unique_ptr<Lease> lease, Guard guard)
+      : ForwardingLease(std::move(lease)), guard_(std::move(guard)) {}
+  // The lease within would otherwise wait after the guard has gone.
+  ~GuardedLease() override { Wait().IgnoreError(); }
+
+ private:
+  Guard guard_;
+};
+
 class ForwardingBackend : public Backend {
  public:
   explicit ForwardingBackend(std::unique_ptr<Backend> backend) : backend_(std::move(backend)) {}

@@ -60,65 +60,11 @@ class Watchdog {
   const absl::Duration patience_;
   absl::Mutex mutex_;
   absl::Duration now_ ABSL_GUARDED_BY(mutex_);
-  // Of the calls under way, oldest first.
+  // Of the leases and checks under way, oldest first.
   std::list<absl::Duration> starts_ ABSL_GUARDED_BY(mutex_);
   bool hung_ = false;
   WorkerPool asker_{1};
   std::jthread ticker_ = RunEvery(absl::ToChronoMilliseconds(kTick), [this] { Tick(); });
-};
-
-// Any call may wait for the work that came before it.
-class WatchedLease final : public ForwardingLease {
- public:
-  WatchedLease(std::unique_ptr<Lease> lease, Watchdog& watchdog)
-      : ForwardingLease(std::move(lease)), watchdog_(watchdog) {}
-  // The lease within would otherwise wait unwatched.
-  ~WatchedLease() override { Wait().IgnoreError(); }
-
-  absl::Status Upload(const absl::Cord& host, std::byte* destination) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Upload(host, destination);
-  }
-  absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Stage(host);
-  }
-  absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::StageInPlace(host);
-  }
-  absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::StagePrior(host);
-  }
-  absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::OutputFor(host);
-  }
-  absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Download(source, host);
-  }
-  absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Reduce(plan, input, output);
-  }
-  absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Join(plan, input, joining);
-  }
-  absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
-                    const ScanCarry& carry) override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Scan(plan, input, output, carry);
-  }
-  absl::Status Wait() override {
-    const auto watching = watchdog_.Watch();
-    return ForwardingLease::Wait();
-  }
-
- private:
-  Watchdog& watchdog_;
 };
 
 class WatchedBackend final : public ForwardingBackend {
@@ -127,7 +73,8 @@ class WatchedBackend final : public ForwardingBackend {
       : ForwardingBackend(std::move(backend)), watchdog_(patience) {}
 
   std::unique_ptr<Lease> Acquire() override {
-    return std::make_unique<WatchedLease>(ForwardingBackend::Acquire(), watchdog_);
+    std::unique_ptr<Lease> lease = ForwardingBackend::Acquire();
+    return std::unique_ptr<Lease>(new GuardedLease(std::move(lease), watchdog_.Watch()));
   }
   absl::Status Check() override {
     return watchdog_.Check([this] { return ForwardingBackend::Check(); });

@@ -10,9 +10,10 @@
 
 namespace tensorreduce {
 
-// `backend`, whose Check gives UNAVAILABLE for good once a call on a lease, or the check itself,
-// has taken `patience`. The call stays stuck. Waiting for a lease doesn't count, nor does holding
-// one between calls, nor any time for which the process was stopped.
+// `backend`, whose Check gives UNAVAILABLE for good once a lease has been held for `patience`, or
+// the check itself has taken that long. The holder stays stuck. So nobody may hold a lease while
+// waiting for anything but the device. Waiting for a lease doesn't count, nor does any time for
+// which the process was stopped.
 std::unique_ptr<Backend> Watched(std::unique_ptr<Backend> backend, absl::Duration patience);
 
 }  // namespace tensorreduce

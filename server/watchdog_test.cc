@@ -23,6 +23,7 @@ constexpr absl::Duration kPatience = absl::Seconds(1);
 
 // Stand-ins for the time that a driver takes.
 struct Hooks {
+  std::function<void()> acquire = [] {};
   std::function<void()> wait = [] {};
   std::function<absl::Status()> check = absl::OkStatus;
 };
@@ -47,6 +48,7 @@ class HookedBackend final : public ForwardingBackend {
       : ForwardingBackend(CreateCpuBackend({.threads = 1, .leases = 1})),
         hooks_(std::move(hooks)) {}
   std::unique_ptr<Lease> Acquire() override {
+    hooks_.acquire();
     return std::make_unique<HookedLease>(ForwardingBackend::Acquire(), hooks_);
   }
   absl::Status Check() override { return hooks_.check(); }
@@ -100,14 +102,9 @@ TEST(Watchdog, PassesOnTheDevicesOwnFailureAtOnce) {
             absl::UnavailableError("ECC"));
 }
 
-TEST(Watchdog, HoldingALeaseOrWaitingForOneIsNoHang) {
-  const auto device = Device({});
-  std::unique_ptr<Lease> held = device->Acquire();
-  EXPECT_EQ(held->Wait(), absl::OkStatus());
-  std::jthread waiter([&] { device->Acquire(); });
-  absl::SleepFor(2 * kPatience);
-  held.reset();
-  waiter.join();
+TEST(Watchdog, WaitingForALeaseIsNoHang) {
+  const auto device = Device({.acquire = [] { absl::SleepFor(2 * kPatience); }});
+  EXPECT_EQ(device->Acquire()->Wait(), absl::OkStatus());
   EXPECT_EQ(device->Check(), absl::OkStatus());
 }
 
