@@ -15,7 +15,7 @@
 #include "absl/time/time.h"
 #include "client/cli/run.h"
 #include "client/cli/truncation.h"
-#include "server/engine/host_memory.h"
+#include "server/engine/limits.h"
 #include "server/periodic.h"
 #include "server/server.h"
 #include "tensor/status_macros.h"

@@ -1,8 +1,11 @@
 #include "server/listen_address.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -10,6 +13,7 @@
 #include <memory>
 #include <system_error>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -52,6 +56,46 @@ bool OnLoopback(const addrinfo& address) {
   const in6_addr& ip = reinterpret_cast<const sockaddr_in6*>(address.ai_addr)->sin6_addr;
   return IN6_IS_ADDR_LOOPBACK(&ip) ||
          (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET);
+}
+
+absl::Status Refusal(int error) {
+  return absl::UnavailableError(std::generic_category().message(error));
+}
+
+absl::Status CheckUnused(const std::string& path) {
+  struct stat found{};
+  if (lstat(path.c_str(), &found) != 0) return errno == ENOENT ? absl::OkStatus() : Refusal(errno);
+  if (!S_ISSOCK(found.st_mode)) return absl::UnavailableError("a file that is no socket is there");
+
+  // A server whose queue is full would block the probe, and so gives EAGAIN.
+  const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (probe < 0) return Refusal(errno);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  const bool live =
+      connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof address) == 0 || errno == EAGAIN;
+  const int error = live ? EADDRINUSE : errno;
+  close(probe);
+  return error == ECONNREFUSED ? absl::OkStatus() : Refusal(error);
+}
+
+// By itself gRPC replaces any socket at the path, even a live server's, and opens the new one to
+// whoever the umask allows.
+absl::Status BindSocket(const std::string& path, absl::FunctionRef<void()> bind) {
+  // Two servers that start together would otherwise both find the path unused.
+  const std::string lock_path = path + ".starting";
+  const int lock = open(lock_path.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+  if (lock < 0) return Refusal(errno);
+  const absl::Cleanup closer = [lock] { close(lock); };
+  if (flock(lock, LOCK_EX | LOCK_NB) != 0)
+    return Refusal(errno == EWOULDBLOCK ? EADDRINUSE : errno);
+  const absl::Cleanup undo = [&lock_path, earlier = umask(S_IRWXG | S_IRWXO)] {
+    umask(earlier);
+    unlink(lock_path.c_str());
+  };
+  TR_RETURN_IF_ERROR(CheckUnused(path));
+  bind();
+  return absl::OkStatus();
 }
 
 std::string CantListen(std::string_view address, std::string_view why) {
@@ -116,14 +160,14 @@ absl::Status ListenAddress::CheckFree() const {
   return absl::UnavailableError(CantListen(text_, std::generic_category().message(error)));
 }
 
-absl::StatusOr<std::unique_ptr<SocketClaim>> ListenAddress::Claim() const {
+absl::Status ListenAddress::Bind(absl::FunctionRef<void()> bind) const {
   if (socket_path_.empty()) {
     TR_RETURN_IF_ERROR(CheckFree());
-    return nullptr;
+    bind();
+    return absl::OkStatus();
   }
-  absl::StatusOr<std::unique_ptr<SocketClaim>> claim = SocketClaim::Take(socket_path_);
-  if (!claim.ok()) return absl::UnavailableError(CantListen(text_, claim.status().message()));
-  return claim;
+  const absl::Status bound = BindSocket(socket_path_, bind);
+  return bound.ok() ? bound : absl::UnavailableError(CantListen(text_, bound.message()));
 }
 
 std::string ListenAddress::Uri() const {

@@ -11,8 +11,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "server/socket_claim.h"
 
 struct addrinfo;
 
@@ -29,9 +29,9 @@ class ListenAddress {
   bool IsLoopback() const;
   // UNAVAILABLE, with the system's reason, if it can't be bound now.
   absl::Status CheckFree() const;
-  // In place of CheckFree where the address may be a socket. Keep the claim, which is null for a
-  // port, until gRPC has bound the address.
-  absl::StatusOr<std::unique_ptr<SocketClaim>> Claim() const;
+  // Calls `bind`, which has gRPC bind the address, if the port is free or nobody listens on the
+  // socket. Otherwise as CheckFree. A socket is made for this user alone.
+  absl::Status Bind(absl::FunctionRef<void()> bind) const;
 
   const std::string& text() const { return text_; }
   // As gRPC must be given it.

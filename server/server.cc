@@ -8,12 +8,13 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
 #include "absl/synchronization/notification.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
-#include "server/choose_backend.h"
+#include "kernels/cpu/backend.h"
+#include "kernels/cuda/backend.h"
 #include "server/default_state_dir.h"
 #include "server/engine/accumulators/registry.h"
 #include "server/engine/engine.h"
@@ -26,6 +27,7 @@
 #include "server/rpc/transport.h"
 #include "server/security/exposure.h"
 #include "server/security/gate.h"
+#include "server/watchdog.h"
 #include "spdlog/logger.h"
 #include "tensor/status_macros.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -41,6 +43,8 @@ constexpr std::chrono::seconds kCloseTimeout(1);
 // gRPC gives CANCELLED to a call that arrives as the port closes. A fault has no drain, so this is
 // the time that callers have to see NOT_SERVING and stop sending.
 constexpr std::chrono::milliseconds kFaultNotice(500);
+// A piece of work takes some tens of milliseconds at most.
+constexpr absl::Duration kGpuPatience = absl::Minutes(1);
 
 // None for an empty `text`.
 absl::StatusOr<std::optional<ListenAddress>> Resolve(
@@ -49,32 +53,48 @@ absl::StatusOr<std::optional<ListenAddress>> Resolve(
   return resolve(text);
 }
 
-}  // namespace
+// Logs which, and why.
+absl::StatusOr<std::unique_ptr<Backend>> ChooseBackend(const ServerOptions& options,
+                                                       spdlog::logger& log) {
+  const auto chosen = [&](std::unique_ptr<Backend> backend, std::string_view reason) {
+    log.info("backend {} ({}): {}", backend->name(), backend->description(), reason);
+    return backend;
+  };
+  const CpuOptions cpu{.threads = options.threads, .leases = options.streams};
+  if (options.backend == BackendChoice::kCpu) return chosen(CreateCpuBackend(cpu), "as asked");
 
-class Server::Parts {
- public:
-  using MakeBackend = absl::FunctionRef<absl::StatusOr<std::unique_ptr<Backend>>()>;
-
-  static absl::StatusOr<std::unique_ptr<Server>> StartServer(const ServerOptions& options,
-                                                             MakeBackend make_backend) {
-    std::unique_ptr<Server> server(new Server);
-    server->parts_ = std::make_unique<Parts>(options);
-    TR_RETURN_IF_ERROR(server->parts_->Start(make_backend));
-    return server;
+  const bool required = options.backend == BackendChoice::kCuda;
+  absl::StatusOr<std::unique_ptr<Backend>> cuda = CreateCudaBackend({.leases = options.streams});
+  if (cuda.ok()) {
+    return chosen(Watched(*std::move(cuda), kGpuPatience),
+                  required ? "as asked" : "found a usable GPU");
   }
+  const std::string reason = absl::StrCat("no usable GPU: ", cuda.status().message());
+  if (required)
+    return absl::UnavailableError("the CUDA backend was asked for, but there is " + reason);
+  return chosen(CreateCpuBackend(cpu), reason);
+}
 
-  explicit Parts(const ServerOptions& options)
+class GrpcServer final : public Server {
+ public:
+  explicit GrpcServer(const ServerOptions& options)
       : options_(options),
         log_(options.log ? options.log : std::make_shared<spdlog::logger>("no sinks")),
         metrics_(options.metrics_listen.empty() ? nullptr : std::make_unique<Metrics>()),
         observer_(Service::Descriptor(), *log_, metrics_.get()) {}
+  ~GrpcServer() override { Stop(); }
 
-  void Stop();
+  absl::Status Open(const WrapBackend& wrap);
+  void Stop() override;
+  bool failed() const override { return failed_.HasBeenNotified(); }
+  const std::string& address() const override { return address_; }
+  std::shared_ptr<grpc::Channel> InProcessChannel() override {
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    return server_->InProcessChannel(arguments);
+  }
 
  private:
-  friend class Server;
-
-  absl::Status Start(MakeBackend make_backend);
   absl::Status BuildEngine();
   absl::Status Listen(const std::optional<ListenAddress>& address);
   void StartChores();
@@ -103,7 +123,7 @@ class Server::Parts {
 };
 
 // Mistakes in the options come first, before the GPU is opened and the accumulators are loaded.
-absl::Status Server::Parts::Start(MakeBackend make_backend) {
+absl::Status GrpcServer::Open(const WrapBackend& wrap) {
   TR_ASSIGN_OR_RETURN(const auto address, Resolve(options_.listen, ListenAddress::ResolveOrSocket));
   TR_ASSIGN_OR_RETURN(const auto health_address, Resolve(options_.health_listen));
   TR_ASSIGN_OR_RETURN(const auto metrics_address, Resolve(options_.metrics_listen));
@@ -111,8 +131,9 @@ absl::Status Server::Parts::Start(MakeBackend make_backend) {
                                                   std::bind_front(&Observer::Refused, &observer_)));
   if (address) TR_RETURN_IF_ERROR(security::CheckExposure(*address, options_.security, *log_));
 
-  TR_ASSIGN_OR_RETURN(backend_, make_backend());
-  if (metrics_) backend_ = Metered(std::move(backend_), metrics_->pool());
+  TR_ASSIGN_OR_RETURN(backend_, ChooseBackend(options_, *log_));
+  if (wrap) backend_ = wrap(std::move(backend_));
+  if (metrics_) backend_ = metrics_->Metered(std::move(backend_));
   TR_RETURN_IF_ERROR(BuildEngine());
   if (metrics_address) {
     TR_ASSIGN_OR_RETURN(metrics_port_,
@@ -131,7 +152,7 @@ absl::Status Server::Parts::Start(MakeBackend make_backend) {
   return absl::OkStatus();
 }
 
-absl::Status Server::Parts::BuildEngine() {
+absl::Status GrpcServer::BuildEngine() {
   std::optional<DataRoot> data_root;
   if (!options_.data_root.empty()) {
     const std::vector<std::string> secrets = {options_.accumulators.state_dir, DefaultStateDirs(),
@@ -153,18 +174,21 @@ absl::Status Server::Parts::BuildEngine() {
   return absl::OkStatus();
 }
 
-absl::Status Server::Parts::Listen(const std::optional<ListenAddress>& address) {
+absl::Status GrpcServer::Listen(const std::optional<ListenAddress>& address) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   builder.RegisterService(&service_->methods());
   BoundTransport(engine_->limits(), builder);
   int port = 0;
-  std::unique_ptr<SocketClaim> claim;
+  const auto start = [&] {
+    if (address) builder.AddListeningPort(address->Uri(), gate_->NewCredentials(), &port);
+    server_ = builder.BuildAndStart();
+  };
   if (address) {
-    TR_ASSIGN_OR_RETURN(claim, address->Claim());
-    builder.AddListeningPort(address->Uri(), gate_->NewCredentials(), &port);
+    TR_RETURN_IF_ERROR(address->Bind(start));
+  } else {
+    start();
   }
-  server_ = builder.BuildAndStart();
   if (!server_) return absl::UnavailableError("gRPC can't listen on " + options_.listen);
   running_ = true;
   server_->GetHealthCheckService()->SetServingStatus(std::string(Service::Descriptor().full_name()),
@@ -174,7 +198,7 @@ absl::Status Server::Parts::Listen(const std::optional<ListenAddress>& address) 
 }
 
 // Each has a thread, so that a slow disk delays neither a new certificate nor the news of a fault.
-void Server::Parts::StartChores() {
+void GrpcServer::StartChores() {
   chores_.push_back(RunEvery(kSweepInterval, [this] {
     engine_->Sweep();
     if (const absl::Status disk = registry_->TakeDiskFailure(); !disk.ok())
@@ -184,8 +208,8 @@ void Server::Parts::StartChores() {
   if (gate_->has_files()) chores_.push_back(RunEvery(kReloadInterval, [this] { gate_->Reload(); }));
 }
 
-void Server::Parts::CheckDevice() {
-  if (failed_.HasBeenNotified()) return;
+void GrpcServer::CheckDevice() {
+  if (failed()) return;
   const absl::Status device = backend_->Check();
   if (!absl::IsUnavailable(device)) return;
   StopServing();
@@ -194,32 +218,31 @@ void Server::Parts::CheckDevice() {
   log_->error("the device has failed, and only a restart can mend it: {}", device.message());
 }
 
-void Server::Parts::StopServing() {
+void GrpcServer::StopServing() {
   serving_ = false;
   server_->GetHealthCheckService()->Shutdown();
   if (health_port_) health_port_->health().Shutdown();
 }
 
-void Server::Parts::Stop() {
+void GrpcServer::Stop() {
   if (!std::exchange(running_, false)) return;
   // The ports stay open while calls finish, so that probes see NOT_SERVING.
   const bool was_serving = serving_;
   StopServing();
   if (was_serving) failed_.WaitForNotificationWithTimeout(options_.drain_delay);
   const absl::Time deadline = absl::Now() + options_.drain_timeout;
-  while (!engine_->admission().Close(absl::FromChrono(kDeviceCheckInterval)) &&
-         !failed_.HasBeenNotified()) {
+  while (!engine_->admission().Close(absl::FromChrono(kDeviceCheckInterval)) && !failed()) {
     if (absl::Now() < deadline) continue;
     log_->warn("cancelling the calls that are left after {}",
                absl::FormatDuration(options_.drain_timeout));
     break;
   }
-  if (failed_.HasBeenNotified()) std::this_thread::sleep_for(kFaultNotice);
+  if (failed()) std::this_thread::sleep_for(kFaultNotice);
   server_->Shutdown(std::chrono::system_clock::now() + kCloseTimeout);
   log_->info("stopped");
 }
 
-Metrics::Readings Server::Parts::Read() const {
+Metrics::Readings GrpcServer::Read() const {
   const v1::ServerInfo info = engine_->Info();
   return {.backend = info.backend(),
           .serving = serving_,
@@ -229,33 +252,13 @@ Metrics::Readings Server::Parts::Read() const {
           .certificate_expiry = gate_->expiry()};
 }
 
+}  // namespace
+
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
                                                       const WrapBackend& wrap) {
-  return Parts::StartServer(options, [&] {
-    absl::StatusOr<std::unique_ptr<Backend>> backend = ChooseBackend(options);
-    if (backend.ok() && wrap) backend = wrap(*std::move(backend));
-    return backend;
-  });
-}
-
-absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options,
-                                                      std::unique_ptr<Backend> backend) {
-  return Parts::StartServer(options, [&] { return std::move(backend); });
-}
-
-Server::Server() = default;
-Server::~Server() {
-  if (parts_) Stop();
-}
-
-void Server::Stop() { parts_->Stop(); }
-bool Server::failed() const { return parts_->failed_.HasBeenNotified(); }
-const std::string& Server::address() const { return parts_->address_; }
-
-std::shared_ptr<grpc::Channel> Server::InProcessChannel() {
-  grpc::ChannelArguments arguments;
-  arguments.SetMaxReceiveMessageSize(-1);
-  return parts_->server_->InProcessChannel(arguments);
+  auto server = std::make_unique<GrpcServer>(options);
+  TR_RETURN_IF_ERROR(server->Open(wrap));
+  return server;
 }
 
 }  // namespace tensorreduce

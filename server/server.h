@@ -25,28 +25,18 @@ class Server {
 
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
                                                        const WrapBackend& wrap = nullptr);
-  // Serves `backend` instead of the one that `options` describe.
-  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options,
-                                                       std::unique_ptr<Backend> backend);
   // Stops, if it hasn't yet.
-  ~Server();
+  virtual ~Server() = default;
 
   // Turns NOT_SERVING, finishes the calls in flight as the options say, and closes the port.
-  void Stop();
+  virtual void Stop() = 0;
   // Whether the device has failed for good. The server is then NOT_SERVING and refuses calls, and
   // only a new process can use the device again. Stop ends the calls that are left without delay.
-  bool failed() const;
+  virtual bool failed() const = 0;
 
   // HOST:PORT, with the port that was bound.
-  const std::string& address() const;
-  std::shared_ptr<grpc::Channel> InProcessChannel();
-
- private:
-  class Parts;
-
-  Server();
-
-  std::unique_ptr<Parts> parts_;
+  virtual const std::string& address() const = 0;
+  virtual std::shared_ptr<grpc::Channel> InProcessChannel() = 0;
 };
 
 }  // namespace tensorreduce

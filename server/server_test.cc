@@ -98,8 +98,9 @@ class ServerTest : public ::testing::Test {
  protected:
   void Start(std::function<void()> hook = [] {}, int max_calls = 100) {
     server_ = Server::Start({.listen = "127.0.0.1:0",
+                             .backend = BackendChoice::kCpu,
                              .limits = {.max_message_bytes = 1 << 20, .max_calls = max_calls}},
-                            std::make_unique<HookedBackend>(std::move(hook)))
+                            [&](auto) { return std::make_unique<HookedBackend>(std::move(hook)); })
                   .value();
     channel_ = grpc::CreateChannel(server_->address(), grpc::InsecureChannelCredentials());
   }

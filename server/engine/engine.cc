@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
@@ -11,6 +12,7 @@
 #include "server/engine/handlers.h"
 #include "server/engine/resources.h"
 #include "server/engine/stored/handlers.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
@@ -101,14 +103,6 @@ bool Engine::IsBrief(const v1::ReduceRequest& request) const {
     if (stored.ok()) elements = static_cast<double>((*stored)->view.size());
   }
   return elements <= (backend_.device_bytes() > 0 ? kBriefGpuElements : kBriefCpuElements);
-}
-
-Engine::Reply Engine::AnswerAny(const Message& request) {
-  const auto bytes = static_cast<int64_t>(request.ByteSizeLong());
-  TR_RETURN_IF_ERROR(CheckRequestBytes(limits_, bytes));
-  TR_ASSIGN_OR_RETURN(Admission::Ticket ticket, admission_.Enter(bytes));
-  Call call(ticket);
-  return Handle(request, call);
 }
 
 void Engine::Sweep() {

@@ -2,7 +2,7 @@
 // Thread-safe. Handlers block until they have memory and a lease, and the work is done.
 //
 //   Engine engine(*backend, Limits{});
-//   absl::StatusOr<v1::ReduceResponse> response = engine.Answer<v1::ReduceResponse>(request);
+//   TR_ASSIGN_OR_RETURN(const auto response, engine.Handle(request, call));
 
 #ifndef TENSORREDUCE_SERVER_ENGINE_ENGINE_H_
 #define TENSORREDUCE_SERVER_ENGINE_ENGINE_H_
@@ -10,7 +10,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -23,7 +22,6 @@
 #include "server/engine/data/input.h"
 #include "server/engine/data/tensor_store.h"
 #include "server/engine/limits.h"
-#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
@@ -51,13 +49,6 @@ class Engine {
   // few milliseconds, provided that it needs little memory.
   bool IsBrief(const v1::ReduceRequest& request) const;
 
-  // A whole unary call, with no transport.
-  template <typename Response>
-  absl::StatusOr<Response> Answer(const Message& request) {
-    TR_ASSIGN_OR_RETURN(const std::unique_ptr<Message> reply, AnswerAny(request));
-    return std::move(*google::protobuf::DynamicCastMessage<Response>(reply.get()));
-  }
-
   // Frees what has expired. Call it now and then.
   void Sweep();
 
@@ -72,7 +63,6 @@ class Engine {
   // `handler` is called with `context`, the request and the call.
   template <typename Request, typename Handler, typename Context>
   void Route(Handler handler, Context context);
-  Reply AnswerAny(const Message& request);
 
   Backend& backend_;
   const Limits limits_;

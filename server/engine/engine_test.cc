@@ -10,6 +10,7 @@
 #include "gtest/gtest.h"
 #include "kernels/cpu/backend.h"
 #include "kernels/ops/op.h"
+#include "server/engine/testing.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
@@ -40,10 +41,10 @@ std::string Broadcast(const std::string& size, const std::string& storage = "dat
 class EngineTest : public ::testing::Test {
  protected:
   absl::StatusOr<v1::ReduceResponse> Reduce(const std::string& text) {
-    return engine_.Answer<v1::ReduceResponse>(Parse<v1::ReduceRequest>(text));
+    return Answer<v1::ReduceResponse>(engine_, Parse<v1::ReduceRequest>(text));
   }
   absl::StatusOr<v1::ScanResponse> Scan(const std::string& text) {
-    return engine_.Answer<v1::ScanResponse>(Parse<v1::ScanRequest>(text));
+    return Answer<v1::ScanResponse>(engine_, Parse<v1::ScanRequest>(text));
   }
 
   std::unique_ptr<Backend> backend_ = CreateCpuBackend({.threads = 1});
@@ -96,7 +97,7 @@ TEST_F(EngineTest, MergeRepliesWithData) {
   EXPECT_FALSE(part.has_output());
   v1::MergeRequest request;
   *request.add_states() = part.state();
-  const v1::MergeResponse merged = engine_.Answer<v1::MergeResponse>(request).value();
+  const v1::MergeResponse merged = Answer<v1::MergeResponse>(engine_, request).value();
   EXPECT_EQ(merged.output().data(), "\x09");
   EXPECT_FALSE(merged.has_state());
 }
@@ -153,15 +154,15 @@ TEST_F(EngineTest, RefusesUnknownEnumNumbers) {
 TEST_F(EngineTest, EveryMethodRefusesUnknownFields) {
   v1::ReduceRequest reduce;
   reduce.mutable_reduction()->mutable_unknown_fields()->AddVarint(50, 1);
-  ExpectError(engine_.Answer<v1::ReduceResponse>(reduce), StatusCode::kUnimplemented,
+  ExpectError(Answer<v1::ReduceResponse>(engine_, reduce), StatusCode::kUnimplemented,
               "reduction has field number 50");
   v1::ScanRequest scan;
   scan.mutable_input()->mutable_unknown_fields()->AddVarint(51, 1);
-  ExpectError(engine_.Answer<v1::ScanResponse>(scan), StatusCode::kUnimplemented,
+  ExpectError(Answer<v1::ScanResponse>(engine_, scan), StatusCode::kUnimplemented,
               "input has field number 51");
   v1::MergeRequest merge;
   merge.mutable_unknown_fields()->AddVarint(52, 1);
-  ExpectError(engine_.Answer<v1::MergeResponse>(merge), StatusCode::kUnimplemented,
+  ExpectError(Answer<v1::MergeResponse>(engine_, merge), StatusCode::kUnimplemented,
               "field number 52");
 }
 

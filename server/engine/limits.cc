@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/cpu/allowance.h"
 #include "proto/error_reason.h"
 #include "tensor/view.h"
 #include "tensorreduce/v1/reduce.pb.h"
@@ -70,6 +71,8 @@ int64_t HalfOfTheRest(int64_t host_bytes) {
 }
 
 }  // namespace
+
+int64_t HostMemoryBytes() { return cpu::ProcessAllowance().memory_bytes; }
 
 Limits WithDefaults(Limits limits, int64_t device_bytes, int64_t host_bytes) {
   const bool gpu = device_bytes > 0;

@@ -10,7 +10,6 @@
 #include "absl/status/status.h"
 #include "absl/time/time.h"
 #include "absl/types/span.h"
-#include "server/engine/host_memory.h"
 
 namespace tensorreduce {
 
@@ -47,6 +46,9 @@ struct Limits {
   // --max-connections
   int max_connections = 0;
 };
+
+// The machine's memory, or the limit of the process's control group if that is lower.
+int64_t HostMemoryBytes();
 
 // The defaults, with that of the accumulators, keep "The worst case" of docs/server.md within
 // `host_bytes`. `device_bytes` is the backend's. Where that is 0, so is max_device_bytes.

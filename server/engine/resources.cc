@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
+#include "google/protobuf/util/time_util.h"
 #include "tensor/io/escape.h"
 
 namespace tensorreduce {
@@ -52,11 +53,7 @@ absl::StatusOr<absl::Duration> ReadTtl(const google::protobuf::Duration& ttl,
 }
 
 google::protobuf::Timestamp ToTimestamp(absl::Time time) {
-  const timespec parts = absl::ToTimespec(time);
-  google::protobuf::Timestamp timestamp;
-  timestamp.set_seconds(parts.tv_sec);
-  timestamp.set_nanos(static_cast<int32_t>(parts.tv_nsec));
-  return timestamp;
+  return google::protobuf::util::TimeUtil::NanosecondsToTimestamp(absl::ToUnixNanos(time));
 }
 
 absl::StatusOr<Page> ReadPage(int32_t page_size, std::string_view page_token) {

@@ -42,7 +42,8 @@ v1::Execution TimesOf(const v1::BatchReduceRequest& batch, const v1::BatchReduce
 
 }  // namespace
 
-void CallRecord::ReadRequest(const Message& request) {
+void CallRecord::NoteRequest(const Message& request) {
+  if (!detailed) return;
   if (streamed) method = absl::StripSuffix(request.GetDescriptor()->name(), "Request");
   if (const auto* reduce = DynamicCastMessage<v1::ReduceRequest>(&request)) {
     op = NameOf(reduce->reduction().op());
@@ -55,8 +56,9 @@ void CallRecord::ReadRequest(const Message& request) {
   }
 }
 
-void CallRecord::ReadResponse(const Message& request, const Message& response,
+void CallRecord::NoteResponse(const Message& request, const Message& response,
                               double waited_seconds) {
+  if (!detailed) return;
   const auto take = [this](const v1::Execution& execution) {
     queue_seconds = execution.queue_seconds();
     transfer_seconds = execution.transfer_seconds();

@@ -23,12 +23,8 @@ namespace tensorreduce {
 struct CallRecord {
   using Message = google::protobuf::Message;
 
-  void NoteRequest(const Message& request) {
-    if (detailed) ReadRequest(request);
-  }
-  void NoteResponse(const Message& request, const Message& response, double waited_seconds) {
-    if (detailed) ReadResponse(request, response, waited_seconds);
-  }
+  void NoteRequest(const Message& request);
+  void NoteResponse(const Message& request, const Message& response, double waited_seconds);
 
   // For a stream, that of the request in its header, once that has come.
   std::string_view method;
@@ -45,10 +41,6 @@ struct CallRecord {
   std::optional<double> queue_seconds;
   std::optional<double> transfer_seconds;
   std::optional<double> compute_seconds;
-
- private:
-  void ReadRequest(const Message& request);
-  void ReadResponse(const Message& request, const Message& response, double waited_seconds);
 };
 
 }  // namespace tensorreduce

@@ -1,22 +1,28 @@
 #include "server/monitoring/metrics.h"
 
+#include <unistd.h>
+
 #include <ctime>
 #include <exception>
+#include <fstream>
 #include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/node_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "prometheus/counter.h"
 #include "prometheus/exposer.h"
+#include "prometheus/gauge.h"
 #include "prometheus/histogram.h"
 #include "prometheus/metric_family.h"
 #include "prometheus/registry.h"
 #include "proto/version.h"
-#include "server/engine/host_memory.h"
+#include "server/engine/stopwatch.h"
+#include "server/forwarding_backend.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -33,11 +39,17 @@ Histogram::BucketBoundaries SecondsBuckets() {
   return {1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, 300};
 }
 
+int64_t ResidentBytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGE_SIZE);
+}
+
 // The metrics that are read when they are asked for.
 class Sampled final : public prometheus::Collectable {
  public:
-  Sampled(std::function<Metrics::Readings()> read, const PoolUse& pool)
-      : read_(std::move(read)), pool_(pool) {}
+  explicit Sampled(std::function<Metrics::Readings()> read) : read_(std::move(read)) {}
 
   std::vector<MetricFamily> Collect() const override {
     const Metrics::Readings now = read_();
@@ -49,11 +61,6 @@ class Sampled final : public prometheus::Collectable {
         Gauge("tensorreduce_serving", "1 while health says SERVING.", now.serving),
         ByFlag("tensorreduce_limit", "The value of each limit's flag.", now.limits),
         ByFlag("tensorreduce_usage", "How much of each limit is in use.", now.usage),
-        Gauge("tensorreduce_pool_busy", "How many of the --streams are in use.", pool_.busy),
-        Gauge("tensorreduce_pool_waiting", "Calls that wait for one of the --streams.",
-              pool_.waiting),
-        Total("tensorreduce_pool_busy_seconds_total", "Time in use, over all the --streams.",
-              pool_.busy_seconds),
         Gauge("tensorreduce_credentials_stale",
               "1 while a bad file keeps older certificates or tokens in use.",
               now.stale_credentials),
@@ -94,8 +101,41 @@ class Sampled final : public prometheus::Collectable {
   }
 
   const std::function<Metrics::Readings()> read_;
-  const PoolUse& pool_;
   const absl::Time start_ = absl::Now();
+};
+
+class MeteredBackend final : public ForwardingBackend {
+ public:
+  MeteredBackend(std::unique_ptr<Backend> backend, prometheus::Registry& registry)
+      : ForwardingBackend(std::move(backend)), registry_(registry) {}
+
+  std::unique_ptr<Lease> Acquire() override {
+    waiting_.Increment();
+    const absl::Cleanup served = [this] { waiting_.Decrement(); };
+    std::unique_ptr<Lease> lease = ForwardingBackend::Acquire();
+    busy_.Increment();
+    absl::Cleanup given_back = [this, held = Stopwatch()]() mutable {
+      busy_seconds_.Increment(held.Lap());
+      busy_.Decrement();
+    };
+    return std::unique_ptr<Lease>(new GuardedLease(std::move(lease), std::move(given_back)));
+  }
+
+ private:
+  prometheus::Gauge& Gauge(const char* name, const char* help) {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add({});
+  }
+
+  prometheus::Registry& registry_;
+  prometheus::Gauge& busy_ =
+      Gauge("tensorreduce_pool_busy", "How many of the --streams are in use.");
+  prometheus::Gauge& waiting_ =
+      Gauge("tensorreduce_pool_waiting", "Calls that wait for one of the --streams.");
+  Counter& busy_seconds_ = prometheus::BuildCounter()
+                               .Name("tensorreduce_pool_busy_seconds_total")
+                               .Help("Time in use, over all the --streams.")
+                               .Register(registry_)
+                               .Add({});
 };
 
 struct HttpPort final : Metrics::Port {
@@ -185,12 +225,11 @@ class Metrics::Calls final : public prometheus::Registry {
 };
 
 Metrics::Metrics() : calls_(std::make_shared<Calls>()) {}
-Metrics::~Metrics() = default;
 
 absl::StatusOr<std::unique_ptr<Metrics::Port>> Metrics::Serve(const ListenAddress& address,
                                                               std::function<Readings()> read) {
   TR_RETURN_IF_ERROR(address.CheckFree());
-  const auto sampled = std::make_shared<Sampled>(std::move(read), pool_);
+  const auto sampled = std::make_shared<Sampled>(std::move(read));
   std::string failure;
   for (const std::string& ports : ListeningPorts(address)) {
     try {
@@ -203,6 +242,10 @@ absl::StatusOr<std::unique_ptr<Metrics::Port>> Metrics::Serve(const ListenAddres
   }
   return absl::UnavailableError(
       absl::StrCat("can't serve metrics at ", address.text(), ": ", failure));
+}
+
+std::unique_ptr<Backend> Metrics::Metered(std::unique_ptr<Backend> backend) {
+  return std::make_unique<MeteredBackend>(std::move(backend), *calls_);
 }
 
 void Metrics::Record(const CallRecord& call, absl::StatusCode code, std::optional<double> seconds) {

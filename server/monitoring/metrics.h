@@ -19,9 +19,10 @@
 #include "absl/time/time.h"
 #include "server/listen_address.h"
 #include "server/monitoring/call_record.h"
-#include "server/monitoring/pool_use.h"
 
 namespace tensorreduce {
+
+class Backend;
 
 class Metrics {
  public:
@@ -44,7 +45,6 @@ class Metrics {
   };
 
   Metrics();
-  ~Metrics();
 
   // Plain HTTP, at /metrics. `read` is called on the port's threads.
   absl::StatusOr<std::unique_ptr<Port>> Serve(const ListenAddress& address,
@@ -52,13 +52,13 @@ class Metrics {
 
   // A call that never reached its service has no `seconds`.
   void Record(const CallRecord& call, absl::StatusCode code, std::optional<double> seconds);
-  PoolUse& pool() { return pool_; }
+  // `backend`, counting the use of its leases. It must not outlive the metrics.
+  std::unique_ptr<Backend> Metered(std::unique_ptr<Backend> backend);
 
  private:
   class Calls;
 
   std::shared_ptr<Calls> calls_;
-  PoolUse pool_;
 };
 
 }  // namespace tensorreduce

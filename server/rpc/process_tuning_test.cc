@@ -1,10 +1,12 @@
 #include "server/rpc/process_tuning.h"
 
+#include <unistd.h>
+
 #include <cstdint>
+#include <fstream>
 #include <vector>
 
 #include "gtest/gtest.h"
-#include "server/engine/host_memory.h"
 
 namespace tensorreduce {
 namespace {
@@ -12,6 +14,13 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr int64_t kMiB = 1 << 20;
+
+int64_t ResidentBytes() {
+  int64_t mapped = 0;
+  int64_t resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGE_SIZE);
+}
 
 TEST(ReturnFreePages, LowersResidentMemoryAfterABurst) {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)

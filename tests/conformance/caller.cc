@@ -4,14 +4,16 @@
 
 #include "google/protobuf/text_format.h"
 #include "proto/convert.h"
-#include "server/engine/engine.h"
+#include "server/engine/testing.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::tests {
 namespace {
 
-Engine MakeEngine(Backend& backend, bool unlimited) {
-  return {backend, unlimited ? Limits{.max_message_bytes = int64_t{1} << 40} : Limits{}};
+template <typename Response>
+absl::StatusOr<Response> Ask(Backend& backend, bool unlimited, const Engine::Message& request) {
+  Engine engine(backend, unlimited ? Limits{.max_message_bytes = int64_t{1} << 40} : Limits{});
+  return Answer<Response>(engine, request);
 }
 
 template <typename Response>
@@ -38,30 +40,29 @@ absl::Status Parse(const std::string& text, google::protobuf::Message& message) 
 
 absl::StatusOr<Reply> Caller::Reduce(const Tensor& input, const Reduction& reduction,
                                      const Options& options) const {
-  return ToReply(MakeEngine(backend_, unlimited_)
-                     .Answer<v1::ReduceResponse>(ToMessage(input, reduction, options)));
+  return ToReply(
+      Ask<v1::ReduceResponse>(backend_, unlimited_, ToMessage(input, reduction, options)));
 }
 
 absl::StatusOr<Reply> Caller::Cumulate(const Tensor& input, const Scan& scan) const {
-  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ScanResponse>(ToMessage(input, scan)));
+  return ToReply(Ask<v1::ScanResponse>(backend_, unlimited_, ToMessage(input, scan)));
 }
 
 absl::StatusOr<Reply> Caller::Merge(const std::vector<absl::Cord>& states,
                                     const MergeOptions& options) const {
-  return ToReply(
-      MakeEngine(backend_, unlimited_).Answer<v1::MergeResponse>(ToMessage(states, options)));
+  return ToReply(Ask<v1::MergeResponse>(backend_, unlimited_, ToMessage(states, options)));
 }
 
 absl::StatusOr<Reply> Caller::ReduceText(const std::string& request) const {
   v1::ReduceRequest message;
   TR_RETURN_IF_ERROR(Parse(request, message));
-  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ReduceResponse>(message));
+  return ToReply(Ask<v1::ReduceResponse>(backend_, unlimited_, message));
 }
 
 absl::StatusOr<Reply> Caller::ScanText(const std::string& request) const {
   v1::ScanRequest message;
   TR_RETURN_IF_ERROR(Parse(request, message));
-  return ToReply(MakeEngine(backend_, unlimited_).Answer<v1::ScanResponse>(message));
+  return ToReply(Ask<v1::ScanResponse>(backend_, unlimited_, message));
 }
 
 }  // namespace tensorreduce::tests

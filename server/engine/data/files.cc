@@ -13,7 +13,6 @@
 #include "kernels/cpu/allowance.h"
 #include "proto/error_reason.h"
 #include "server/engine/digest.h"
-#include "server/engine/host_memory.h"
 #include "tensor/io/bytes/file_stamp.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
@@ -29,8 +28,8 @@ constexpr int64_t kMaxThreads = 12;
 constexpr int64_t kHostBytesPerThread = int64_t{256} << 20;
 
 int DefaultThreads() {
-  const int64_t most =
-      std::min<int64_t>(cpu::ProcessAllowance().cores, HostMemoryBytes() / kHostBytesPerThread);
+  const auto [memory_bytes, cores] = cpu::ProcessAllowance();
+  const int64_t most = std::min<int64_t>(cores, memory_bytes / kHostBytesPerThread);
   return static_cast<int>(std::clamp<int64_t>(most, 2, kMaxThreads));
 }
 
@@ -42,9 +41,9 @@ absl::Status About(std::string_view field, std::string_view path, const absl::St
 }
 
 std::future<absl::Status> RunOn(WorkerPool& pool, std::function<absl::Status()> work) {
-  const auto task = std::make_shared<std::packaged_task<absl::Status()>>(std::move(work));
-  std::future<absl::Status> done = task->get_future();
-  pool.Submit([task] { (*task)(); });
+  std::packaged_task<absl::Status()> task(std::move(work));
+  std::future<absl::Status> done = task.get_future();
+  pool.Submit(std::move(task));
   return done;
 }
 
