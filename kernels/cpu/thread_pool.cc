@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <system_error>
 #include <utility>
 
 #include "kernels/cpu/allowance.h"
@@ -37,7 +38,12 @@ struct ThreadPool::Job {
 ThreadPool::ThreadPool(int threads, std::function<bool()> interrupted)
     : interrupted_(std::move(interrupted)) {
   if (threads == 0) threads = ProcessAllowance().cores;
-  for (int i = 1; i < threads; ++i) helpers_.emplace_back([this] { Help(); });
+  helpers_.reserve(threads);
+  try {
+    for (int i = 1; i < threads; ++i) helpers_.emplace_back([this] { Help(); });
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch)
+    // The system allows no more threads. Fewer give the same results.
+  }
 }
 
 ThreadPool::~ThreadPool() {

@@ -21,10 +21,15 @@ Pieces Pieces::InMemoryOrder(const View& view, PieceLimits limits) {
 }
 
 Pieces Pieces::InRowMajorOrder(const View& view, PieceLimits limits) {
+  return Across(view, 0, limits);
+}
+
+Pieces Pieces::Across(const View& view, uint32_t whole, PieceLimits limits) {
   std::vector<Cut> order;
   for (int d = 0; d < view.rank(); ++d) {
     if (view.shape()[d] > 1) order.push_back({d, false});
   }
+  std::ranges::stable_partition(order, [&](Cut cut) { return (whole >> cut.dim & 1) == 0; });
   return {view, std::move(order), limits};
 }
 

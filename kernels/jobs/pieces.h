@@ -36,6 +36,8 @@ class Pieces {
   static Pieces InMemoryOrder(const View& view, PieceLimits limits);
   // Each piece is a stretch of the row-major order.
   static Pieces InRowMajorOrder(const View& view, PieceLimits limits);
+  // The same for the dims whose bit is not in `whole`. The others are cut last, if at all.
+  static Pieces Across(const View& view, uint32_t whole, PieceLimits limits);
   // The same pieces, from the last to the first.
   Pieces Reversed() const;
 

@@ -1,6 +1,7 @@
 #include "kernels/jobs/piecewise_reduction.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -16,6 +17,8 @@ namespace {
 constexpr int64_t kGpuPieceElements = int64_t{1} << 32;
 constexpr int64_t kCpuPieceElements = int64_t{1} << 26;
 constexpr int64_t kPieceOutputs = int64_t{1} << 22;
+// A piece that has less of the innermost dim in memory, but not all of it, is slow to read.
+constexpr int64_t kLeastStretch = 4096;
 
 bool IsReduced(const ReduceJob& job, int dim) {
   return (job.header().footprint.reduced >> dim & 1) != 0;
@@ -81,6 +84,7 @@ class Slabs final : public PieceWork {
 
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
     slab_ = job_.Over(piece.view, done_);
+    slab_->NarrowPrior(piece.origin);
     done_ += slab_->header().outputs();
     TR_ASSIGN_OR_RETURN(raw_, slab_->Launch(lease, slab_->MakePlan(lease.machine()), buffer));
     if (outcome_.plan.empty()) outcome_.plan = InPieces(raw_.plan, count_);
@@ -215,12 +219,29 @@ class Running final : public PieceWork {
   ReduceJob::Raw raw_;
 };
 
+bool CutsMemoryFinely(const View& input, const Pieces& pieces) {
+  return std::ranges::any_of(pieces.cut_dims(), [&](int d) {
+    return std::abs(input.strides()[d]) * pieces.shape()[d] < kLeastStretch;
+  });
+}
+
 }  // namespace
 
-int64_t MaxPieceElements(const ReduceJob& job, const Backend& backend) {
-  const int64_t most = backend.device_bytes() > 0 ? kGpuPieceElements : kCpuPieceElements;
-  if (job.input().size() == 0 || !job.separable()) return most;
-  return std::min(most, SaturatingBytes(job.spec().count, kPieceOutputs));
+Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs, const Backend& backend,
+                        int64_t bytes, bool resident) {
+  PieceLimits limits{bytes, backend.device_bytes() > 0 ? kGpuPieceElements : kCpuPieceElements};
+  for (const ReduceJob& job : jobs) {
+    if (input.size() > 0 && job.separable())
+      limits.elements = std::min(limits.elements, SaturatingBytes(job.spec().count, kPieceOutputs));
+  }
+  if (resident && !jobs.empty() && input.size() > limits.elements) {
+    Pieces slabs = Pieces::Across(input, jobs[0].header().footprint.reduced, limits);
+    const auto suits = [&](const ReduceJob& job) {
+      return job.separable() && CompleteOutputsInOrder(job, slabs);
+    };
+    if (std::ranges::all_of(jobs, suits) && !CutsMemoryFinely(input, slabs)) return slabs;
+  }
+  return Pieces::InMemoryOrder(input, limits);
 }
 
 std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Backend& backend) {

@@ -16,8 +16,10 @@
 
 namespace tensorreduce {
 
-// The most elements that a piece of the job's input should have.
-int64_t MaxPieceElements(const ReduceJob& job, const Backend& backend);
+// The pieces for jobs that share an input, each spanning at most `bytes`. They follow memory,
+// unless the input is `resident` in the backend's and is better cut into stretches of the output.
+Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs, const Backend& backend,
+                        int64_t bytes, bool resident);
 
 // `pieces` are of the job's input, in any order. `backend` must outlive the result.
 std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Backend& backend);

@@ -132,10 +132,25 @@ ReduceJob ReduceJob::Over(const View& part, int64_t first_output) const {
   return job;
 }
 
+void ReduceJob::NarrowPrior(const Extents& origin) {
+  if (!accumulator_) return;
+  const bool keepdim = accumulator_->rank() == input_.rank();
+  Extents start;
+  for (int d = 0; d < input_.rank(); ++d) {
+    if (keepdim || (header_.footprint.reduced >> d & 1) == 0) start.push_back(origin[d]);
+  }
+  const View part = accumulator_->Box(start, header_.footprint.OutputShape(keepdim));
+  const int64_t size = SizeOf(part.dtype());
+  prior_ = prior_.Subcord(part.span_begin() * size, (part.span_end() - part.span_begin()) * size);
+  if (resident_prior_ != nullptr) resident_prior_ += part.span_begin() * size;
+  accumulator_ = part.WithoutPrefix(part.span_begin());
+}
+
 ReducerSpec ReduceJob::spec() const { return header_.SpecFor(input_.size() / header_.outputs()); }
 
 Sink ReduceJob::sink() const {
-  const bool plain = separable() && weight_ == 1 && header_.finishing.post == Function::kNone &&
+  const bool plain = !has_prior() && !wanted_.state && weight_ == 1 &&
+                     header_.finishing.post == Function::kNone &&
                      header_.finishing.dtype == ResultDType(header_.op, header_.mapped_dtype());
   return plain ? Sink::kResults : Sink::kJoined;
 }
@@ -155,6 +170,8 @@ int64_t ReduceJob::RestBytes() const {
 
 bool ReduceJob::CanMisfit() const {
   if (continues_ || !std::isfinite(weight_ * static_cast<double>(spec().count))) return true;
+  // Counts don't wrap.
+  if (accumulator_ && InfoOf(header_.op).Has(kCounts) && !IsFloat(output_dtype())) return true;
   const DType from = ResultDType(header_.op, header_.mapped_dtype());
   const DType to = output_dtype();
   const bool wider = SizeOf(to) > SizeOf(from) && (IsSignedInteger(to) || !IsSignedInteger(from));

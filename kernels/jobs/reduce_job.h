@@ -70,11 +70,13 @@ class ReduceJob {
   // To launch and conclude so many outputs, apart from the prior's own bytes on the host.
   MemoryNeed NeedFor(int64_t outputs) const;
 
-  // Outputs can be finished apart from each other: there is no prior, and no state is wanted.
-  bool separable() const { return !has_prior() && !wanted_.state; }
+  // Outputs can be finished apart from each other: no state is continued or wanted.
+  bool separable() const { return !continues_ && !wanted_.state; }
   // The same job over the input in another buffer or, if separable, over a part of it that has all
   // of each reduced dim. Messages number that part's outputs from `first_output`.
   ReduceJob Over(const View& part, int64_t first_output = 0) const;
+  // For a job over such a part, which starts at `origin`: keeps only that part's share of a prior.
+  void NarrowPrior(const Extents& origin);
 
   // These three need an input that is not empty. The sink is kResults if there is nothing to
   // join: no prior, state, weight, post or conversion.

@@ -126,6 +126,32 @@ TEST_P(OptionsInPieces, AnAccumulatorAndAWeightCountOnce) {
                Vector(kInt64, {6, 14, 22}));
 }
 
+TEST_P(OptionsInPieces, EachSlabJoinsItsOwnPartOfAPrior) {
+  const Tensor input = Dense(kInt32, {2, 2, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12});
+  const Tensor buffer = Vector(kInt64, {100, 200, 300, 400, 500, 600});
+  const Pieces slabs = Pieces::Across(input.view, 0b010, {.elements = 4});
+  for (const View& prior : {*View::Create(kInt64, {2, 3}, {1, -2}, 4, 48),
+                            *View::Create(kInt64, {2, 1, 3}, {1, 0, -2}, 4, 48)}) {
+    ReduceJob job = *ReduceJob::Create(input.view, {.dims = {1}}, {.accumulator = prior});
+    ASSERT_TRUE(job.SetPrior(buffer.data).ok());
+    const auto work = ReduceInPieces(std::move(job), slabs, backend());
+    EXPECT_EQ(work->early_bytes(), 48);
+    ExpectOutput(Drive(*work, slabs, input, backend()),
+                 Dense(kInt64, {2, 3}, {505, 307, 109, 617, 419, 221}));
+  }
+}
+
+TEST_P(OptionsInPieces, OnlyAResidentInputIsCutAcrossMemory) {
+  const auto cut = [&](const Extents& shape, bool resident) {
+    const View input = View::Dense(kFloat32, shape);
+    const ReduceJob job = *ReduceJob::Create(input, {.dims = {0}});
+    return CutForReductions(input, {&job, 1}, backend(), PieceLimits{}.bytes, resident).cut_dims();
+  };
+  EXPECT_EQ(cut({32, 1 << 23}, true), std::vector{1});
+  EXPECT_EQ(cut({32, 1 << 23}, false), std::vector{0});
+  EXPECT_EQ(cut({1 << 24, 1 << 10}, true), std::vector{0});
+}
+
 TEST_P(OptionsInPieces, PlacedIndicesAreTheFullTensors) {
   const Tensor input = Dense(kInt32, {2, 3}, {1, 2, 3, 4, 9, 6});
   const ReduceOptions placed{.placement = Placement{{5, 2}, {10, 10}}};

@@ -170,10 +170,10 @@ Feed::Feed(Input& input, Backend& backend, absl::FunctionRef<Pieces(int64_t)> cu
 }
 
 Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend) {
-  int64_t elements = kNoLimit;
-  for (const ReduceJob& job : jobs) elements = std::min(elements, MaxPieceElements(job, backend));
-  Feed feed(input, backend,
-            [&](int64_t bytes) { return Pieces::InMemoryOrder(input.view, {bytes, elements}); });
+  const bool resident = input.source->traits().resident != nullptr;
+  Feed feed(input, backend, [&](int64_t bytes) {
+    return CutForReductions(input.view, jobs, backend, bytes, resident);
+  });
   for (ReduceJob& job : jobs)
     feed.works_.push_back(ReduceInPieces(std::move(job), feed.pieces_, backend));
   return feed;
