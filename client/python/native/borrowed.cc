@@ -93,7 +93,7 @@ Lent FromExport(const nb::tuple& exported, DType dtype) {
 Borrowed Borrowed::From(const Lender& lender, nb::handle array, DType dtype) {
   Lent lent = !lender.exchange_api.is_none() ? FromExchange(lender.exchange_api, array, dtype)
               : !lender.export_array.is_none()
-                  ? FromExport(nb::tuple(lender.export_array(array)), dtype)
+                  ? FromExport(nb::tuple(CallBack(lender.export_array, array)), dtype)
                   : FromBuffer(array);
   const int64_t size = SizeOf(dtype);
   int64_t before = 0;
@@ -120,7 +120,8 @@ Borrowed Borrowed::From(const Lender& lender, nb::handle array, DType dtype) {
 }
 
 Borrowed Borrowed::Sibling(nb::handle shape, DType dtype) const {
-  Borrowed made = From(lender, lender.empty(array, shape, static_cast<int>(dtype)), dtype);
+  Borrowed made =
+      From(lender, CallBack(lender.empty, array, shape, nb::int_(static_cast<int>(dtype))), dtype);
   // Kernels store whole vectors.
   if (made.device != device || made.view.offset() != 0)
     throw nb::type_error("the array's library allocated unaligned memory, or on another device");

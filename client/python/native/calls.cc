@@ -1,5 +1,6 @@
 #include "client/python/native/calls.h"
 
+#include <algorithm>
 #include <string_view>
 
 #include "client/python/native/workplace.h"
@@ -9,6 +10,9 @@
 
 namespace tensorreduce::python {
 namespace {
+
+// Low enough that no count of their bytes overflows.
+constexpr int64_t kMaxOutputs = int64_t{1} << 48;
 
 // The caller keeps the bytes alive.
 absl::Cord Unowned(const void* data, size_t size) {
@@ -40,10 +44,13 @@ absl::Status SetPrior(ReduceJob& job, Lease& lease, const Borrowed& prior, bool 
   const int64_t size = SizeOf(prior.view.dtype());
   const int64_t begin = prior.view.span_begin() * size;
   const int64_t end = prior.view.span_end() * size;
-  if (!prior.device || end == 0) return job.SetPrior(Unowned(prior.buffer, end));
-  // An empty input is finished on the host.
+  // A copy: a GPU would read pinned memory after the call, and an empty input is finished here.
   HostBytes bytes(end);
-  TR_RETURN_IF_ERROR(lease.Download(prior.buffer + begin, bytes.span().subspan(begin)));
+  if (!prior.device) {
+    std::copy(prior.buffer + begin, prior.buffer + end, bytes.data() + begin);
+  } else if (end > 0) {
+    TR_RETURN_IF_ERROR(lease.Download(prior.buffer + begin, bytes.span().subspan(begin)));
+  }
   return job.SetPrior(std::move(bytes).ToCord());
 }
 
@@ -65,11 +72,13 @@ std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
   absl::Cord state;
   if (options.state) state = Unowned(PyBytes_AsString(prior.ptr()), nb::len(prior));
   if (earlier != nullptr) {
-    if (earlier->device && earlier->device != input.device)
-      throw nb::type_error("the prior is on a GPU that the input is not on");
+    if (earlier->device && (earlier->device != input.device || earlier->stream != input.stream))
+      throw nb::type_error("the prior is on a GPU or a stream that the input is not on");
     options.accumulator = earlier->view;
   }
   ReduceJob job = OkOrRaise(ReduceJob::Create(input.view, reduction_, options));
+  if (job.size().elements > kMaxOutputs)
+    OkOrRaise(absl::ResourceExhaustedError("no memory holds more than 2^48 results"));
   std::optional<Plan> plan;
   WorkBeside(input, [&](Lease& lease) -> absl::Status {
     if (options.state) TR_RETURN_IF_ERROR(job.SetPrior(state));

@@ -80,8 +80,15 @@ void Define(nb::module_& module) {
       .def("lend", [](const Lender& lender, nb::handle array, int dtype) {
         return Borrowed::From(lender, array, Known(DTypeOf(dtype)));
       });
-  nb::class_<Request>(module, "Request").def("run", &Request::Run, nb::arg(), nb::arg().none());
+  nb::class_<Request>(module, "Request");
   module.def("request", RequestOf);
+  // Not a method, which torch.compile would call without its object.
+  module.def(
+      "run",
+      [](Request& request, const Borrowed& input, nb::handle prior) {
+        return request.Run(input, prior);
+      },
+      nb::arg(), nb::arg(), nb::arg().none());
   module.def(
       "scan",
       [](nb::handle message, const Borrowed& input, const Borrowed* out) {

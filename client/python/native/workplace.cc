@@ -1,7 +1,6 @@
 #include "client/python/native/workplace.h"
 
 #include <pthread.h>
-#include <unistd.h>
 #include <xmmintrin.h>
 
 #include <cstdlib>
@@ -22,13 +21,7 @@ thread_local PyThreadState* released = nullptr;
 void ReleaseGil() { released = PyEval_SaveThread(); }
 
 void RetakeGil() {
-  try {
-    PyEval_RestoreThread(released);
-  } catch (...) {
-    // Python is exiting, and ends this daemon thread by unwinding it. Destructors would then touch
-    // objects that are gone, so it sleeps instead, as Python 3.14 has it do.
-    for (;;) pause();
-  }
+  SleepIfExiting([] { PyEval_RestoreThread(released); });
 }
 
 auto WithGil(const auto& work) {

@@ -12,6 +12,7 @@ from harness import assert_same, numbers, python
 from tensorreduce._dtypes import WIRE_NUMBERS
 from tensorreduce._layout import as_array
 from tensorreduce._libraries import PyTorch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 HAS_GPU = torch.cuda.is_available() or os.environ.get("TENSORREDUCE_REQUIRE_GPU") == "1"
 needs_gpu = pytest.mark.skipif(not HAS_GPU, reason="there is no GPU")
@@ -73,7 +74,13 @@ def test_jax_without_64_bits_gets_narrower_results_that_are_right_or_an_error():
     assert_kin(tr.argmin(a), a, np.int32(1))
     assert_kin(tr.mean(a[:2]), a, np.float32(2**29))
     assert_kin(tr.max(a, initial=0), a, np.int32(2**30))
-    for call in tr.sum, tr.cumsum, lambda a: tr.sum(a, initial=0):
+    assert_kin(tr.sum(a[1:2], initial=1, dtype="f8"), a, np.float32(6))
+    for call in (
+        tr.sum,
+        tr.cumsum,
+        lambda a: tr.sum(a, initial=0),
+        lambda a: tr.count(a, initial=2**40),
+    ):
         with pytest.raises(tr.OutOfRangeError, match="int32"):
             call(a)
     with pytest.raises(TypeError, match="traced"):
@@ -106,9 +113,9 @@ def test_a_torch_with_no_exchange_api(monkeypatch, device):
     assert tr.sum(x) == x.float().sum()
 
 
-def freed(start):
-    x = torch.ones(9000)[start:]
-    x.untyped_storage().resize_(0)
+def shrunk(step, size):
+    x = torch.ones(9000)[::step]
+    x.untyped_storage().resize_(size)
     return x
 
 
@@ -122,8 +129,8 @@ def freed(start):
         (lambda: torch.nested.nested_tensor([[1.0], [1.0, 2]]), "nested"),
         (lambda: torch.nested.nested_tensor([[1.0], [1.0, 2]], layout=torch.jagged), "Nested"),
         (lambda: torch._subclasses.FakeTensorMode().from_tensor(torch.ones(2)), "FakeTensor"),
-        (lambda: freed(0), "memory"),
-        (lambda: freed(5000), "freed"),
+        (lambda: shrunk(1, 0), "freed"),
+        (lambda: shrunk(2, 30000), "shrunk"),
     ],
 )
 def test_other_tensors_are_refused(make, text):
@@ -134,6 +141,20 @@ def test_other_tensors_are_refused(make, text):
 def test_a_tensor_inside_vmap_is_refused():
     with pytest.raises(TypeError, match="lend"):
         torch.vmap(tr.sum)(torch.ones(2, 3))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_torch_compile_goes_round_a_call_and_tracers_are_refused():
+    def doubled(x):
+        return 2 * tr.sum(x, 1) + tr.cumsum(x, 1)[:, 0]
+
+    x = torch.ones(2, 3)
+    assert doubled(x).tolist() == [7, 7]
+    compiled = torch.compile(doubled, backend="aot_eager")
+    assert [compiled(x).tolist(), compiled(x + 1).tolist()] == [[7, 7], [14, 14]]
+    for trace in make_fx(doubled), lambda x: torch.jit.trace(doubled, x):
+        with pytest.raises(TypeError, match="tracing"):
+            trace(x)
 
 
 def test_subnormals_count_when_torch_flushes_them():
@@ -217,6 +238,14 @@ class TestOnAGpu:
                         assert as_array(tr.reduce(x[key], op, axis)).tobytes() == theirs.tobytes()
                 ours = as_array(tr.cumsum(x[key], 1))
                 assert ours.tobytes() == client.cumsum(stored[key], 1).tobytes()
+
+    def test_a_pinned_prior_is_read_before_the_call_returns(self, x):
+        prior = torch.ones(8191).pin_memory()
+        expected = tr.sum(x, 0, prior=prior)
+        torch.cuda._sleep(10**8)
+        result = tr.sum(x, 0, prior=prior)
+        prior.zero_()
+        assert torch.equal(result, expected)
 
     def test_a_prior_on_a_gpu_needs_an_input_there(self, x):
         with pytest.raises(TypeError, match="GPU"):

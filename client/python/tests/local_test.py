@@ -152,7 +152,10 @@ def test_no_byte_outside_an_array_is_touched(dtype):
         (lambda: tr.mean([1.0, 1], weight=1e308), tr.InvalidArgumentError, "weight"),
         (lambda: tr.merge([tr.State(b"nonsense")]), tr.InvalidArgumentError, r"states\[0\]"),
         (lambda: tr.merge([]), tr.InvalidArgumentError, "empty"),
-        (lambda: tr.sum(np.broadcast_to(1.0, (2**56, 2)), 1), MemoryError, "allocate"),
+        (lambda: tr.sum(np.broadcast_to(1.0, (2**47, 2)), 1), MemoryError, "allocate"),
+        (lambda: tr.state(np.broadcast_to(True, 2**61), "sum", ()), tr.Error, "memory"),
+        (lambda: tr.count([1, 2], prior=np.int64(2**63 - 1)), tr.OutOfRangeError, "int64"),
+        (lambda: tr.cumsum([1], dtype="i1", out=np.empty(1, "i8")), TypeError, "wraps"),
         (lambda: tr.sum(np.broadcast_to(np.int8(1), 2**62)), tr.ResourceExhaustedError, "memory"),
     ],
 )
@@ -213,12 +216,24 @@ def test_the_process_ends_cleanly_while_daemon_threads_reduce():
 def forever(a):
     while True:
         tr.sum(a)
-for a in x[0], x, endless:
+sys.setswitchinterval(1e-5)
+for a in *x[:8, :4], x, endless:
     threading.Thread(target=forever, args=(a,), daemon=True).start()
 time.sleep(0.5)
 print("done")
 """
     assert python("-c", PRELUDE + script) == "done\n"
+
+
+def test_fewer_threads_do_when_the_system_allows_no_more():
+    script = """
+import resource, tensorreduce._native
+os.environ["TENSORREDUCE_THREADS"] = "500"
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + (100 << 20),) * 2)
+print(tr.sum([1, 2]), len(os.listdir("/proc/self/task")) < 500)
+"""
+    assert python("-c", PRELUDE + script) == "3 True\n"
 
 
 def test_rows_are_summed_in_little_memory_and_without_cuda():
@@ -268,5 +283,9 @@ def test_stats_of_a_nest():
     }
     assert [table["log.0"][column] for column in ("min", "nans", "infs")] == [1, 1, 1]
     assert (table["none"]["max"], table["none"]["zeros"]) == (None, 0)
+    assert list(
+        tr.stats([weight, {"kind": np.float32, "names": np.array(["a"]), "w": weight}])
+    ) == ["0", "1.w"]
+    assert tr.stats([1, 2, 6])["mean"] == 3
     with pytest.raises(TypeError, match=r"'a\.z'.*complex"):
         tr.stats({"a": {"z": np.ones(2, "c8")}})

@@ -89,15 +89,15 @@ class PyTorch(Library):
 
     def readable(self, array: Any) -> Any:
         _torch.check_dense(array)
+        _torch.check_not_traced()
         if not (array.is_cuda or array.is_cpu):
             raise TypeError(f"the tensor is on {array.device}; move it to the CPU or to CUDA")
         return array.resolve_neg() if array.is_neg() else array
 
     def borrow(self, array: Any) -> "Borrowed":
         number = self._numbers.get(array.dtype) or WIRE_NUMBERS[supported(array.dtype)]
-        readable = self.readable(array)
         try:
-            return self.lender.lend(readable, number)
+            return self.lender.lend(self.readable(array), number)
         except (BufferError, RuntimeError) as error:
             raise TypeError(f"PyTorch won't lend the tensor's memory: {error}") from None
 

@@ -101,7 +101,9 @@ class Local(Calls[Held]):
         library = BY_TYPE.get(type(array))
         if library and dtype is None and _are_plain(op, axis, options):
             borrowed = library.borrow(array)
-            result, _ = _plain_request(op, axis, array.ndim, **options).run(borrowed, None)
+            result, _ = native().run(
+                _plain_request(op, axis, array.ndim, **options), borrowed, None
+            )
             return library.delivered(result, array)
         return super().reduce(a, op, axis, dtype, **options)
 
@@ -132,14 +134,16 @@ class Local(Calls[Held]):
             prior = bytes(task.prior.data)
         elif task.prior is not None:
             earlier = Held.of(task.prior)
-            if a.library.held(earlier.dtype) != earlier.dtype:
-                earlier = earlier.cast(a.library.held(earlier.dtype))
+            if (held := a.library.held(earlier.dtype)) != earlier.dtype:
+                # Unlike a cast, this refuses an integer that doesn't fit.
+                earlier = Held.of(self.max(earlier.array, (), out_dtype=held))
             prior = earlier.borrowed
         usual = task.reduction.result_dtype(a.dtype)
-        has_prior_dtype = prior is not None and not isinstance(prior, bytes)
-        if task.return_result and not has_prior_dtype and a.library.held(usual) != usual:
+        # An earlier result sets the dtype, unless one is asked for.
+        settled = task.reduction.out_dtype is None and not isinstance(prior, bytes | None)
+        if task.return_result and not settled and a.library.held(usual) != usual:
             task = replace(task, reduction=replace(task.reduction, out_dtype=a.library.held(usual)))
-        result, state = native().request(task.to_wire()).run(a.borrowed, prior)
+        result, state = native().run(native().request(task.to_wire()), a.borrowed, prior)
         return Outcome(
             None if result is None else a.library.delivered(result, a.array),
             None if state is None else State(state),

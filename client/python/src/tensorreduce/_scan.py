@@ -58,6 +58,11 @@ def plan_scan(
         out_dtype = out.dtype
     plan = plan_conversion(Reduction(op, skip_nan=skip_nan, out_dtype=out_dtype), a.dtype, dtype)
     if out is not None:
+        if plan.after not in (None, plan.reduced_dtype(a.dtype)):
+            raise TypeError(
+                f"dtype {plan.after} wraps the results, which can't be done in out; pass out "
+                "alone, to have a result that doesn't fit it refused"
+            )
         _check_out(out, shape, plan.reduced_dtype(a.dtype))
     wire = plan.reduction.to_wire()
     request = pb.ScanRequest(

@@ -44,7 +44,9 @@ def serve(**flags: object) -> Iterator[Client]:
         )
     owner = os.getpid()
     with tempfile.TemporaryFile() as log:
-        fits = len(tempfile.gettempdirb()) <= _MAX_PARENT_BYTES
+        parent = tempfile.gettempdirb()
+        # In an address, a comma would start another.
+        fits = len(parent) <= _MAX_PARENT_BYTES and b"," not in parent
         folder = Path(tempfile.mkdtemp(prefix="tensorreduce-", dir=None if fits else "/tmp"))
         lifeline, stdin = socket.socketpair()
         _lifelines.add(lifeline)

@@ -6,22 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from ._dtypes import is_float
+from ._dtypes import is_float, is_torch_dtype
 from ._local import LOCAL, Held
 from ._ops import Op
 from ._reduction import Reduction
+
+_NEST = (Mapping, list, tuple)
 
 
 def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str, Any]:
     """The dtype, shape, min, max, mean, std, absmax, norm, zeros, nans and infs of a tensor.
 
-    For a dict it gives those of each tensor in it, by name. Dicts and lists may nest, and their
+    For a dict or a list of tensors it gives those of each, by name. These may nest, and their
     names are joined with dots. Whatever else they hold, such as an epoch's number, is left out.
     """
-    if not isinstance(tensors, Mapping):
+    named = list(_named_tensors(tensors, "")) if isinstance(tensors, _NEST) else []
+    if not named and not isinstance(tensors, Mapping):
         return _measure(Held.of(tensors), skip_nan, ddof)
     table = {}
-    for name, tensor in _named_tensors(tensors, ""):
+    for name, tensor in named:
         if name in table:
             raise ValueError(f"two tensors would have the name {name!r}")
         try:
@@ -33,10 +36,19 @@ def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str,
 
 def _named_tensors(nest: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in nest.items() if isinstance(nest, Mapping) else enumerate(nest):
-        if isinstance(value, Mapping | list | tuple):
+        if isinstance(value, _NEST):
             yield from _named_tensors(value, f"{prefix}{key}.")
-        elif hasattr(value, "dtype") and not isinstance(value, np.str_ | np.bytes_):
+        elif _is_tensor(value):
             yield f"{prefix}{key}", value
+
+
+def _is_tensor(value: Any) -> bool:
+    """Not a dtype, nor an array of text, objects, times or JAX's random keys."""
+    if not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "dtype"):
+        return False
+    if isinstance(value.dtype, np.dtype):
+        return value.dtype.kind not in "SUTOMm"
+    return is_torch_dtype(value.dtype)
 
 
 def _measure(a: Held, skip_nan: bool, ddof: float) -> dict[str, Any]:

@@ -1,9 +1,12 @@
 """Requests with their buffers, both directions of a Stream call, and replies however they came."""
 
+import contextlib
 import io
 import itertools
+import queue
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
 
@@ -71,6 +74,44 @@ class Requests:
         else:
             if size:
                 yield chunk_message(held, size, next(scratch))
+
+
+def read_ahead(
+    messages: Iterator[bytes], cancel: Callable[[], object]
+) -> Generator[bytes, None, None]:
+    """gRPC receives a message only when it is asked for one, so a long reply gets a thread to ask.
+
+    `cancel` must end `messages`.
+    """
+    yield from itertools.islice(messages, 2)
+    if (third := next(messages, None)) is None:
+        return
+    ready: queue.Queue[bytes | Exception | None] = queue.Queue(4)
+
+    def ask() -> None:
+        try:
+            for message in messages:
+                ready.put(message)
+            ready.put(None)
+        except Exception as failure:
+            ready.put(failure)
+
+    asker = threading.Thread(target=ask, daemon=True)
+    asker.start()
+    item: bytes | Exception | None = third
+    try:
+        while isinstance(item, bytes):
+            yield item
+            item = ready.get()
+    finally:
+        # The thread may be waiting for gRPC, or for room in the queue.
+        cancel()
+        while asker.is_alive():
+            with contextlib.suppress(queue.Empty):
+                ready.get_nowait()
+            asker.join(0.001)
+    if item is not None:
+        raise item
 
 
 class Reply(Generic[Response]):

@@ -26,8 +26,26 @@ def check_dense(tensor: Any) -> None:
         raise TypeError("the tensor is nested; reduce each of tensor.unbind()")
     if tensor.layout is not sys.modules["torch"].strided:
         raise TypeError(f"the tensor's layout is {tensor.layout}; pass tensor.to_dense()")
-    if tensor.storage_offset() and not tensor.untyped_storage().nbytes() and tensor.numel():
-        raise TypeError("the tensor's storage has been freed")
+    span = tensor.numel()
+    if span and not tensor.is_contiguous():
+        span = 1 + sum(
+            (n - 1) * step for n, step in zip(tensor.shape, tensor.stride(), strict=True)
+        )
+    if (
+        span
+        and (tensor.storage_offset() + span) * tensor.itemsize > tensor.untyped_storage().nbytes()
+    ):
+        raise TypeError("the tensor's storage has been freed or shrunk")
+
+
+def check_not_traced() -> None:
+    """A tracer would record that a result is allocated, but not that it is computed."""
+    torch = sys.modules["torch"]
+    tracer = torch._C._len_torch_dispatch_stack() and torch._C._get_dispatch_mode(
+        torch._C._TorchDispatchModeKey.PROXY
+    )
+    if tracer or torch._C._get_tracing_state():
+        raise TypeError("PyTorch is tracing, and can't record this call; make it outside the trace")
 
 
 def as_integers(tensor: Any) -> Any:

@@ -1,5 +1,6 @@
 """Makes calls: unary or streamed as their size demands, and again when they are lost."""
 
+import contextlib
 import functools
 import logging
 import math
@@ -15,7 +16,7 @@ from . import _contract as pb
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
 from ._layout import CHUNK_BYTES
 from ._spread import spread
-from ._stream import Attachment as Attachment, Call as Call, Reply, Requests, Response
+from ._stream import Attachment as Attachment, Call as Call, Reply, Requests, Response, read_ahead
 
 if TYPE_CHECKING:
     import grpc
@@ -161,8 +162,9 @@ def _stream(
     requests = Requests(header, [buffer for _, buffer in call.attachments])
     responses = channel.stream_stream(_path("Stream"))(iter(requests), **options)
     try:
-        for response in responses:
-            reply.receive(response)
+        with contextlib.closing(read_ahead(responses, responses.cancel)) as messages:
+            for message in messages:
+                reply.receive(message)
     except Exception:
         if requests.failure:
             raise requests.failure from None
