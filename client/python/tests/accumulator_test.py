@@ -208,7 +208,8 @@ def test_a_forgotten_generation_leaves_a_lost_attempt_in_doubt(client, relay, re
         lose_reply(relay, close_two_rounds)
         with pytest.raises(tr.OutcomeUnknownError):
             relayed.accumulator(name).add(7)
-        with pytest.raises(tr.FailedPreconditionError, match="unknown generation"):
+        # Released clients tell by this ending that a lost attempt may have counted.
+        with pytest.raises(tr.FailedPreconditionError, match=r"\(unknown generation\)\Z"):
             total.add(7, generation=first)
 
 

@@ -50,6 +50,15 @@ def test_a_limit_names_its_flag(client):
         assert (error.reason, error.metadata) == ("OVER_LIMIT", {"limit": "max-elements"})
 
 
+def test_the_refusal_of_a_large_message_keeps_its_ending(client, monkeypatch):
+    """Released clients tell by it that they must send the call again as a stream."""
+    monkeypatch.setattr(_transport, "_needs_stream", lambda error: False)
+    for kind, x in ("request", np.ones(40_000)), ("reply", np.ones(40_000, "i1")):
+        ending = rf"the {kind} .*\(--max-message-bytes\)\Z"
+        with pytest.raises(tr.ResourceExhaustedError, match=ending):
+            client.cumsum(x)
+
+
 def test_grpc_is_loaded_only_for_a_client():
     script = "import sys, tensorreduce; print('grpc' in sys.modules)"
     assert python("-c", script) == "False\n"
