@@ -1,7 +1,9 @@
 """Calls to a list of replicas, some of which fail."""
 
+import collections
 import contextlib
 import os
+import queue
 import random
 import signal
 import socket
@@ -16,6 +18,7 @@ import pytest
 import tensorreduce as tr
 import tensorreduce.dask
 from harness import Relay, assert_same, eventually, numbers, own_host
+from tensorreduce import _connection, _contract as pb, _spread, _transport
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
@@ -92,6 +95,38 @@ def test_a_replica_that_has_gone_silent_is_passed_over(server, start_server):
         assert [client.sum([n]) for n in range(4)] == [0, 1, 2, 3]
 
 
+def test_a_silent_replica_does_not_use_up_the_timeout(server, monkeypatch):
+    monkeypatch.setattr(_connection, "_HEAD_START_SECONDS", 1000)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"127.0.0.1:{silent.getsockname()[1]},{server.address}"
+        with tr.Client(address, timeout=2, retries=0) as client:
+            assert [client.sum([n]) for n in range(2)] == [0, 1]
+
+
+def test_the_wait_for_a_connection_counts_towards_the_timeout():
+    given = []
+    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
+        with tr.Client(",".join(f"127.0.0.1:{one.getsockname()[1]}" for one in (a, b))) as client:
+            connection = client._transport.connection
+            connection.attempt(
+                connection.take_turn(), 0, 0.1, lambda _, options: given.append(options["timeout"])
+            )
+        with pytest.raises(tr.DeadlineExceededError, match=r"in 0\.1 s"):
+            tr.Client(connection.address, timeout=0.1).sum([1])
+    assert given == [0]
+
+
+def test_the_living_share_the_turns_of_a_dead_replica(server, start_server, refusing_address):
+    other = start_server("--max-calls", 101)
+    with tr.Client(f"{refusing_address},{server.address},{other.address}") as client:
+
+        def shares(calls):
+            return collections.Counter(client.info().limits["max-calls"] for _ in range(calls))
+
+        eventually(lambda: len(shares(3)) == 2)
+        assert list(shares(30).values()) == [15, 15]
+
+
 def test_a_list_refuses_named_things(server, relay):
     client = tr.Client(f"{server.address}, {relay.address}")
     file = client.file("x.bin", "u1", 4)
@@ -112,7 +147,7 @@ def busy_server():
     """Starts a server that turns every call away with this hint."""
     servers = []
 
-    def start(pushback):
+    def start(pushback, listen="127.0.0.1:0"):
         def refuse(request, context):
             arrivals.append(time.monotonic())
             context.set_trailing_metadata([("grpc-retry-pushback-ms", pushback)])
@@ -122,11 +157,12 @@ def busy_server():
         methods = dict.fromkeys(
             ["Reduce", "BatchReduce", "Merge"], grpc.unary_unary_rpc_method_handler(refuse)
         )
+        methods["Stream"] = grpc.stream_stream_rpc_method_handler(refuse)
         handler = grpc.method_handlers_generic_handler("tensorreduce.v1.ReduceService", methods)
         servers.append(grpc.server(ThreadPoolExecutor(1), [handler]))
-        port = servers[-1].add_insecure_port("127.0.0.1:0")
+        port = servers[-1].add_insecure_port(listen)
         servers[-1].start()
-        return f"127.0.0.1:{port}", arrivals
+        return f"{listen.partition(':')[0]}:{port}", arrivals
 
     yield start
     for server in servers:
@@ -142,18 +178,128 @@ def test_a_retry_waits_as_long_as_the_server_asks(busy_server, pushback, attempt
     assert all(np.diff(arrivals) >= 0.4)
 
 
-def test_a_call_moves_at_once_from_a_busy_replica(busy_server, server):
+def _succeeds(client):
+    with contextlib.suppress(tr.UnavailableError):
+        return client.sum([1]) == 1
+
+
+def test_a_call_moves_at_once_from_a_busy_replica(
+    busy_server, server, start_server, refusing_address
+):
     address, arrivals = busy_server("100")
-
-    def succeeds():
-        with contextlib.suppress(tr.BusyError):
-            return client.sum([1]) == 1
-
-    with tr.Client(f"{address},{server.address}", retries=0, patience=0) as client:
+    # The dead ones before it must not lead a move back to it.
+    dead = [start_server(listen=f"{own_host()}:0") for _ in range(2)]
+    for one in dead:
+        one.kill()
+    names = ",".join([refusing_address, *(one.address for one in dead), address, server.address])
+    with tr.Client(names, retries=0, patience=0) as client:
         # On a slow machine the other may not be connected at first, and so is nowhere to move to.
-        eventually(succeeds)
+        eventually(lambda: _succeeds(client) and arrivals)
         arrivals.clear()
-        eventually(lambda: client.sum([1]) == 1 and arrivals)
+        assert [client.sum([n]) for n in range(10)] == list(range(10))
+        assert arrivals
+
+
+@pytest.fixture
+def drain(start_server):
+    """Starts a server and stops it, with an upload that keeps it draining."""
+    messages = queue.Queue()
+    tensor = pb.Tensor(dtype="DATA_TYPE_INT8", shape=[1], streamed_bytes=1)
+    header = pb.StreamHeader(reduce={"input": tensor, "reduction": tr.Reduction("sum").to_wire()})
+    messages.put(pb.StreamRequest(header=header).SerializeToString())
+
+    def start(listen):
+        server = start_server("--drain-timeout", 240, listen=listen)
+        channel = stack.enter_context(grpc.insecure_channel(server.address))
+        upload = channel.stream_stream(_transport._path("Stream"))(iter(messages.get, None))
+        stack.callback(upload.cancel)
+        with tr.Client(server.address) as client:
+            # An info call counts itself, and for a moment the one before it.
+            eventually(lambda: all(client.info().usage["max-calls"] >= 2 for _ in range(10)))
+        server.process.terminate()
+
+    with contextlib.ExitStack() as stack:
+        stack.callback(messages.put, None)
+        yield start
+
+
+@pytest.mark.parametrize("state", ["busy", "draining"])
+def test_a_move_within_a_name_may_come_back_to_the_replica_that_refused(
+    busy_server, drain, start_server, name_server, monkeypatch, state
+):
+    good = start_server(listen=f"{own_host()}:0")
+    name_server.hosts = [good.host, good.host[:-1] + "2"]
+    listen = f"{name_server.hosts[1]}:{good.port}"
+    busy_server("100", listen) if state == "busy" else drain(listen)
+    unary, refusals = _transport._unary, []
+
+    def share_turns(call, reply, channel, options):
+        try:
+            unary(call, reply, channel, options)
+        except grpc.RpcError:
+            refusals.append(call)
+            # As another thread would, this takes the good replica's turn.
+            if len(refusals) < 10:
+                unary(call, reply, channel, options)
+            raise
+
+    with tr.Client(f"reduced.test:{good.port}", retries=0, patience=0) as client:
+        eventually(lambda: _succeeds(client))
+        monkeypatch.setattr(_transport, "_unary", share_turns)
+        eventually(lambda: client.sum([1]) == 1 and refusals)
+    assert len(refusals) == 10
+
+
+@pytest.mark.parametrize(("size", "attempts"), [(1, 17), (1 << 20, 4)])
+def test_a_name_whose_replicas_are_all_busy_gets_a_large_input_less_often(
+    busy_server, name_server, size, attempts
+):
+    host = own_host()
+    name_server.hosts = [host, host[:-1] + "2"]
+    address, first = busy_server("100", f"{host}:0")
+    _, second = busy_server("100", address.replace(*name_server.hosts))
+    client = tr.Client(address.replace(host, "reduced.test"), retries=0, patience=0)
+    with pytest.raises(tr.BusyError), client:
+        client.sum(np.ones(size))
+    assert len(first + second) == attempts
+
+
+@pytest.mark.parametrize("pushback", ["-1", "100"])
+def test_a_spread_call_that_is_turned_away_does_not_start_again(busy_server, monkeypatch, pushback):
+    monkeypatch.setattr(_spread, "MIN_PART_BYTES", 4096)
+    address, arrivals = busy_server(pushback)
+    with pytest.raises(tr.BusyError), tr.Client(address, retries=0, patience=0) as client:
+        client.sum(np.ones(1 << 16))
+    assert 1 <= len(arrivals) <= 4
+
+
+def test_parts_that_were_kept_out_give_the_same_bits_and_share_one_patience(server, monkeypatch):
+    monkeypatch.setattr(_spread, "MIN_PART_BYTES", 4096)
+    x = np.random.default_rng(0).standard_normal(1 << 16)
+    attempt, lanes, refusals = _transport.Transport._attempt, [], {}
+
+    def admit(transport, call, *rest):
+        lanes.append(call.lane)
+        if refusals.get(call.lane):
+            refusals[call.lane] -= 1
+            busy = tr.BusyError("busy")
+            busy.retry_after = 0
+            raise busy
+        return attempt(transport, call, *rest)
+
+    with tr.Client(server.address, retries=0, patience=0) as client:
+        expected = client.var(x)
+        monkeypatch.setattr(_transport.Transport, "_attempt", admit)
+        refusals.update({1: 1, 3: 1})
+        assert_same(client.var(x), expected)
+    # The two parts again, and the merge.
+    assert lanes[4:] == [1, 3, 0]
+
+    # One pause uses up the patience, so that the part's second round has a single attempt.
+    monkeypatch.setattr(_transport, "pause", lambda *_: time.sleep(0.5))
+    refusals[1] = 3
+    with pytest.raises(tr.BusyError), tr.Client(server.address, retries=0, patience=0.5) as client:
+        client.var(x)
 
 
 def test_a_dask_task_leaves_a_busy_server(busy_server, server):

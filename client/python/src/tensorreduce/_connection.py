@@ -6,6 +6,7 @@ import secrets
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -26,9 +27,11 @@ from ._errors import (
 
 # Makes an RPC on a channel, with these keywords.
 Send: TypeAlias = Callable[[grpc.Channel, dict[str, Any]], object]
+# The names in the order in which one call tries them. An attempt leaves the one it used first.
+Turn: TypeAlias = deque[Address]
 
 _State = grpc.ChannelConnectivity
-# How long a name in a list keeps its turn while it first connects.
+# How long a name in a list keeps its turn while it first connects, if the timeout allows.
 _HEAD_START_SECONDS = 0.25
 
 
@@ -49,7 +52,7 @@ class Connection:
         self._secrets: Secrets | None = None
         self._reloaded_at = time.monotonic()
         # Clients that make one call each must not all start with the same name.
-        self.turns = itertools.count(secrets.randbits(32))
+        self._turns = itertools.count(secrets.randbits(32))
         # The IP address that calls on named things go to.
         self._home = home
         self._home_lock = threading.Lock()
@@ -86,7 +89,11 @@ class Connection:
         """Whether the address has ever been seen to stand for more than one server."""
         return self.count_replicas() > 1 or self._several
 
-    def attempt(self, turn: int | None, lane: int, timeout: float | None, send: Send) -> None:
+    def take_turn(self) -> Turn:
+        first = next(self._turns) % len(self._names)
+        return deque(self._names[first:] + self._names[:first])
+
+    def attempt(self, turn: Turn | None, lane: int, timeout: float | None, send: Send) -> None:
         """Raises an `Error` if it fails. A call on named things has no `turn`, and goes home."""
         secrets = self.secrets()
         if time.monotonic() - self._reloaded_at >= 1:
@@ -94,17 +101,18 @@ class Connection:
             secrets.reload()
         version = secrets.version
         try:
-            return self._send(self._choose(turn, lane, timeout), send, timeout)
+            return self._route(turn, lane, timeout, send)
         except UnauthenticatedError:
             if secrets.version == version:
                 raise
-        self._send(self._choose(turn, lane, timeout), send, timeout)
+        self._route(turn, lane, timeout, send)
 
-    def _send(self, target: Target, send: Send, timeout: float | None) -> None:
+    def _send(self, target: Target, send: Send, timeout: float | None, spent: float = 0) -> None:
         secrets = self.secrets()
+        left = timeout and max(timeout - spent, 0)
         with self._channels.use(target, secrets.tls, revive=True) as link:
             try:
-                send(link.channel, {"timeout": timeout, "metadata": secrets.metadata})
+                send(link.channel, {"timeout": left, "metadata": secrets.metadata})
             except grpc.RpcError as failure:
                 error = translate(failure, self.address, timeout, self._credentials)
                 connected = link.state() is _State.READY
@@ -121,18 +129,23 @@ class Connection:
         # Raised out here so as not to hold on to the gRPC call.
         raise error
 
-    def _choose(self, turn: int | None, lane: int, timeout: float | None) -> Target:
+    def _route(self, turn: Turn | None, lane: int, timeout: float | None, send: Send) -> None:
         if turn is None:
-            return self._confirmed_home(timeout)
-        first = turn % len(self._names)
-        targets = [Target(name, name, lane) for name in self._names[first:] + self._names[:first]]
-        return self._first_connected(targets, timeout) if len(targets) > 1 else targets[0]
+            return self._send(self._confirmed_home(timeout), send, timeout)
+        began = time.monotonic()
+        targets = [Target(name, name, lane) for name in turn]
+        target = self._first_connected(targets, timeout) if len(targets) > 1 else targets[0]
+        # Names that are passed over use up their turns, or the next one would get them all.
+        while turn[0] != target.name:
+            turn.rotate(-1)
+            next(self._turns)
+        self._send(target, send, timeout, time.monotonic() - began)
 
     def _first_connected(self, targets: list[Target], timeout: float | None) -> Target:
         """Or else the first, to fail on. gRPC balances within a name, but can't resolve a list."""
-        deadline = time.monotonic() + min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
-        while time.monotonic() < deadline:
-            failed = 0
+        began, limit = time.monotonic(), min(timeout or CONNECT_SECONDS, CONNECT_SECONDS)
+        while True:
+            now, failed = time.monotonic(), 0
             for target in targets:
                 with self._channels.use(target, self.secrets().tls) as link:
                     state = link.state(connect=True)
@@ -140,12 +153,11 @@ class Connection:
                     return target
                 if state is _State.TRANSIENT_FAILURE:
                     failed += 1
-                elif time.monotonic() < link.opened_at + _HEAD_START_SECONDS:
+                elif now < min(link.opened_at + _HEAD_START_SECONDS, began + limit / 4):
                     break
-            if failed == len(targets):
-                break
+            if failed == len(targets) or now >= began + limit:
+                return targets[0]
             time.sleep(0.002)
-        return targets[0]
 
     def _confirmed_home(self, timeout: float | None) -> Target:
         """Pinned to an IP address, as gRPC's pick_first would move on when that replica is down."""

@@ -74,9 +74,6 @@ def spread(call: Call, connections: int, send: Send) -> Reply[pb.ReduceResponse]
             attachments = [(merge.states.add(), state) for state in states]
             merged = send(Call(merge, attachments), pb.MergeResponse)
             output = merged.array(merged.message.output)
-    except BusyError:
-        # The parts may have kept each other out.
-        return None
     except (UnavailableError, DeadlineExceededError):
         raise
     except Error:
@@ -117,16 +114,20 @@ def _cut(
 
 
 def _send_all(parts: list[Call], send: Send, abandoned: threading.Event) -> list[Reply[Any]]:
-    """The first failure stops the other uploads, and is raised. So does an interrupt."""
+    """A failure stops the other uploads, unless the server was only busy. So does Ctrl-C."""
     replies: dict[int, Reply[Any]] = {}
     failures: list[Exception] = []
+    busy: list[Exception] = []
 
     def run(part: Call) -> None:
         try:
             replies[part.lane] = send(part, pb.ReduceResponse)
         except Exception as failure:
-            failures.append(failure)
-            abandoned.set()
+            if isinstance(failure, BusyError) and failure.retry_after is not None:
+                busy.append(failure)
+            else:
+                failures.append(failure)
+                abandoned.set()
 
     # Not an executor, which takes no work once the main thread has ended.
     threads = [threading.Thread(target=run, args=(part,), daemon=True) for part in parts]
@@ -135,13 +136,15 @@ def _send_all(parts: list[Call], send: Send, abandoned: threading.Event) -> list
             thread.start()
         for thread in threads:
             thread.join()
+        # Parts that were served may have kept the others out. Going whole would change the bits.
+        if replies and not failures:
+            return [replies.get(part.lane) or send(part, pb.ReduceResponse) for part in parts]
     finally:
         abandoned.set()
-    if failures:
-        if isinstance(failures[0], Error):
-            failures[0].in_doubt = any(getattr(each, "in_doubt", False) for each in failures)
-        raise failures[0]
-    return [replies[part.lane] for part in parts]
+    failures += busy
+    if isinstance(failures[0], Error):
+        failures[0].in_doubt = any(getattr(each, "in_doubt", False) for each in failures)
+    raise failures[0]
 
 
 def _longest(parts: list[pb.Execution]) -> pb.Execution:

@@ -46,6 +46,10 @@ class Call:
     # Calls in different lanes have connections of their own.
     lane: int = 0
 
+    @property
+    def size_bytes(self) -> int:
+        return sum(buffer.size_bytes for _, buffer in self.attachments)
+
 
 class Requests:
     """The serialized messages of one call. gRPC draws them on a thread of its own."""

@@ -6,7 +6,7 @@ import logging
 import math
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -21,7 +21,7 @@ from ._stream import Attachment as Attachment, Call as Call, Reply, Requests, Re
 if TYPE_CHECKING:
     import grpc
 
-    from ._connection import Connection
+    from ._connection import Connection, Turn
 
 _SERVICE = pb.DESCRIPTOR.services_by_name["ReduceService"]
 _METHODS = {method.input_type.name: method.name for method in _SERVICE.methods}
@@ -35,6 +35,9 @@ _jitter = random.SystemRandom()
 _log = logging.getLogger("tensorreduce")
 # Attempts that go at once to another replica, and are not counted. More would multiply an overload.
 _MAX_MOVES = 3
+# Threads share the turns within a name, so a move may come back to the one that refused, and
+# grpcio doesn't say which one answered. Only a small input is sent this often.
+_MAX_BLIND_MOVES = 16
 
 
 def check_retries(timeout: float | None, retries: int, patience: float) -> None:
@@ -81,13 +84,17 @@ class Transport:
 
     def call(self, call: Call, response: type[Response]) -> Reply[Response]:
         """Raises an `Error` if the call fails."""
-        joined = cast("Reply[Response] | None", spread(call, self.connections, self._repeat))
-        return joined or self._repeat(call, response)
+        # The parts of a call share one patience, which runs from the first failure.
+        give_up_at = functools.cache(lambda: time.monotonic() + self.patience)
+        send = functools.partial(self._repeat, give_up_at=give_up_at)
+        joined = cast("Reply[Response] | None", spread(call, self.connections, send))
+        return joined or send(call, response)
 
-    def _repeat(self, call: Call, response: type[Response]) -> Reply[Response]:
-        turn = None if _names_something(call.request) else next(self.connection.turns)
+    def _repeat(
+        self, call: Call, response: type[Response], give_up_at: Callable[[], float]
+    ) -> Reply[Response]:
+        turn = None if _names_something(call.request) else self.connection.take_turn()
         failures = moves = 0
-        give_up_at = None
         in_doubt = warned = False
         while True:
             try:
@@ -99,13 +106,12 @@ class Transport:
                 if not (late or isinstance(error, UnavailableError)) or asked is None:
                     raise
                 if turn is not None:
-                    turn += 1
-                    if moves < _MAX_MOVES and moves + 1 < self.connection.count_replicas():
+                    turn.rotate(-1)
+                    if moves < self._most_moves(call, turn, error):
                         moves += 1
                         continue
-                give_up_at = give_up_at or time.monotonic() + self.patience
                 patient = call.patient or isinstance(error, BusyError)
-                waiting = patient and time.monotonic() + asked < give_up_at
+                waiting = patient and give_up_at() > time.monotonic() + asked
                 if failures >= self.retries and not waiting:
                     raise
                 if failures >= self.retries and not warned:
@@ -113,6 +119,14 @@ class Transport:
                     warned = True
                 failures += 1
             pause(failures, asked)
+
+    def _most_moves(self, call: Call, turn: "Turn", error: Error) -> int:
+        others = self.connection.count_replicas() - 1
+        # Only its words tell a draining server from one that was lost, perhaps to this very call.
+        refused = isinstance(error, BusyError) or "the server is stopping" in str(error)
+        if refused and others > 0 and len(turn) == 1:
+            return _MAX_BLIND_MOVES if call.size_bytes <= CHUNK_BYTES else _MAX_MOVES
+        return min(others, _MAX_MOVES)
 
     def pages(self, request: Any, response: type[Response]) -> Iterator[Response]:
         """The responses to a List request."""
@@ -124,10 +138,11 @@ class Transport:
                 return
             request.page_token = page.next_page_token
 
-    def _attempt(self, call: Call, response: type[Response], turn: int | None) -> Reply[Response]:
-        size = sum(buffer.size_bytes for _, buffer in call.attachments)
+    def _attempt(
+        self, call: Call, response: type[Response], turn: "Turn | None"
+    ) -> Reply[Response]:
         attempt = functools.partial(self.connection.attempt, turn, call.lane, self.timeout)
-        if max(size, call.reply_bytes) <= CHUNK_BYTES and not call.stream:
+        if max(call.size_bytes, call.reply_bytes) <= CHUNK_BYTES and not call.stream:
             reply = Reply(response())
             try:
                 attempt(functools.partial(_unary, call, reply))
