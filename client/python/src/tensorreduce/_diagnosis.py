@@ -112,6 +112,12 @@ def translate(
     # A server that dies or stops during a call shows in several ways.
     broken = code.name in ("UNKNOWN", "INTERNAL")
     cut = broken and ("Stream removed" in details or "RST_STREAM" in details)
+    status = pb.Status()
+    # A proxy may put anything there.
+    with contextlib.suppress(DecodeError):
+        status.ParseFromString(trailers.get("grpc-status-details-bin", b""))
+    status.code, status.message = code.value[0], details
+    answered = error_from_status(status)
     error: Error
     if cut or code.name in ("UNAVAILABLE", "CANCELLED"):
         error = _unavailable(address, details)
@@ -122,11 +128,7 @@ def translate(
         error = DeadlineExceededError(f"no reply from {address} in {timeout:g} s ({details})")
         error.in_doubt = True
     else:
-        status = pb.Status()
-        # A proxy may put anything there.
-        with contextlib.suppress(DecodeError):
-            status.ParseFromString(trailers.get("grpc-status-details-bin", b""))
-        status.code, status.message = code.value[0], details
-        error = error_from_status(status)
+        error = answered
         error.in_doubt = broken
+    error.reason, error.metadata = answered.reason, answered.metadata
     return error

@@ -19,7 +19,7 @@ def as_array(value: Any) -> Array:
     """`value` as an array of a dtype that the server knows, with no copy if it has a buffer."""
     if _torch.is_tensor(value):
         return _torch.from_torch(value)
-    if isinstance(value, getattr(sys.modules.get("cupy"), "ndarray", ())):
+    if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
         value = value.get(order="A")
     if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
         raise TypeError("a mask would be ignored; pass array.filled(np.nan), and skip NaNs")

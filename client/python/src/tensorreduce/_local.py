@@ -2,9 +2,9 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 import numpy as np
 
@@ -24,6 +24,9 @@ from ._tasks import Execution, Outcome, Result, Task
 
 if TYPE_CHECKING:
     from ._native import Borrowed, Request
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 _EXECUTION = Execution("in-process", "", 0, 0, 0)
 # Values that can't change while they are a cache's key.
@@ -63,7 +66,13 @@ class Held:
         return self if dtype is None else Held.of(self.library.converted(self.array, dtype))
 
 
-@functools.lru_cache(maxsize=256, typed=True)
+def _cached(function: Callable[_P, _T]) -> Callable[_P, _T]:
+    """Its arguments must pass `_are_plain`."""
+    cached: Any = functools.lru_cache(maxsize=256, typed=True)(function)
+    return cached  # type: ignore[no-any-return]
+
+
+@_cached
 def _plain_request(op: Op, axis: Axis, ndim: int, **options: Any) -> "Request":
     check_keywords(op, options, Options)
     reduction = Reduction(op, axis, **options)
@@ -72,7 +81,7 @@ def _plain_request(op: Op, axis: Axis, ndim: int, **options: Any) -> "Request":
     return request
 
 
-@functools.lru_cache(maxsize=256, typed=True)
+@_cached
 def _plain_scan(op: ScanOp, axis: Dim, ndim: int, **options: Any) -> pb.ScanRequest:
     check_keywords("a scan", options, ScanOptions)
     return plan_scan(np.empty((0,) * ndim), op, axis, None, **options).request
