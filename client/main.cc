@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <atomic>
+#include <csignal>
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>
@@ -14,7 +16,6 @@
 #include "absl/log/globals.h"
 #include "absl/time/time.h"
 #include "client/cli/run.h"
-#include "client/cli/truncation.h"
 #include "server/engine/limits.h"
 #include "server/periodic.h"
 #include "server/server.h"
@@ -48,6 +49,30 @@ std::jthread ExitWhenDeviceFails(const Server& server) {
   });
 }
 
+void OnBusError(int signal, siginfo_t* info, void* /*context*/) {
+  // SA_RESETHAND is not used, as several threads may fault at once.
+  if (info->si_code != BUS_ADRERR) {
+    std::signal(signal, SIG_DFL);
+    raise(signal);
+    return;
+  }
+  static constinit std::atomic_flag reported;
+  while (reported.test_and_set()) pause();
+  constexpr std::string_view kLine =
+      "reducectl: a file became shorter while it was read, or its disk failed\n";
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kLine.data(), kLine.size());
+  _exit(EXIT_FAILURE);
+}
+
+// Names the cause when a file is cut short while it is mapped, and reading its lost pages raises
+// SIGBUS.
+void ExitOnLostPages() {
+  struct sigaction action{};
+  action.sa_sigaction = OnBusError;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+}
+
 bool StderrIsTerminal() {
   const char* kind = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
@@ -58,7 +83,7 @@ int Main(int argc, char** argv) {
   absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
   // gRPC's own resolver knows only DNS and /etc/hosts, and the system's may know more.
   setenv("GRPC_DNS_RESOLVER", "native", /*overwrite=*/0);
-  cli::ExitOnLostPages();
+  ExitOnLostPages();
   std::unique_ptr<Server> server;
   std::jthread watcher;
   return cli::Run(

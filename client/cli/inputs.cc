@@ -2,13 +2,17 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <utility>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "client/cli/rendering/text.h"
-#include "client/cli/server_file.h"
 #include "proto/convert.h"
+#include "proto/error_reason.h"
 #include "tensor/io/bytes/file_watch.h"
+#include "tensor/io/errors.h"
 #include "tensor/io/read.h"
 #include "tensor/io/select.h"
 #include "tensor/slice.h"
@@ -17,21 +21,13 @@
 namespace tensorreduce::cli {
 namespace {
 
-// A tensor before --view, and how to put any view of its buffer in a request.
-struct Source {
-  std::string name;
-  absl::StatusOr<View> view;
-  std::function<absl::StatusOr<v1::Tensor>(const View&)> describe;
-  std::string version;
-  std::string_view widened_from = "";
-};
-using Sources = absl::StatusOr<std::vector<Source>>;
+using Inputs = absl::StatusOr<std::vector<Input>>;
 
-Sources FromLocalFile(const Command& command, Session& session) {
+Inputs FromLocalFile(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const TensorFile file, OpenTensorFile(command.files.front(), command.read));
   for (const std::string& note : file.notes) session.Note(note);
-  std::vector<Source> sources;
-  sources.reserve(file.members.size());
+  std::vector<Input> inputs;
+  inputs.reserve(file.members.size());
   for (const Member& member : file.members) {
     const auto describe = [member](const View& view) -> absl::StatusOr<v1::Tensor> {
       TR_ASSIGN_OR_RETURN(const Tensor whole, member.Load());
@@ -40,37 +36,111 @@ Sources FromLocalFile(const Command& command, Session& session) {
       TR_RETURN_IF_ERROR(CheckStamps(whole.data));
       return trimmed;
     };
-    sources.push_back({member.name, member.view, describe, member.version, member.widened_from});
+    inputs.push_back({member.name, member.view, describe, member.version, member.widened_from});
   }
-  return sources;
+  return inputs;
 }
 
-Sources FromServerFile(const Command& command, Session& session) {
+// `view` lies in `range`, which has the version that it is true of.
+Input InServerFile(const std::string& name, const absl::StatusOr<View>& view,
+                   const v1::FileRange& range) {
+  const auto describe = [range](const View& part) {
+    const int64_t size = SizeOf(part.dtype());
+    // As in Trim, elements keep their place within 16 bytes.
+    const int64_t skipped = part.span_begin() * size / 16 * 16;
+    const int64_t bytes = part.span_end() * size - skipped;
+    v1::Tensor tensor = ViewToProto(part.WithoutPrefix(skipped / size), bytes);
+    *tensor.mutable_file() = range;
+    tensor.mutable_file()->set_offset_bytes(range.offset_bytes() + skipped);
+    tensor.mutable_file()->set_size_bytes(bytes);
+    return tensor;
+  };
+  return {name, view, describe,
+          absl::StrCat("--server-file ",
+                       std::filesystem::path(range.path()).lexically_normal().native(), " ",
+                       range.version())};
+}
+
+Inputs FromRawServerFile(const Client& client, const Command& command) {
+  v1::GetFileInfoRequest request;
+  request.set_path(command.server_file);
+  TR_ASSIGN_OR_RETURN(const v1::FileInfo info, client.GetFileInfo(request));
+  const int64_t file_size = info.size_bytes();
+  const DType dtype = *command.read.dtype;
+  const int64_t offset = command.offset.value_or(0);
+  const int64_t rest = std::max<int64_t>(file_size - offset, 0);
+  const Extents asked = command.read.shape.value_or(Extents{-1});
+
+  Extents shape = asked;
+  const auto open = absl::c_find(shape, -1);
+  if (open != shape.end()) *open = 1;
+  if (absl::c_any_of(shape, [](int64_t size) { return size < 0; })) {
+    return Invalid("--shape takes sizes of 0 or more, and at most one -1");
+  }
+  if (const int64_t others = ElementCount(shape).value_or(0); open != shape.end() && others > 0) {
+    *open = rest / SizeOf(dtype) / others;
+  }
+  // Only --offset and a whole shape can mean a part of the file.
+  const std::optional<int64_t> count = ElementCount(shape);
+  const bool fits = count && *count <= rest / SizeOf(dtype) && offset <= file_size;
+  const int64_t size = fits ? *count * SizeOf(dtype) : 0;
+  if (!fits || (size != rest && (!command.offset || open != shape.end()))) {
+    return Invalid(
+        absl::StrFormat("%s: has %d bytes from offset %d, which don't make %s of shape %s; check "
+                        "--dtype, --shape and --offset",
+                        command.server_file, rest, offset, Name(dtype), ShapeToString(asked)));
+  }
+  v1::FileRange range;
+  range.set_path(command.server_file);
+  range.set_offset_bytes(offset);
+  range.set_version(info.version());
+  return std::vector{InServerFile("", View::Create(dtype, shape, {}, 0, size), range)};
+}
+
+absl::StatusOr<View> ViewOf(const v1::FileInfo::Member& member, const ReadOptions& read) {
+  if (member.has_error()) return FromProto(member.error());
+  const v1::Tensor& tensor = member.tensor();
+  TR_ASSIGN_OR_RETURN(View view,
+                      ViewFromProto(tensor, tensor.file().size_bytes(), "the reply's tensor"));
+  if (read.dtype.value_or(view.dtype()) == view.dtype() &&
+      read.shape.value_or(view.shape()) == view.shape())
+    return view;
+  return About(
+      member.key(),
+      Invalid(absl::StrFormat(
+          "its header says %s of shape %s; leave out --dtype and --shape, or give --offset too",
+          Name(view.dtype()), ShapeToString(view.shape()))));
+}
+
+// By its headers, or as raw bytes by --dtype, --shape and --offset.
+Inputs FromServerFile(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
-  TR_ASSIGN_OR_RETURN(const std::vector<ServerTensor> members, LocateOnServer(client, command));
-  std::vector<Source> sources;
-  sources.reserve(members.size());
-  for (const ServerTensor& member : members) {
-    const std::string place = absl::StrCat(
-        "--server-file ", std::filesystem::path(member.range.path()).lexically_normal().native(),
-        " ", member.range.version());
-    const auto describe = [range = member.range](const View& view) {
-      const int64_t size = SizeOf(view.dtype());
-      // As in Trim, elements keep their place within 16 bytes.
-      const int64_t skipped = view.span_begin() * size / 16 * 16;
-      const int64_t bytes = view.span_end() * size - skipped;
-      v1::Tensor tensor = ViewToProto(view.WithoutPrefix(skipped / size), bytes);
-      *tensor.mutable_file() = range;
-      tensor.mutable_file()->set_offset_bytes(range.offset_bytes() + skipped);
-      tensor.mutable_file()->set_size_bytes(bytes);
-      return tensor;
-    };
-    sources.push_back({member.name, member.view, describe, place});
+  if (command.offset) return FromRawServerFile(client, command);
+  v1::GetFileInfoRequest request;
+  request.set_path(command.server_file);
+  request.set_return_tensors(true);
+  if (command.read.dtype) request.set_untyped_dtype(ToProto(*command.read.dtype));
+  const absl::StatusOr<v1::FileInfo> info = client.GetFileInfo(request);
+  if (ReasonOf(info.status()) == v1::ERROR_REASON_UNKNOWN_FORMAT) {
+    if (NamesAFormat(command.server_file)) {
+      return Advised(info.status(),
+                     "give it as a local FILE, or for raw bytes give --dtype and --offset 0");
+    }
+    if (command.read.dtype) return FromRawServerFile(client, command);
+    return Advised(info.status(), "for raw bytes, give --dtype and --shape");
   }
-  return sources;
+  TR_RETURN_IF_ERROR(info.status());
+  std::vector<Input> inputs;
+  inputs.reserve(info->tensors_size());
+  for (const v1::FileInfo::Member& member : info->tensors()) {
+    absl::StatusOr<View> view = ViewOf(member, command.read);
+    if (!view.ok()) view = About(command.server_file, view.status());
+    inputs.push_back(InServerFile(member.key(), view, member.tensor().file()));
+  }
+  return inputs;
 }
 
-Sources FromStoredTensor(const Command& command, Session& session) {
+Inputs FromStoredTensor(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   v1::GetStoredTensorRequest request;
   request.set_name(StoredTensorName(command.stored));
@@ -83,18 +153,17 @@ Sources FromStoredTensor(const Command& command, Session& session) {
     tensor.set_stored_tensor(name);
     return tensor;
   };
-  return std::vector<Source>{{"", ViewFromProto(stored.tensor(), bytes, "the stored tensor"),
-                              describe,
-                              absl::StrCat(request.name(), " ", stored.create_time().seconds(), " ",
-                                           stored.create_time().nanos())}};
+  return std::vector<Input>{{"", ViewFromProto(stored.tensor(), bytes, "the stored tensor"),
+                             describe,
+                             absl::StrCat(request.name(), " ", stored.create_time().seconds(), " ",
+                                          stored.create_time().nanos())}};
 }
 
-absl::StatusOr<View> Sliced(const Source& source, const std::string& syntax) {
-  if (!source.view.ok()) return source.view;
-  absl::StatusOr<View> view = Slice(*source.view, syntax);
+absl::StatusOr<View> Sliced(const Input& input, const std::string& syntax) {
+  if (!input.view.ok()) return input.view;
+  absl::StatusOr<View> view = Slice(*input.view, syntax);
   if (view.ok()) return view;
-  return About(source.name,
-               absl::InvalidArgumentError(absl::StrCat("--view ", view.status().message())));
+  return About(input.name, Invalid("--view ", view.status().message()));
 }
 
 }  // namespace
@@ -104,22 +173,16 @@ absl::StatusOr<std::vector<Input>> OpenInputs(const Command& command, Session& s
   const auto open = !command.stored.empty()        ? FromStoredTensor
                     : !command.server_file.empty() ? FromServerFile
                                                    : FromLocalFile;
-  TR_ASSIGN_OR_RETURN(const std::vector<Source> all, open(command, session));
-  if (all.empty())
-    return About(SourceName(command), absl::InvalidArgumentError("holds no tensors"));
-  Sources picked = Select(all, command.tensors, only_one);
+  TR_ASSIGN_OR_RETURN(const std::vector<Input> all, open(command, session));
+  if (all.empty()) return About(SourceName(command), Invalid("holds no tensors"));
+  std::vector<std::string_view> names(all.size());
+  std::ranges::transform(all, names.begin(), &Input::name);
+  const absl::StatusOr<std::vector<size_t>> picked = SelectNames(names, command.tensors, only_one);
   if (!picked.ok()) return About(SourceName(command), picked.status());
-  std::ranges::sort(*picked, NaturallyBefore, &Source::name);
 
   std::vector<Input> inputs;
-  inputs.reserve(picked->size());
-  for (const Source& source : *picked) {
-    const absl::StatusOr<View> view = Sliced(source, command.view);
-    const auto load = [view, describe = source.describe] {
-      return view.ok() ? describe(*view) : view.status();
-    };
-    inputs.push_back({source.name, view, load, source.version, source.widened_from});
-  }
+  for (const size_t i : *picked) inputs.emplace_back(all[i]).view = Sliced(all[i], command.view);
+  std::ranges::sort(inputs, NaturallyBefore, &Input::name);
   return inputs;
 }
 

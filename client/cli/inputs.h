@@ -2,7 +2,7 @@
 // a file there.
 //
 //   TR_ASSIGN_OR_RETURN(const Input input, OpenOneInput(command, session));
-//   TR_ASSIGN_OR_RETURN(*request.mutable_input(), input.load());
+//   TR_ASSIGN_OR_RETURN(*request.mutable_input(), input.Load());
 
 #ifndef TENSORREDUCE_CLIENT_CLI_INPUTS_H_
 #define TENSORREDUCE_CLIENT_CLI_INPUTS_H_
@@ -22,12 +22,15 @@
 namespace tensorreduce::cli {
 
 struct Input {
+  // The view as strides over the stretch of its buffer that it spans, with no copy; or its error.
+  absl::StatusOr<v1::Tensor> Load() const { return view.ok() ? describe(*view) : view.status(); }
+
   // Empty in a format without names.
   std::string name;
   // After --view, or why this tensor alone can't be used.
   absl::StatusOr<View> view;
-  // The view as strides over the stretch of its buffer that it spans, with no copy; or its error.
-  std::function<absl::StatusOr<v1::Tensor>()> load;
+  // Puts any view of the tensor's buffer in a request.
+  std::function<absl::StatusOr<v1::Tensor>(const View&)> describe;
   // Equal in two runs exactly when the tensor comes from the same unchanged file, shard or stored
   // tensor. It leaves out the host, the server, `name` and --view. Empty for standard input and
   // pipes.

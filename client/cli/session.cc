@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "client/cli/rendering/text.h"
-#include "proto/error_reason.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -20,10 +19,6 @@ ClientOptions ClientOptionsFor(const Command& command) {
 }
 
 }  // namespace
-
-absl::Status StatusOf(const v1::BatchReduceResponse::Result& result) {
-  return FromProto(result.error());
-}
 
 absl::StatusOr<Client> Session::Connect() {
   if (!client_) {

@@ -27,9 +27,6 @@ struct Streams {
 using Embedder =
     std::function<absl::StatusOr<Client>(std::string_view backend, const ClientOptions& options)>;
 
-// How one task of a batch ended.
-absl::Status StatusOf(const v1::BatchReduceResponse::Result& result);
-
 class Session {
  public:
   Session(const Command& command, const Streams& streams, Embedder embed)

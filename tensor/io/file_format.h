@@ -1,5 +1,5 @@
 // What a format provides, and the table of formats. A new format is a file NAME_format.cc that
-// defines a FileFormat, and a line in TR_FOR_EACH_FILE_FORMAT.
+// defines a FileFormat, which is declared here and listed in kFileFormats.
 
 #ifndef TENSORREDUCE_TENSOR_IO_FILE_FORMAT_H_
 #define TENSORREDUCE_TENSOR_IO_FILE_FORMAT_H_
@@ -18,18 +18,6 @@
 #include "tensor/io/member.h"
 #include "tensor/io/read_options.h"
 #include "tensor/io/signatures.h"
-
-// In the order in which they try to recognize a file.
-#define TR_FOR_EACH_FILE_FORMAT(X) \
-  X(kNpyFormat)                    \
-  X(kSafetensorsFormat)            \
-  X(kNpzFormat)                    \
-  X(kForeignFormat)                \
-  X(kIndexFormat)                  \
-  X(kCsvFormat)                    \
-  X(kTsvFormat)                    \
-  X(kRawFormat)                    \
-  X(kJsonFormat)
 
 namespace tensorreduce {
 
@@ -60,15 +48,17 @@ struct FileFormat {
   bool holds_many;
 };
 
-#define TR_X(format) extern const FileFormat format;
-TR_FOR_EACH_FILE_FORMAT(TR_X)
-#undef TR_X
+extern const FileFormat kNpyFormat, kSafetensorsFormat, kNpzFormat, kForeignFormat, kIndexFormat,
+    kCsvFormat, kTsvFormat, kRawFormat, kJsonFormat;
 
-inline constexpr std::array kFileFormats = {
-#define TR_X(format) &(format),
-    TR_FOR_EACH_FILE_FORMAT(TR_X)
-#undef TR_X
-};
+// In the order in which they try to recognize a file.
+inline constexpr std::array kFileFormats = {&kNpyFormat,     &kSafetensorsFormat, &kNpzFormat,
+                                            &kForeignFormat, &kIndexFormat,       &kCsvFormat,
+                                            &kTsvFormat,     &kRawFormat,         &kJsonFormat};
+
+// Reads a folder of shards, as kIndexFormat reads their index. Follows symbolic links.
+absl::StatusOr<TensorFile> ReadCheckpointFolder(const std::string& folder,
+                                                const ReadOptions& options);
 
 bool HasExtensionOf(const FileFormat& format, std::string_view path);
 

@@ -8,11 +8,9 @@
 #include "absl/strings/str_join.h"
 #include "tensor/io/bytes/file_watch.h"
 #include "tensor/io/bytes/mapping.h"
-#include "tensor/io/csv/encoding.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
-#include "tensor/io/safetensors/checkpoint_format.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {

@@ -1,8 +1,7 @@
 // Opens a file of tensors in any format. docs/files.md describes them.
 //
 //   TR_ASSIGN_OR_RETURN(const TensorFile file, OpenTensorFile("model.safetensors"));
-//   TR_ASSIGN_OR_RETURN(const std::vector<Member> members, Select(file.members, {"*.weight"}));
-//   for (const Member& member : members) {
+//   for (const Member& member : file.members) {
 //     TR_ASSIGN_OR_RETURN(const Tensor tensor, member.Load());
 //   }
 

@@ -6,12 +6,10 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/types/span.h"
-#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
@@ -22,21 +20,6 @@ namespace tensorreduce {
 absl::StatusOr<std::vector<size_t>> SelectNames(absl::Span<const std::string_view> names,
                                                 absl::Span<const std::string> patterns,
                                                 bool only_one = false);
-
-// The same for anything with a `name`, such as Member.
-template <typename T>
-absl::StatusOr<std::vector<T>> Select(const std::vector<T>& members,
-                                      absl::Span<const std::string> patterns,
-                                      bool only_one = false) {
-  std::vector<std::string_view> names;
-  names.reserve(members.size());
-  for (const T& member : members) names.push_back(member.name);
-  TR_ASSIGN_OR_RETURN(const std::vector<size_t> picked, SelectNames(names, patterns, only_one));
-  std::vector<T> selected;
-  selected.reserve(picked.size());
-  for (const size_t i : picked) selected.push_back(members[i]);
-  return selected;
-}
 
 }  // namespace tensorreduce
 

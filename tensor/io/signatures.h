@@ -22,6 +22,8 @@ bool LooksLikeZip(std::string_view bytes);
 bool LooksLikeSafetensors(std::string_view bytes);
 // Its header also goes on with a name in quotes, which raw elements hardly spell.
 bool SurelySafetensors(std::string_view bytes);
+// Tells text from raw bytes, for a file whose name doesn't.
+bool LooksLikeText(std::string_view bytes);
 
 // An error that says what to do, for a pickle or another file that is often taken for one that we
 // read.

@@ -6,8 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tensor/io/errors.h"
 #include "tensor/io/file.h"
 #include "tensor/io/write.h"
+#include "tensor/status_macros.h"
 #include "tensor/testing.h"
 
 namespace tensorreduce {
@@ -53,6 +55,11 @@ int64_t ResidentBytes(const std::string& path) {
     ours = false;
   }
   return bytes;
+}
+
+absl::Status WriteTensorFile(const std::string& path, absl::Span<const NamedTensor> tensors) {
+  TR_ASSIGN_OR_RETURN(const absl::Cord bytes, At(path, EncodeTensors(OutputFormat(path), tensors)));
+  return WriteFile(path, bytes);
 }
 
 }  // namespace tensorreduce

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/strings/cord.h"
+#include "absl/types/span.h"
 #include "gtest/gtest.h"
 #include "tensor/io/read.h"
 
@@ -39,6 +40,9 @@ std::string Contents(const absl::StatusOr<TensorFile>& file);
 
 // The memory that this process's mappings of `path` keep resident.
 int64_t ResidentBytes(const std::string& path);
+
+// EncodeTensors and then WriteFile. Messages start with the path.
+absl::Status WriteTensorFile(const std::string& path, absl::Span<const NamedTensor> tensors);
 
 }  // namespace tensorreduce
 

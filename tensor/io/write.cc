@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_join.h"
 #include "tensor/io/errors.h"
-#include "tensor/io/file.h"
 #include "tensor/io/file_format.h"
 #include "tensor/status_macros.h"
 
@@ -56,11 +55,6 @@ absl::StatusOr<absl::Cord> EncodeTensors(std::string_view format,
     }
   }
   return writer->encode(named);
-}
-
-absl::Status WriteTensorFile(const std::string& path, absl::Span<const NamedTensor> tensors) {
-  TR_ASSIGN_OR_RETURN(const absl::Cord bytes, At(path, EncodeTensors(OutputFormat(path), tensors)));
-  return WriteFile(path, bytes);
 }
 
 }  // namespace tensorreduce

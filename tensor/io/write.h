@@ -1,12 +1,11 @@
-// Writes tensors in the format that a path's extension names. docs/files.md describes them.
+// Encodes tensors in the format that a path's extension names. docs/files.md describes them.
 //
-//   TR_RETURN_IF_ERROR(WriteTensorFile("out.safetensors", {{"mean", mean}, {"std", std}}));
+//   TR_ASSIGN_OR_RETURN(const absl::Cord bytes, EncodeTensors(OutputFormat(path), {{"std", std}}));
 
 #ifndef TENSORREDUCE_TENSOR_IO_WRITE_H_
 #define TENSORREDUCE_TENSOR_IO_WRITE_H_
 
 #include <cstddef>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -32,9 +31,6 @@ absl::Status CheckTensorCount(std::string_view format, size_t count);
 // and in JSON gives the form of json.h. The result shares dense tensors' bytes where it can.
 absl::StatusOr<absl::Cord> EncodeTensors(std::string_view format,
                                          absl::Span<const NamedTensor> tensors);
-
-// Replaces the file atomically, as WriteFile does. Messages start with the path.
-absl::Status WriteTensorFile(const std::string& path, absl::Span<const NamedTensor> tensors);
 
 }  // namespace tensorreduce
 

@@ -76,7 +76,7 @@ absl::Status Add(const Command& command, Session& session) {
   for (const Input& input : inputs) {
     v1::ContributeRequest::Part& part = *request.add_parts();
     part.set_key(input.name);
-    TR_ASSIGN_OR_RETURN(*part.mutable_input(), input.load());
+    TR_ASSIGN_OR_RETURN(*part.mutable_input(), input.Load());
     if (command.placement) *part.mutable_placement() = *command.placement;
   }
 

@@ -46,14 +46,14 @@ Input MakeInput(const Command& command) {
   const absl::Cord shared(std::move(block));
   absl::Cord data;
   while (data.size() < bytes) data.Append(shared.Subcord(0, bytes - data.size()));
-  return {"", view, [tensor = ToProto(Tensor{view, data})] { return tensor; }};
+  return {"", view, [tensor = ToProto(Tensor{view, data})](const View&) { return tensor; }};
 }
 
 absl::Status Bench(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const Input input,
                       MakesItsInput(command) ? MakeInput(command) : OpenOneInput(command, session));
   v1::ReduceRequest request;
-  TR_ASSIGN_OR_RETURN(*request.mutable_input(), input.load());
+  TR_ASSIGN_OR_RETURN(*request.mutable_input(), input.Load());
   *request.mutable_reduction() = command.reduction;
   if (command.reduction.op() == v1::OP_UNSPECIFIED) request.mutable_reduction()->set_op(v1::OP_SUM);
 

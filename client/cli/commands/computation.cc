@@ -4,9 +4,10 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
 #include "client/cli/inputs.h"
-#include "client/cli/rendering/explain.h"
 #include "client/cli/rendering/output.h"
 #include "client/cli/rendering/spool.h"
 #include "client/cli/rendering/text.h"
@@ -64,6 +65,35 @@ class Results final : private OutputSink {
   std::optional<NpyWriter> npy_;
 };
 
+// What --explain and --verbose say about a call. `elapsed` is the whole call's.
+void Explain(const Command& command, const Input& input, const v1::Execution& execution,
+             absl::Duration elapsed, Session& session) {
+  const std::string times = absl::StrFormat(
+      "queue %.3f ms, transfer %.3f ms, compute %.3f ms", execution.queue_seconds() * 1e3,
+      execution.transfer_seconds() * 1e3, execution.compute_seconds() * 1e3);
+  if (command.verbose) {
+    session.Note(
+        absl::StrCat("backend ", execution.backend(), "; plan ", execution.plan(), "; ", times));
+  }
+  if (!command.explain) return;
+
+  const View& view = *input.view;
+  const int64_t bytes = SpanBytes(view);
+  const double seconds = absl::ToDoubleSeconds(elapsed);
+  const bool embedded = command.server.empty();
+  const char* path = command.files.empty() ? "on the server" : embedded ? "read" : "sent";
+  session.Note(absl::StrFormat("input    %s: %s %s, strides %s, %s %s",
+                               input.name.empty() ? SourceName(command) : input.name,
+                               Name(view.dtype()), ShapeToString(view.shape()),
+                               ShapeToString(view.strides()), FormatBytes(bytes), path));
+  session.Note(absl::StrCat("backend  ", execution.backend(),
+                            embedded ? " in this process" : " at ", command.server));
+  session.Note(absl::StrCat("plan     ", execution.plan()));
+  session.Note(absl::StrCat("server   ", times));
+  session.Note(
+      absl::StrFormat("call     %.3f ms, %.3g GB/s", seconds * 1e3, bytes / seconds / 1e9));
+}
+
 }  // namespace
 
 absl::Status ComputeEach(
@@ -86,7 +116,7 @@ absl::Status ComputeEach(
   v1::State state;
   for (const Input& input : inputs) {
     after -= SpanBytes(*input.view);
-    TR_ASSIGN_OR_RETURN(const v1::Tensor tensor, input.load());
+    TR_ASSIGN_OR_RETURN(const v1::Tensor tensor, input.Load());
     const absl::Time start = absl::Now();
     const absl::StatusOr<Reply> reply =
         call(client, tensor, session.Watched(results.Next(input.name), before, after));

@@ -1,21 +1,161 @@
 // reducectl stats
 
+#include <algorithm>
+#include <cmath>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/commands/statistics.h"
+#include "absl/types/span.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/inputs.h"
 #include "client/cli/rendering/output.h"
 #include "client/cli/rendering/table.h"
 #include "client/cli/rendering/text.h"
+#include "proto/convert.h"
+#include "proto/error_reason.h"
+#include "tensor/io/bytes/file_watch.h"
+#include "tensor/scalar.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
 namespace {
+
+// Tensors share a call up to this size. Those that had to be unpacked are in memory meanwhile.
+constexpr int64_t kBatchBytes = int64_t{256} << 20;
+constexpr size_t kBatchTensors = 1024;
+
+// Integers are exact, and bools are 0 and 1. An empty tensor has no min, max, mean or std.
+struct Statistics {
+  std::optional<Scalar> min, max, mean, deviation;
+  Scalar absmax = Scalar::Integer(0);
+  Scalar norm = Scalar::Float(0);
+  int64_t zeros = 0;
+  int64_t nans = 0;
+  int64_t infinities = 0;
+};
+
+std::vector<v1::Op> OpsFor(const View& view) {
+  if (view.size() == 0) return {};
+  std::vector<v1::Op> ops = {v1::OP_MIN, v1::OP_MAX,    v1::OP_MEAN,
+                             v1::OP_STD, v1::OP_L2NORM, v1::OP_COUNT_NONZERO};
+  if (IsFloat(view.dtype())) ops.insert(ops.end(), {v1::OP_COUNT_NAN, v1::OP_COUNT_INF});
+  return ops;
+}
+
+v1::Reduction ReductionFor(v1::Op op, const v1::Reduction& how) {
+  v1::Reduction reduction;
+  reduction.set_op(op);
+  // A NaN is never a zero.
+  reduction.set_skip_nan(how.skip_nan() && op != v1::OP_COUNT_NONZERO);
+  if (op == v1::OP_STD) reduction.set_correction(how.correction());
+  if (op == v1::OP_MEAN || op == v1::OP_STD || op == v1::OP_L2NORM) {
+    reduction.set_out_dtype(v1::DATA_TYPE_FLOAT64);
+  }
+  return reduction;
+}
+
+absl::StatusOr<Scalar> ValueOf(const v1::BatchReduceResponse::Result& result) {
+  TR_RETURN_IF_ERROR(FromProto(result.error()));
+  TR_ASSIGN_OR_RETURN(const Tensor output,
+                      FromProto(result.response().output(), "the reply's output"));
+  if (output.view.rank() != 0 || output.view.offset() != 0)
+    return absl::InternalError("the reply's output is not a scalar");
+  return Scalar::Load(output.view.dtype(), std::string(output.data).data());
+}
+
+Scalar GreaterMagnitude(const Scalar& min, const Scalar& max) {
+  if (!min.is_float()) return Scalar::Integer(std::max(-min.integer(), max.integer()));
+  return Scalar::Float(std::fmax(std::fabs(min.ToDouble()), std::fabs(max.ToDouble())));
+}
+
+// `task` is the position of the tensor's first result.
+absl::StatusOr<Statistics> Collect(const View& view, const v1::BatchReduceResponse& response,
+                                   int task) {
+  Statistics statistics;
+  for (const v1::Op op : OpsFor(view)) {
+    TR_ASSIGN_OR_RETURN(const Scalar x, ValueOf(response.results(task++)));
+    const auto count = static_cast<int64_t>(x.is_float() ? 0 : x.integer());
+    if (op == v1::OP_MIN) statistics.min = x;
+    if (op == v1::OP_MAX) statistics.max = x;
+    if (op == v1::OP_MEAN) statistics.mean = x;
+    if (op == v1::OP_STD) statistics.deviation = x;
+    if (op == v1::OP_L2NORM) statistics.norm = x;
+    if (op == v1::OP_COUNT_NONZERO) statistics.zeros = view.size() - count;
+    if (op == v1::OP_COUNT_NAN) statistics.nans = count;
+    if (op == v1::OP_COUNT_INF) statistics.infinities = count;
+  }
+  if (statistics.min) statistics.absmax = GreaterMagnitude(*statistics.min, *statistics.max);
+  return statistics;
+}
+
+// Returns the position of the input's first task.
+absl::StatusOr<int> AddTasks(const Input& input, const v1::Reduction& how,
+                             v1::BatchReduceRequest& batch) {
+  TR_ASSIGN_OR_RETURN(v1::Tensor tensor, input.Load());
+  const int first = batch.tasks_size();
+  for (const v1::Op op : OpsFor(*input.view)) {
+    v1::BatchReduceRequest::Task& task = *batch.add_tasks();
+    task.set_input(batch.inputs_size());
+    *task.mutable_request()->mutable_reduction() = ReductionFor(op, how);
+  }
+  if (batch.tasks_size() > first) *batch.add_inputs() = std::move(tensor);
+  return first;
+}
+
+int64_t BytesOf(const Input& input) { return input.view.ok() ? SpanBytes(*input.view) : 0; }
+
+// One for each input. A tensor that can't be read has an error that names it, and stops no other,
+// but a file that changes stops all. Takes skip_nan and correction from `how`.
+absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vector<Input>& inputs,
+                                                                const v1::Reduction& how,
+                                                                Session& session) {
+  TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
+  int64_t total = 0;
+  for (const Input& input : inputs) total += BytesOf(input);
+
+  std::vector<absl::StatusOr<Statistics>> all;
+  int calls = 0;
+  for (int64_t done = 0; all.size() < inputs.size(); ++calls) {
+    v1::BatchReduceRequest batch;
+    std::vector<absl::StatusOr<int>> first_tasks;
+    int64_t bytes = 0;
+    for (size_t i = all.size(); i < inputs.size() && first_tasks.size() < kBatchTensors; ++i) {
+      if (bytes > 0 && bytes + BytesOf(inputs[i]) > kBatchBytes) break;
+      bytes += BytesOf(inputs[i]);
+      first_tasks.push_back(AddTasks(inputs[i], how, batch));
+    }
+    v1::BatchReduceResponse response;
+    if (!batch.tasks().empty()) {
+      TR_ASSIGN_OR_RETURN(
+          response,
+          client.BatchReduce(batch, session.Watched(nullptr, done, total - done - bytes)));
+    }
+    if (response.results_size() != batch.tasks_size())
+      return absl::InternalError("the reply lacks results");
+    done += bytes;
+
+    for (const absl::StatusOr<int>& first : first_tasks) {
+      const Input& input = inputs[all.size()];
+      if (!first.ok()) {
+        all.emplace_back(first.status());
+        continue;
+      }
+      const absl::StatusOr<Statistics> statistics = Collect(*input.view, response, *first);
+      all.push_back(statistics.ok() ? statistics : About(input.name, statistics.status()));
+    }
+    // The rows before a change would be of one version of the file, and those after of another.
+    for (const absl::StatusOr<Statistics>& one : absl::MakeSpan(all).last(first_tasks.size())) {
+      if (absl::IsAborted(one.status())) return one.status();
+    }
+  }
+  if (calls > 1) TR_RETURN_IF_ERROR(CheckAllWatches());
+  return all;
+}
 
 absl::Status CheckOutputFormat(const Command& command) {
   const std::string_view format = OutputFormatOf(command);

@@ -17,7 +17,7 @@ namespace {
 
 // A view that skips most of its buffer would hold all of that against the server's quota.
 absl::StatusOr<v1::Tensor> LoadCompactly(const Input& input) {
-  TR_ASSIGN_OR_RETURN(v1::Tensor message, input.load());
+  TR_ASSIGN_OR_RETURN(v1::Tensor message, input.Load());
   const View& view = *input.view;
   if (!message.has_data() || view.size() > (view.span_end() - view.span_begin()) / 2)
     return message;

@@ -20,6 +20,7 @@
 #include "client/cli/options/security.h"
 #include "kernels/ops/op.h"
 #include "proto/version.h"
+#include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -51,8 +52,7 @@ bool IsGroup(const std::string& word) { return !NextWords(word + " ").empty(); }
 absl::Status ReadOperation(Words& words, Command& command) {
   const std::string prefix = IsGroup(words.front()) ? Take(words) + " " : "";
   const std::string choices = absl::StrJoin(NextWords(prefix), ", ");
-  if (words.empty())
-    return absl::InvalidArgumentError(absl::StrCat(prefix, "needs one of ", choices));
+  if (words.empty()) return Invalid(prefix, "needs one of ", choices);
   const std::string word = Take(words);
   command.operation = prefix + word;
   for (const Subcommand& subcommand : Subcommands()) {
@@ -62,8 +62,7 @@ absl::Status ReadOperation(Words& words, Command& command) {
     command.subcommand = &subcommand;
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(
-      absl::StrFormat("%s\"%s\" is not one of %s", prefix, word, choices));
+  return Invalid(absl::StrFormat("%s\"%s\" is not one of %s", prefix, word, choices));
 }
 
 absl::Status ReadOperands(Words words, Command& command) {
@@ -73,15 +72,15 @@ absl::Status ReadOperands(Words words, Command& command) {
     const bool is_name = absl::StrContains(operand, "NAME");
     if (!is_name && remote_input) {
       if (words.empty()) continue;
-      return absl::InvalidArgumentError(
-          absl::StrFormat("%s takes the place of a file, but \"%s\" was given too",
-                          command.stored.empty() ? "--server-file" : "--stored", words.front()));
+      return Invalid(absl::StrFormat("%s takes the place of a file, but \"%s\" was given too",
+                                     command.stored.empty() ? "--server-file" : "--stored",
+                                     words.front()));
     }
     if (words.empty()) {
       if (operand.starts_with('[')) continue;
-      return absl::InvalidArgumentError(absl::StrFormat("%s is required, as in `reducectl %s`",
-                                                        absl::StripSuffix(operand, "..."),
-                                                        command.subcommand->examples.front()));
+      return Invalid(absl::StrFormat("%s is required, as in `reducectl %s`",
+                                     absl::StripSuffix(operand, "..."),
+                                     command.subcommand->examples.front()));
     }
     do {
       (is_name ? command.names : command.files).push_back(Take(words));
@@ -89,10 +88,9 @@ absl::Status ReadOperands(Words words, Command& command) {
   }
   if (words.empty()) return absl::OkStatus();
   const bool shard = !command.files.empty() && words.front().ends_with(".safetensors");
-  return absl::InvalidArgumentError(
-      absl::StrFormat("%s takes %s, so \"%s\" is one too many%s", command.operation,
-                      operands.empty() ? "only options" : operands, words.front(),
-                      shard ? "; for shards, give their folder" : ""));
+  return Invalid(absl::StrFormat("%s takes %s, so \"%s\" is one too many%s", command.operation,
+                                 operands.empty() ? "only options" : operands, words.front(),
+                                 shard ? "; for shards, give their folder" : ""));
 }
 
 absl::Status ReadOption(const GivenOption& given, Command& command) {
@@ -101,10 +99,10 @@ absl::Status ReadOption(const GivenOption& given, Command& command) {
       if (option.syntax.name != given.name) continue;
       // Most likely a shell variable that was never set.
       const bool empty = given.value.empty() && !option.syntax.value.empty();
-      const absl::Status status = empty ? absl::InvalidArgumentError("its value is empty")
-                                        : option.read(given.value, command);
+      const absl::Status status =
+          empty ? Invalid("its value is empty") : option.read(given.value, command);
       if (!status.ok()) {
-        return absl::InvalidArgumentError(absl::StrCat(given.name, ": ", status.message()));
+        return Invalid(given.name, ": ", status.message());
       }
     }
   }
@@ -155,19 +153,15 @@ absl::StatusOr<std::variant<Command, Help>> ParseArguments(std::vector<std::stri
   if (help_word) words.pop_front();
   if (help_word || line.help) return HelpFor(words);
   if (words.empty()) {
-    return absl::InvalidArgumentError("expected OP FILE, as in `reducectl sum x.npy`; see --help");
+    return Invalid("expected OP FILE, as in `reducectl sum x.npy`; see --help");
   }
 
   Command command;
   TR_RETURN_IF_ERROR(ReadOperation(words, command));
   TR_RETURN_IF_ERROR(AddSecurityVariables(line));
-  std::vector<std::string_view> given;
-  for (const GivenOption& option : line.options) {
-    TR_RETURN_IF_ERROR(ReadOption(option, command));
-    given.push_back(option.name);
-  }
+  for (const GivenOption& option : line.options) TR_RETURN_IF_ERROR(ReadOption(option, command));
   TR_RETURN_IF_ERROR(ReadOperands(std::move(words), command));
-  TR_RETURN_IF_ERROR(CheckOptions(command, given));
+  TR_RETURN_IF_ERROR(CheckOptions(command, line));
   if (command.subcommand->check != nullptr) TR_RETURN_IF_ERROR(command.subcommand->check(command));
   MarkReducedDims(command);
   return command;

@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/options/names.h"
 #include "client/cli/options/security.h"
+#include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::cli {
@@ -53,63 +53,46 @@ std::vector<std::string_view> Words(std::string_view text) {
   return absl::StrSplit(text, ' ', absl::SkipEmpty());
 }
 
-template <typename... Pieces>
-absl::Status Wrong(const Pieces&... pieces) {
-  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+absl::Status CheckSubcommand(const Command& command, const CommandLine& line) {
+  for (const auto& [option, value] : line.options) {
+    if (Takes(*command.subcommand, option)) continue;
+    return Invalid(option, " does not apply to ", command.operation);
+  }
+  for (const std::string_view option : Words(command.subcommand->required)) {
+    if (line.Has(option)) continue;
+    return Invalid(command.operation, " needs ", option, ", as in `reducectl ",
+                   command.subcommand->examples.front(), "`");
+  }
+  return absl::OkStatus();
 }
 
-class Checker {
- public:
-  Checker(const Command& command, const std::vector<std::string_view>& given)
-      : command_(command), given_(given) {}
-
-  absl::Status CheckSubcommand() const {
-    for (const std::string_view option : given_) {
-      if (Takes(*command_.subcommand, option)) continue;
-      return Wrong(option, " does not apply to ", command_.operation);
+absl::Status CheckPairs(const CommandLine& line, absl::Span<const Rule> rules, bool together) {
+  for (const auto& [option, others] : rules) {
+    for (const std::string_view other : Words(others)) {
+      if (!line.Has(option) || line.Has(other) == together) continue;
+      return Invalid(option, together ? " requires " : " excludes ", other);
     }
-    for (const std::string_view option : Words(command_.subcommand->required)) {
-      if (Has(option)) continue;
-      return Wrong(command_.operation, " needs ", option, ", as in `reducectl ",
-                   command_.subcommand->examples.front(), "`");
-    }
-    return absl::OkStatus();
   }
+  return absl::OkStatus();
+}
 
-  absl::Status CheckPairs(absl::Span<const Rule> rules, bool together) const {
-    for (const auto& [option, others] : rules) {
-      for (const std::string_view other : Words(others)) {
-        if (!Has(option) || Has(other) == together) continue;
-        return Wrong(option, together ? " requires " : " excludes ", other);
+absl::Status CheckOp(const Command& command, const CommandLine& line) {
+  if (command.reduction.op() == v1::OP_UNSPECIFIED) {
+    // Here the options are part of the reduction that --op starts.
+    if (!Takes(*command.subcommand, "--op")) return absl::OkStatus();
+    for (const std::string_view option : Words(kFinishingOptions)) {
+      if (line.Has(option)) {
+        return Invalid(command.operation, " needs --op with ", option, ", as in --op std");
       }
     }
-    return absl::OkStatus();
   }
-
-  absl::Status CheckOp() const {
-    if (command_.reduction.op() == v1::OP_UNSPECIFIED) {
-      // Here the options are part of the reduction that --op starts.
-      if (!Takes(*command_.subcommand, "--op")) return absl::OkStatus();
-      for (const std::string_view option : Words(kFinishingOptions)) {
-        if (Has(option)) {
-          return Wrong(command_.operation, " needs --op with ", option, ", as in --op std");
-        }
-      }
-    }
-    for (const auto& [option, ops] : kOnlyFor) {
-      if (!Has(option)) continue;
-      if (absl::c_linear_search(Words(ops), NameOf(OpNames(), command_.reduction.op()))) continue;
-      return Wrong(option, " applies only to ", absl::StrReplaceAll(ops, {{" ", ", "}}));
-    }
-    return absl::OkStatus();
+  for (const auto& [option, ops] : kOnlyFor) {
+    if (!line.Has(option)) continue;
+    if (absl::c_linear_search(Words(ops), NameOf(OpNames(), command.reduction.op()))) continue;
+    return Invalid(option, " applies only to ", absl::StrReplaceAll(ops, {{" ", ", "}}));
   }
-
- private:
-  bool Has(std::string_view option) const { return absl::c_linear_search(given_, option); }
-
-  const Command& command_;
-  const std::vector<std::string_view>& given_;
-};
+  return absl::OkStatus();
+}
 
 bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b) {
   return a.lexically_normal() == b.lexically_normal();
@@ -117,21 +100,20 @@ bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b) {
 
 }  // namespace
 
-absl::Status CheckOptions(const Command& command, const std::vector<std::string_view>& given) {
-  const Checker checker(command, given);
-  TR_RETURN_IF_ERROR(checker.CheckSubcommand());
-  TR_RETURN_IF_ERROR(checker.CheckPairs(kRequires, /*together=*/true));
-  for (const std::string_view option : given) {
+absl::Status CheckOptions(const Command& command, const CommandLine& line) {
+  TR_RETURN_IF_ERROR(CheckSubcommand(command, line));
+  TR_RETURN_IF_ERROR(CheckPairs(line, kRequires, /*together=*/true));
+  for (const auto& [option, value] : line.options) {
     if (IsSecurityOption(option) && command.server.empty())
-      return Wrong(option, " requires --server");
+      return Invalid(option, " requires --server");
   }
-  TR_RETURN_IF_ERROR(checker.CheckPairs(kExcludes, /*together=*/false));
-  TR_RETURN_IF_ERROR(checker.CheckOp());
+  TR_RETURN_IF_ERROR(CheckPairs(line, kExcludes, /*together=*/false));
+  TR_RETURN_IF_ERROR(CheckOp(command, line));
   if (!command.output.empty() && SamePath(command.output, command.save_state)) {
-    return Wrong("--output and --save-state name the same file");
+    return Invalid("--output and --save-state name the same file");
   }
   if (command.output == "-" && (command.json || command.csv)) {
-    return Wrong("--output - excludes --json and --csv");
+    return Invalid("--output - excludes --json and --csv");
   }
   return absl::OkStatus();
 }

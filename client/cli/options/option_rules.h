@@ -4,16 +4,14 @@
 #ifndef TENSORREDUCE_CLIENT_CLI_OPTIONS_OPTION_RULES_H_
 #define TENSORREDUCE_CLIENT_CLI_OPTIONS_OPTION_RULES_H_
 
-#include <string_view>
-#include <vector>
-
 #include "absl/status/status.h"
 #include "client/cli/command.h"
+#include "client/cli/options/command_line.h"
 
 namespace tensorreduce::cli {
 
-// `given` holds the long name of each option that was.
-absl::Status CheckOptions(const Command& command, const std::vector<std::string_view>& given);
+// `command` is what was read from `line`.
+absl::Status CheckOptions(const Command& command, const CommandLine& line);
 
 }  // namespace tensorreduce::cli
 

@@ -1,15 +1,20 @@
 #include "client/cli/options/options.h"
 
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <type_traits>
 #include <utility>
 
+#include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "client/cli/command.h"
 #include "client/cli/options/names.h"
-#include "client/cli/options/option_values.h"
 #include "client/cli/options/security.h"
+#include "tensor/io/errors.h"
 #include "tensor/io/read.h"
 #include "tensor/io/write.h"
 #include "tensor/status_macros.h"
@@ -21,6 +26,99 @@ using Reader = Option::Reader;
 using v1::Reduction;
 
 constexpr int64_t kAnyCount = std::numeric_limits<int64_t>::max();
+
+// The parsers of values. An error says what the text should have been.
+template <typename... Words>
+absl::Status IsNot(std::string_view text, const Words&... wanted) {
+  return Invalid("\"", text, "\" is not ", wanted...);
+}
+
+absl::StatusOr<double> ParseFinite(std::string_view text) {
+  double x = 0;
+  if (absl::SimpleAtod(text, &x) && std::isfinite(x)) return x;
+  return IsNot(text, "a finite number");
+}
+
+absl::StatusOr<double> ParsePositive(std::string_view text) {
+  if (const double x = ParseFinite(text).value_or(0); x > 0) return x;
+  return IsNot(text, "a finite, positive number");
+}
+
+absl::StatusOr<int64_t> ParseInteger(std::string_view text, int64_t least, int64_t greatest) {
+  int64_t x = 0;
+  if (absl::SimpleAtoi(text, &x) && x >= least && x <= greatest) return x;
+  return IsNot(text, "an integer from ", least, " to ", greatest);
+}
+
+// Separated by commas. Each must fit in `bits`, which is 32 or 64.
+absl::StatusOr<std::vector<int64_t>> ParseIntegers(std::string_view text, int bits) {
+  std::vector<int64_t> integers;
+  for (const std::string_view word : absl::StrSplit(text, ',')) {
+    int64_t& x = integers.emplace_back();
+    if (!absl::SimpleAtoi(word, &x) || (bits == 32 && !std::in_range<int32_t>(x))) {
+      return IsNot(text, "a list of ", bits, "-bit integers, such as 0,2");
+    }
+  }
+  return integers;
+}
+
+// 0 or more, with an optional KiB, MiB, GiB or TiB.
+absl::StatusOr<int64_t> ParseBytes(std::string_view text) {
+  std::string_view digits = text;
+  int shift = 0;
+  for (const auto& [unit, bits] : {std::pair{"KiB", 10}, {"MiB", 20}, {"GiB", 30}, {"TiB", 40}}) {
+    if (shift == 0 && absl::ConsumeSuffix(&digits, unit)) shift = bits;
+  }
+  const absl::StatusOr<int64_t> count =
+      ParseInteger(digits, 0, std::numeric_limits<int64_t>::max() >> shift);
+  if (count.ok()) return *count << shift;
+  return IsNot(text, "a number of bytes, such as 128 or 16GiB");
+}
+
+// Positive: seconds, or such as "250ms", "10m", "1h30m" or "7d".
+absl::StatusOr<absl::Duration> ParseTime(std::string_view text) {
+  std::string_view number = text;
+  const absl::Duration unit =
+      absl::ConsumeSuffix(&number, "d") ? absl::Hours(24) : absl::Seconds(1);
+  if (const absl::StatusOr<double> count = ParsePositive(number); count.ok()) return *count * unit;
+  absl::Duration time;
+  if (absl::ParseDuration(text, &time) && time > absl::ZeroDuration() &&
+      time != absl::InfiniteDuration()) {
+    return time;
+  }
+  return IsNot(text, "a finite, positive time, such as 30 (seconds), 250ms, 10m, 2h or 7d");
+}
+
+// One character, "tab" or "space".
+absl::StatusOr<char> ParseDelimiter(std::string_view text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text == "space") return ' ';
+  if (text.size() == 1) return text.front();
+  return IsNot(text, "one character, tab or space");
+}
+
+absl::StatusOr<bool> True(std::string_view) { return true; }
+absl::StatusOr<std::string> Text(const std::string& text) { return text; }
+absl::StatusOr<Extents> Sizes(std::string_view text) {
+  TR_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, ParseIntegers(text, 64));
+  return Extents(sizes.begin(), sizes.end());
+}
+auto Integer(int64_t least, int64_t greatest) {
+  return [=](std::string_view text) { return ParseInteger(text, least, greatest); };
+}
+auto OneOf(const std::vector<std::string_view>& choices) {
+  return [=](std::string_view text) -> absl::StatusOr<std::string> {
+    if (absl::c_linear_search(choices, text)) return std::string(text);
+    return IsNot(text, "one of ", absl::StrJoin(choices, ", "));
+  };
+}
+template <typename Enum>
+auto Named(const Names& names) {
+  return [=](std::string_view text) -> absl::StatusOr<Enum> {
+    TR_ASSIGN_OR_RETURN(const int number, FindName(names, text));
+    return static_cast<Enum>(number);
+  };
+}
 
 // Gives what `parse` makes of the text to `store`: a field of Command, a setter of its reduction,
 // or a function of the command and the value.
@@ -38,26 +136,6 @@ Reader Read(Parse parse, Store store) {
         }
         return absl::OkStatus();
       };
-}
-
-absl::StatusOr<bool> True(std::string_view) { return true; }
-absl::StatusOr<std::string> Text(const std::string& text) { return text; }
-absl::StatusOr<Extents> Sizes(std::string_view text) {
-  TR_ASSIGN_OR_RETURN(const std::vector<int64_t> sizes, ParseIntegers(text, 64));
-  return Extents(sizes.begin(), sizes.end());
-}
-auto Integer(int64_t least, int64_t greatest) {
-  return [=](std::string_view text) { return ParseInteger(text, least, greatest); };
-}
-auto OneOf(const std::vector<std::string_view>& choices) {
-  return [=](std::string_view text) { return ParseChoice(text, choices); };
-}
-template <typename Enum>
-auto Named(const Names& names) {
-  return [=](std::string_view text) -> absl::StatusOr<Enum> {
-    TR_ASSIGN_OR_RETURN(const int number, FindName(names, text));
-    return static_cast<Enum>(number);
-  };
 }
 
 absl::Status ReadDims(const std::string& text, Command& command) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -10,12 +11,12 @@
 #include "absl/strings/str_cat.h"
 #include "tensor/io/csv/cell.h"
 #include "tensor/io/csv/columns.h"
-#include "tensor/io/csv/encoding.h"
 #include "tensor/io/csv/layout.h"
 #include "tensor/io/elements.h"
 #include "tensor/io/errors.h"
 #include "tensor/io/file_format.h"
 #include "tensor/status_macros.h"
+#include "wx/convauto.h"
 
 namespace tensorreduce {
 namespace {
@@ -48,6 +49,19 @@ absl::Status StoreCell(std::string_view text, char decimal, absl::Span<const dou
     return Invalid("doesn't fit --dtype ", Name(dtype), value.is_nan() ? ", which has no NaN" : "");
   }
   return absl::OkStatus();
+}
+
+// Gives UTF-8. Reads what a byte-order mark says, or else UTF-8, or else Windows-1252. It converts
+// all or nothing, by way of one wchar_t for each character.
+absl::StatusOr<std::string> DecodeText(std::string_view bytes) {
+  // wxWidgets fills its caches with no lock, and would print an assertion for a bad code point.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  wxDisableAsserts();
+  const wxCharBuffer text = wxConvUTF8.cWC2MB(
+      wxConvAuto(wxFONTENCODING_CP1252).cMB2WC(bytes.data(), bytes.size(), nullptr));
+  if (text.length() > 0) return std::string(text.data(), text.length());
+  return Invalid("has no text, or is damaged or in an unknown encoding; save it as UTF-8");
 }
 
 absl::Status CheckNoZeroBytes(std::string_view text) {

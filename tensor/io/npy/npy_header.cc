@@ -1,5 +1,6 @@
 #include "tensor/io/npy/npy_header.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <set>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tensor/io/bytes/file_watch.h"
+#include "tensor/io/bytes/mapping.h"
 #include "tensor/io/errors.h"
 #include "tensor/status_macros.h"
 
@@ -47,8 +50,12 @@ std::string_view DescribeUnsupported(std::string_view code) {
 }
 
 absl::Status Unsupported(std::string_view what) {
-  return absl::InvalidArgumentError(absl::StrCat(
-      "holds ", what, "; only bool, integers, float16, float32 and float64 can be read"));
+  return Invalid("holds ", what, "; only bool, integers, float16, float32 and float64 can be read");
+}
+
+template <typename... Parts>
+absl::Status Damaged(const Parts&... parts) {
+  return Invalid("damaged .npy header: ", parts...);
 }
 
 // What NumPy saves for the types of ml_dtypes that tensors have. Many others are "V1" too.
@@ -66,14 +73,14 @@ class DictParser {
     std::set<std::string_view> keys;
     while (!Take("}")) {
       TR_ASSIGN_OR_RETURN(const std::string_view key, ReadString());
-      if (!keys.insert(key).second) return Damaged(absl::StrCat(key, " is given twice"));
+      if (!keys.insert(key).second) return Damaged(key, " is given twice");
       if (!Take(":")) return Expected(":");
       TR_RETURN_IF_ERROR(ReadValue(key));
       if (!Take(",") && !Sees("}")) return Expected(", or }");
     }
     if (!absl::StripAsciiWhitespace(rest_).empty()) return Expected("only padding after }");
     for (const std::string_view key : {"descr", "fortran_order", "shape"}) {
-      if (!keys.contains(key)) return Damaged(absl::StrCat(key, " is missing"));
+      if (!keys.contains(key)) return Damaged(key, " is missing");
     }
     return header_;
   }
@@ -82,11 +89,8 @@ class DictParser {
   static std::string Excerpt(std::string_view text) {
     return absl::StrCat("\"", absl::CHexEscape(text.substr(0, 24)), "\"");
   }
-  static absl::Status Damaged(std::string_view what) {
-    return absl::InvalidArgumentError(absl::StrCat("damaged .npy header: ", what));
-  }
   absl::Status Expected(std::string_view what) const {
-    return Damaged(absl::StrCat("expected ", what, " at ", Excerpt(rest_)));
+    return Damaged("expected ", what, " at ", Excerpt(rest_));
   }
 
   bool Sees(std::string_view token) {
@@ -111,7 +115,7 @@ class DictParser {
   absl::Status ReadValue(std::string_view key) {
     if (key == "descr") return ReadDescr();
     if (key == "shape") return ReadShape();
-    if (key != "fortran_order") return Damaged(absl::StrCat("unknown key ", Excerpt(key)));
+    if (key != "fortran_order") return Damaged("unknown key ", Excerpt(key));
     header_.fortran_order = Take("True");
     return header_.fortran_order || Take("False") ? absl::OkStatus() : Expected("True or False");
   }
@@ -172,8 +176,28 @@ size_t DictOffset(const absl::Cord& file) {
 }
 
 absl::Status Truncated(const absl::Cord& file) {
-  return absl::InvalidArgumentError(
-      absl::StrFormat("truncated: it ends after %d bytes, inside the .npy header", file.size()));
+  return Invalid("truncated: it ends after ", file.size(), " bytes, inside the .npy header");
+}
+
+absl::Status CheckDataSize(const NpyHeader& header, int64_t actual) {
+  const std::string array =
+      absl::StrCat("shape ", ShapeToString(header.shape), " of ", Name(header.dtype));
+  const std::optional<int64_t> count = ElementCount(header.shape);
+  int64_t needed = 0;
+  if (!count || __builtin_mul_overflow(*count, SizeOf(header.dtype), &needed)) {
+    return Damaged(array, " has 2^63 bytes or more");
+  }
+  if (actual == needed) return absl::OkStatus();
+  // NumPy ignores extra bytes, but a reduction of part of the data would pass for the whole.
+  return Invalid(absl::StrFormat("%s: %s needs %d bytes of data, but the file has %d",
+                                 actual < needed ? "truncated" : "damaged, or more than one array",
+                                 array, needed, actual));
+}
+
+Extents ColumnMajorStrides(const Extents& shape) {
+  Extents strides = RowMajorStrides(Extents(shape.rbegin(), shape.rend()));
+  std::ranges::reverse(strides);
+  return strides;
 }
 
 }  // namespace
@@ -188,15 +212,14 @@ absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file) {
     if (file.empty()) cause = "it is empty";
     if (file.StartsWith("PK")) cause = "it is a zip archive, such as .npz";
     if (file.StartsWith("\x80")) cause = "it looks like a pickle";
-    return absl::InvalidArgumentError(absl::StrCat("not a .npy file: ", cause));
+    return Invalid("not a .npy file: ", cause);
   }
   if (file.size() < kLengthOffset) return Truncated(file);
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(file[at]); };
   const int major = byte(kNpyMagic.size());
   const int minor = byte(kNpyMagic.size() + 1);
   if (major < 1 || major > 3 || minor != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("is .npy version %d.%d; only 1.0, 2.0 and 3.0 can be read", major, minor));
+    return Invalid("is .npy version ", major, ".", minor, "; only 1.0, 2.0 and 3.0 can be read");
   }
 
   const size_t dict_offset = DictOffset(file);
@@ -204,8 +227,7 @@ absl::StatusOr<int64_t> NpyHeaderSize(const absl::Cord& file) {
   size_t length = 0;
   for (size_t at = dict_offset; at-- > kLengthOffset;) length = length << 8 | byte(at);
   if (length > kMaxNpyHeaderBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("its header has %d bytes; the limit is %d", length, kMaxNpyHeaderBytes));
+    return Invalid("its header has ", length, " bytes; the limit is ", kMaxNpyHeaderBytes);
   }
   return dict_offset + length;
 }
@@ -217,6 +239,29 @@ absl::StatusOr<NpyHeader> ParseNpyHeader(const absl::Cord& file, std::optional<D
   TR_ASSIGN_OR_RETURN(NpyHeader header, DictParser(dict, untyped).Parse());
   header.data_offset = size;
   return header;
+}
+
+absl::StatusOr<View> NpyView(const NpyHeader& header, int64_t file_size) {
+  if (header.shape.size() > kMaxRank) {
+    return Invalid("its shape has ", header.shape.size(), " dimensions; the most is ", kMaxRank);
+  }
+  const int64_t bytes = file_size - static_cast<int64_t>(header.data_offset);
+  TR_RETURN_IF_ERROR(CheckDataSize(header, bytes));
+  const Extents strides = header.fortran_order ? ColumnMajorStrides(header.shape) : Extents();
+  return View::Create(header.dtype, header.shape, strides, 0, bytes);
+}
+
+absl::StatusOr<absl::Cord> NpyElements(const NpyHeader& header, const absl::Cord& file,
+                                       int64_t max_copied_bytes) {
+  absl::Cord data = Transient(file.Subcord(header.data_offset, file.size()));
+  if (!header.big_endian) return data;
+  TR_RETURN_IF_ERROR(CheckUnpackedSize("the big-endian tensor", data.size(), max_copied_bytes));
+  const int width = SizeOf(header.dtype);
+  TR_ASSIGN_OR_RETURN(std::string bytes, ReadUnchanged(data, [&]() -> absl::StatusOr<std::string> {
+                        return std::string(data);
+                      }));
+  for (auto at = bytes.begin(); at != bytes.end(); at += width) std::reverse(at, at + width);
+  return absl::Cord(std::move(bytes));
 }
 
 std::string MakeNpyHeader(DType dtype, absl::Span<const int64_t> shape) {

@@ -1,4 +1,4 @@
-#include "tensor/io/safetensors/checkpoint_format.h"
+// Reads a checkpoint from local files, by its index or its folder.
 
 #include <filesystem>
 #include <system_error>
