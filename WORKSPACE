@@ -1,7 +1,7 @@
 workspace(name = "tensorreduce")
 
 load("//tools/build:environment.bzl", "conda_environment")
-load("//tools/build:extras.bzl", "conda_programs", "debian_packages", "extension_headers", "python_with_wheels")
+load("//tools/build:extras.bzl", "conda_prefix", "conda_programs", "debian_packages", "extension_headers", "python_with_wheels")
 
 # The compilers and libraries that tools/bazel installs.
 conda_environment(name = "env")
@@ -12,6 +12,11 @@ extension_headers(
     name = "extension_headers",
     packages = "//client/python/native:packages.txt",
     wheels = "//client/python/native:pip_packages.txt",
+)
+
+conda_prefix(
+    name = "cccl",
+    packages = "//bench:cccl_packages.txt",
 )
 
 # For the tests of the Python client and of the Go example.

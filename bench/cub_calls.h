@@ -25,6 +25,7 @@ struct CubAlgorithm {
   // Runs on the default stream. With null `scratch`, only sets `scratch_bytes`.
   cudaError_t (*run)(void* scratch, size_t& scratch_bytes, const CubRows& rows);
   DType output_dtype;
+  bool one_row_only = false;
 };
 
 std::optional<CubAlgorithm> FindCubAlgorithm(Op op, bool scan, DType dtype);

@@ -18,9 +18,11 @@ constexpr double kToleranceScale = 512;
 bool Applies(const Case& spec) {
   const View& view = spec.view;
   const bool trailing = spec.dims.empty() || spec.dims[0] + std::ssize(spec.dims) == view.rank();
+  const std::optional<CubAlgorithm> algorithm = FindCubAlgorithm(spec.op, spec.scan, view.dtype());
   return trailing && view.strides() == View::Dense(view.dtype(), view.shape()).strides() &&
          view.size() <= std::numeric_limits<int>::max() && spec.pre == Function::kNone &&
-         (!spec.scan || view.rank() == 1) && FindCubAlgorithm(spec.op, spec.scan, view.dtype());
+         (!spec.scan || view.rank() == 1) && algorithm &&
+         (!algorithm->one_row_only || OutputCount(spec) == 1);
 }
 
 absl::StatusOr<Call> CubCall(const Case& spec, Backend& backend, Lease& /*lease*/) {

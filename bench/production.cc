@@ -61,7 +61,6 @@ absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& backend, Lease& l
     job.SetResidentPrior(prior.get());
   }
   Call call = CallOf(job, lease);
-  if (job.sink() != Sink::kJoined) return call;
   call.launch = [&lease, job, prior, plan = job.MakePlan(lease.machine())](
                     const std::byte* input, std::byte* output) -> absl::Status {
     return job.RunInto(lease, plan, input, output).status();

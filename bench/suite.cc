@@ -90,7 +90,7 @@ class Runner {
     TR_RETURN_IF_ERROR(checker.Poison(lease_, output_.get()));
     TR_RETURN_IF_ERROR(call.launch(input->buffer.get(), output_.get()));
     TR_RETURN_IF_ERROR(call.wait());
-    const absl::Status check = checker.Check(lease_, output_.get());
+    absl::Status check = checker.Check(lease_, output_.get());
     if (!absl::IsDataLoss(check)) return check;
     return absl::DataLossError(absl::StrCat("on whole numbers, ", check.message()));
   }

@@ -41,6 +41,10 @@ class ForwardingLease : public Lease {
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
     return lease_->Join(plan, input, joining);
   }
+  absl::Status Recount(const Plan& plan, const std::byte* input,
+                       absl::Span<const int64_t> positions, int64_t* records) override {
+    return lease_->Recount(plan, input, positions, records);
+  }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
     return lease_->Scan(plan, input, output, carry);

@@ -30,7 +30,7 @@ std::vector<Geometry> FamilyGeometries(DType dtype) {
       {.shape = {333, kib / 8 + 1}, .dims = {0}},
       {.shape = {70 * kib + 1, 3}, .dims = {0}, .offset = 2},
       // Strided.
-      {.shape = {13, 12, 7}, .dims = {1, 2}, .strides = {300, 23, 3}, .offset = 1},
+      {.shape = {53, 12, 7}, .dims = {1, 2}, .strides = {300, 23, 3}, .offset = 1},
       {.shape = {120 * kib + 1}, .dims = {0}, .strides = {2}},
   };
 }

@@ -127,6 +127,11 @@ class Sampler {
         return Countable();
       case Op::kLogSumExp:
         return IsFloat(dtype_) ? Ordinary() : Small(-9, 9);
+      case Op::kSum:
+      case Op::kAbsSum:
+        // Their sums fit 64 bits, if not 53.
+        if (IsFloat(dtype_) || SizeOf(dtype_) < 8 || reduction_.wrap) return Ordinary();
+        return Scalar::Integer(Ordinary().integer() / static_cast<Int128>(16 * (count_ + 1)));
       default:
         return Ordinary();
     }
@@ -161,7 +166,9 @@ class Sampler {
   Scalar Factor() {
     if (dtype_ == DType::kBool) return Scalar::Integer(!Rare(0.7));
     if (!IsFloat(dtype_) && reduction_.pre != Function::kNone) return Small(1, Rare(9) ? 3 : 1);
-    if (!IsFloat(dtype_)) return FromBits(dtype_, random_.Bits() | 1);
+    if (!IsFloat(dtype_) && reduction_.wrap) return FromBits(dtype_, random_.Bits() | 1);
+    if (!IsFloat(dtype_))
+      return Scalar::Integer((IsSignedInteger(dtype_) && Sign() < 0 ? -1 : 1) * (Rare(5) ? 3 : 1));
     return Scalar::Float(Sign() * (1 + random_.Uniform(-1, 1) * std::min(0.5, 30 / count_)));
   }
 

@@ -1,6 +1,7 @@
 #include "tests/reference.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -95,10 +96,10 @@ Real Round(Real x, DType dtype) {
   if (!IsFloat(dtype) || !std::isfinite(x)) return x;
   const auto near = static_cast<double>(x);
   if (dtype == DType::kFloat64) return near;
-  // A 64-bit integer must not be rounded to float64 on the way.
-  const bool long_integer = near != x && std::fabs(x) > 0x1p53L && std::fabs(x) < 0x1p64L;
+  // Rounding to odd keeps a near tie from becoming one.
+  const bool moves = near != x && std::isfinite(near) && (std::bit_cast<uint64_t>(near) & 1) == 0;
   const Scalar scalar =
-      long_integer ? Scalar::Integer(static_cast<Int128>(x)) : Scalar::Float(near);
+      Scalar::Float(moves ? std::nextafter(near, x > near ? HUGE_VAL : -HUGE_VAL) : near);
   uint64_t element = 0;
   const bool stored = scalar.Store(dtype, &element);
   const double rounded = Scalar::Load(dtype, &element).ToDouble();
@@ -126,11 +127,15 @@ absl::StatusOr<Answer> Begin(const Reduction& reduction, DType input, std::optio
   return Answer{.dtype = asked.value_or(*usual)};
 }
 
-absl::StatusOr<Answer> IfInRange(Answer answer) {
+absl::StatusOr<Answer> IfInRange(Answer answer, bool wrap) {
   if (IsFloat(answer.dtype)) return answer;
   const Real least = Extreme(answer.dtype, false);
   const Real greatest = Extreme(answer.dtype, true);
-  for (const Expected& element : answer.elements) {
+  for (Expected& element : answer.elements) {
+    if (wrap) {
+      const auto bits = static_cast<uint64_t>(static_cast<Int128>(element.value));
+      element.value = element.low = element.high = ToReal(Scalar::Load(answer.dtype, &bits));
+    }
     if (element.value < least || element.value > greatest) {
       return absl::OutOfRangeError(
           absl::StrFormat("%.0Lf doesn't fit %s", element.value, Name(answer.dtype)));
@@ -235,13 +240,13 @@ absl::StatusOr<Answer> ReducePieces(absl::Span<const Piece> pieces, const Reduct
     }
     answer->elements.push_back(fold.Result());
   }
-  return IfInRange(*std::move(answer));
+  return IfInRange(*std::move(answer), reduction.wrap);
 }
 
 absl::StatusOr<Answer> Cumulate(const Tensor& input, const Scan& scan) {
   const View& view = input.view;
   const Reduction reduction = {
-      .op = scan.op, .dims = {scan.dim.value_or(0)}, .skip_nan = scan.skip_nan};
+      .op = scan.op, .dims = {scan.dim.value_or(0)}, .skip_nan = scan.skip_nan, .wrap = scan.wrap};
   absl::StatusOr<Answer> answer = Begin(reduction, view.dtype(), scan.out_dtype);
   if (!answer.ok()) return answer;
   answer->shape.assign(view.shape().begin(), view.shape().end());
@@ -260,7 +265,7 @@ absl::StatusOr<Answer> Cumulate(const Tensor& input, const Scan& scan) {
   for (int64_t line = 0; line < lines.size(); ++line) {
     const int64_t from = view.offset() + lines.Distance(line);
     const int64_t to = output_lines.Distance(line);
-    Fold fold(reduction, view.dtype());
+    Fold fold(reduction, view.dtype(), /*scan=*/true);
     bool begun = false;
     for (int64_t step = 0; step < length; ++step) {
       const int64_t i = scan.reverse ? length - 1 - step : step;
@@ -277,7 +282,7 @@ absl::StatusOr<Answer> Cumulate(const Tensor& input, const Scan& scan) {
       begun |= !(scan.skip_nan && x.is_nan());
     }
   }
-  return IfInRange(*std::move(answer));
+  return IfInRange(*std::move(answer), scan.wrap);
 }
 
 absl::Status Check(const Answer& answer, const Tensor& output) {

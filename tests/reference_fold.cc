@@ -22,10 +22,18 @@ bool IsTranscendental(Function function) {
          function == Function::kSigmoid;
 }
 
+// Rounded as a Float, but with no limit of range.
+template <typename Float>
+Real Square(double x) {
+  int exponent = 0;
+  const auto fraction = static_cast<Float>(std::frexp(x, &exponent));
+  return std::isfinite(x) ? std::ldexp(Real{fraction * fraction}, 2 * exponent) : x * x;
+}
+
 double ApplyPre(Function function, double x, bool wide) {
+  if (function == Function::kSquare) return x * x;
   if (!wide) return static_cast<float>(Apply<Real>(function, x));
   // These are exact to the last bit, which rounding through Real first would sometimes move.
-  if (function == Function::kSquare) return x * x;
   if (function == Function::kSqrt) return std::sqrt(x);
   if (function == Function::kReciprocal) return 1 / x;
   return static_cast<double>(Apply<Real>(function, x));
@@ -84,10 +92,11 @@ void Fold::Sum::Add(Real x) {
   magnitudes += std::fabs(x);
 }
 
-Fold::Fold(const Reduction& reduction, DType input)
+Fold::Fold(const Reduction& reduction, DType input, bool scan)
     : reduction_(reduction),
       element_(ElementType(input, reduction.pre)),
-      wraps_(!IsFloat(element_) && IsOneOf(reduction.op, {Op::kSum, Op::kAbsSum, Op::kProd,
+      scan_(scan),
+      whole_(!IsFloat(element_) && IsOneOf(reduction.op, {Op::kSum, Op::kAbsSum, Op::kProd,
                                                           Op::kBitAnd, Op::kBitOr, Op::kBitXor})),
       wide_(!IsFloat(element_) || element_ == DType::kFloat64),
       slack_(IsTranscendental(reduction.pre) ? kFunctionUlps * (wide_ ? 0x1p-52L : 0x1p-23L) : 0),
@@ -107,6 +116,11 @@ void Fold::Add(const Scalar& element, double weight) {
     x = Scalar::Float(ApplyPre(reduction_.pre, x.ToDouble(), wide_));
   }
   if (reduction_.skip_nan && x.is_nan() && reduction_.op != Op::kCountNan) return;
+  if (reduction_.pre == Function::kSquare &&
+      IsOneOf(reduction_.op, {Op::kSum, Op::kAbsSum, Op::kMean})) {
+    count_ += weight;
+    return sum_.Add((wide_ ? Square<double> : Square<float>)(element.ToDouble()) * weight);
+  }
   switch (reduction_.op) {
     case Op::kAbsSum:
     case Op::kAbsMax:
@@ -133,8 +147,13 @@ void Fold::Add(const Scalar& element, double weight) {
 
 void Fold::Combine(const Scalar& scalar, double weight) {
   count_ += weight;
-  if (wraps_) return CombineInteger(static_cast<uint64_t>(scalar.integer()), weight);
   const Real x = ToReal(scalar);
+  if (whole_) {
+    total_ += scalar.integer() * static_cast<Int128>(weight);
+    // An infinity would turn a later zero into a NaN.
+    product_ = std::clamp<Real>(product_ * x, -0x1p9000L, 0x1p9000L);
+    return CombineInteger(static_cast<uint64_t>(scalar.integer()), weight);
+  }
   switch (reduction_.op) {
     case Op::kSum:
     case Op::kAbsSum:
@@ -235,8 +254,11 @@ void Fold::CombineExponential(Real x) {
 Expected Fold::Result() const { return ApplyPost(reduction_.post, Unposted()); }
 
 Expected Fold::Unposted() const {
-  if (wraps_) return WrappedInteger();
-  const Real sum_error = (wide_ ? 0x1p-45L : 0x1p-19L) + slack_;
+  if (whole_) return Whole();
+  const Real norm_error = (wide_ ? 0x1p-45L : 0x1p-19L) + slack_;
+  // A sum has no error but this reference's own, and `post` sees it as a float64.
+  const Real sum_error =
+      scan_ ? norm_error : (reduction_.post == Function::kNone ? 0x1p-61L : 0x1.01p-53L) + slack_;
   switch (reduction_.op) {
     case Op::kSum:
     case Op::kAbsSum:
@@ -244,7 +266,7 @@ Expected Fold::Unposted() const {
     case Op::kMean:
       return Within(sum_.total() / count_, sum_error * sum_.magnitudes / count_);
     case Op::kL2Norm:
-      return Within(std::sqrt(sum_.total()), sum_error * std::sqrt(sum_.magnitudes));
+      return Within(std::sqrt(sum_.total()), norm_error * std::sqrt(sum_.magnitudes));
     case Op::kProd:
       if (product_ == 0) return Exactly(product_);
       return Within(product_, std::fabs(product_) * count_ * (0x1p-53L + slack_));
@@ -266,7 +288,13 @@ Expected Fold::Unposted() const {
   }
 }
 
-Expected Fold::WrappedInteger() const {
+Expected Fold::Whole() const {
+  if (!reduction_.wrap && IsOneOf(reduction_.op, {Op::kSum, Op::kAbsSum, Op::kProd})) {
+    const bool prod = reduction_.op == Op::kProd;
+    const Real value = (prod ? product_ : static_cast<Real>(total_)) + 0;
+    if (std::fabs(value) <= 0x1p64L) return Exactly(value);
+    return Within(value, std::fabs(value) * (prod ? count_ : 1) * 0x1p-63L);
+  }
   uint64_t bits = integer_;
   if (reduction_.op == Op::kBitAnd && !IsSignedInteger(element_)) {
     bits &= element_ == DType::kBool ? 1 : ~uint64_t{0} >> (64 - 8 * SizeOf(element_));

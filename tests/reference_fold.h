@@ -65,7 +65,7 @@ DType ElementType(DType input, Function pre);
 class Fold {
  public:
   // `reduction` must outlive the fold.
-  Fold(const Reduction& reduction, DType input);
+  Fold(const Reduction& reduction, DType input, bool scan = false);
 
   // Takes an earlier result, unmapped.
   void AddPrior(const Scalar& prior);
@@ -95,14 +95,15 @@ class Fold {
   void CombineExponential(Real x);
 
   Expected Unposted() const;
-  Expected WrappedInteger() const;
+  Expected Whole() const;
   Expected Spread() const;
   Expected LogSumExp() const;
 
   const Reduction& reduction_;
   DType element_;
-  // The op works on 64-bit integers that wrap.
-  bool wraps_;
+  bool scan_;
+  // The op works on integers.
+  bool whole_;
   // The bounds for float64 apply.
   bool wide_;
   // The relative error allowed in each element, for a transcendental `pre`.
@@ -111,7 +112,9 @@ class Fold {
   int64_t seen_ = 0;
   // The weight of the elements that took part.
   Real count_ = 0;
+  // The low bits of an integer result, and the whole of an integer sum.
   uint64_t integer_;
+  Int128 total_ = 0;
   Sum sum_;
   Real product_ = 1;
   Real mean_ = 0;

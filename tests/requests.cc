@@ -26,6 +26,7 @@ v1::Reduction ToMessage(const Reduction& reduction) {
   message.set_keepdim(reduction.keepdim);
   if (reduction.out_dtype) message.set_out_dtype(ToProto(*reduction.out_dtype));
   message.set_skip_nan(reduction.skip_nan);
+  message.set_wrap(reduction.wrap);
   message.set_correction(reduction.correction);
   message.set_last_index(reduction.last_index);
   message.set_pre(static_cast<v1::Function>(reduction.pre));
@@ -72,6 +73,7 @@ v1::ScanRequest ToMessage(const Tensor& input, const Scan& scan) {
   request.set_exclusive(scan.exclusive);
   if (scan.out_dtype) request.set_out_dtype(ToProto(*scan.out_dtype));
   request.set_skip_nan(scan.skip_nan);
+  request.set_wrap(scan.wrap);
   return request;
 }
 

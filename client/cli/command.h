@@ -38,7 +38,7 @@ struct Command {
   // The options that set read.text, with their values as they were typed.
   std::map<std::string_view, std::string> text_options;
 
-  // A scan uses op, dims, out_dtype and skip_nan. A merge without --op has no op.
+  // A scan uses op, dims, out_dtype, skip_nan and wrap. A merge without --op has no op.
   v1::Reduction reduction;
   bool reverse = false;
   bool exclusive = false;

@@ -41,18 +41,17 @@ bool HasSmallStates(const Cut& cut, const std::vector<bool>& reduced) {
 }
 
 // Whether an accumulator that joins the first part's state ends as one that joins the result. A
-// float does. An integer result wraps or not by rules of its own, save a sum in its usual dtype.
+// float does, and so does an integer that joins an integer sum.
 bool AccumulatorMayJoinFirst(const v1::ReduceRequest& request, DType input) {
   const bool floats = IsFloat(input) || request.reduction().pre() != v1::FUNCTION_UNSPECIFIED;
-  const v1::DataType integer_sum =
-      IsUnsignedInteger(input) ? v1::DATA_TYPE_UINT64 : v1::DATA_TYPE_INT64;
+  const absl::StatusOr<DType> prior = FromProto(request.accumulator().dtype(), "accumulator.dtype");
   const std::optional<Op> op = OpFromNumber(request.reduction().op());
   if (!op || !InfoOf(*op).Has(kContinues)) return false;
   const ResultRule result = InfoOf(*op).result;
   if (result == ResultRule::kBits || result == ResultRule::kBool || result == ResultRule::kInt64)
     return false;
   return floats || result == ResultRule::kReal ||
-         (op == Op::kSum && request.accumulator().dtype() == integer_sum);
+         (InfoOf(*op).Has(kSums) && prior.ok() && !IsFloat(*prior));
 }
 
 // Without a placement, merged states count indices on along the first reduced dimension.

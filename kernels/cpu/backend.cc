@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cpu/recount.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/thread_pool.h"
 #include "kernels/plan/machine.h"
@@ -74,8 +75,12 @@ class CpuLease final : public Lease {
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
-    *joining.misfit = {};
+    if (joining.misfit != nullptr) *joining.misfit = {};
     return StatusOf(cpu::Run(plan, input, nullptr, &joining, scratch, pool_));
+  }
+  absl::Status Recount(const Plan& plan, const std::byte* input,
+                       absl::Span<const int64_t> positions, int64_t* records) override {
+    return StatusOf(cpu::RecordDoubts(plan, input, positions, records, pool_));
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {

@@ -21,27 +21,6 @@ namespace tensorreduce::cpu::HWY_NAMESPACE {
 
 template <typename T>
   requires kHasFloatLanes<T>
-struct Lanes<FloatSum<T>> {
-  const FloatSum<T>& reducer;
-  using Acc = Doubles;
-
-  HWY_INLINE Acc Start(Words) const { return Doubles::Zero(); }
-  template <int N>
-  HWY_INLINE void Fold(Acc& acc, const Words (&run)[N], uint32_t, int64_t) const {
-    const Words keep = hn::Set(kWords, reducer.keep());
-    acc = acc + Doubles::Of(
-                    AddTree<N>([&](int i) HWY_ATTR { return ToFloats<T>(hn::And(run[i], keep)); }));
-  }
-  HWY_INLINE std::optional<typename FloatSum<T>::Partial> Take(const Acc& acc, auto lanes,
-                                                               Taken) const {
-    const double sum = lanes.Sum(acc);
-    if (!std::isfinite(sum)) return std::nullopt;
-    return {{sum, 0}};
-  }
-};
-
-template <typename T>
-  requires kHasFloatLanes<T>
 struct Lanes<FloatNorm<T>> {
   const FloatNorm<T>& reducer;
   using Acc = Doubles;

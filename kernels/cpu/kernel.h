@@ -15,6 +15,23 @@ namespace tensorreduce::cpu {
 
 inline constexpr int kMaxPartialBytes = 48;
 
+// The sums of position * stride and of position * step.
+struct Place {
+  int64_t offset = 0;
+  int64_t step = 0;
+};
+
+// Position i of dims[first] and those outside it.
+inline Place Locate(const Dims& dims, int64_t i, size_t first = 0) {
+  Place place;
+  for (size_t d = first; d < dims.size(); ++d) {
+    const int64_t position = d + 1 == dims.size() ? i : i % dims[d].size;
+    place = {place.offset + position * dims[d].stride, place.step + position * dims[d].step};
+    if (d + 1 < dims.size()) i /= dims[d].size;
+  }
+  return place;
+}
+
 // A matrix of elements: one run for each of several outputs.
 struct Block {
   const std::byte* input;
@@ -42,17 +59,21 @@ class Kernel {
   virtual void Reset(std::byte* partials, int64_t count) const = 0;
   // The run is at most kMaxChain long.
   virtual void Fold(const Block& block, std::byte* partials) const = 0;
+  // For runs that are whole reductions, Reset, Fold and Finish in one. False, with nothing done, if
+  // that would be no faster.
+  virtual bool Reduce(const Block& block, std::byte* output, int64_t at,
+                      const Doubts& doubts) const = 0;
   // The block's elements are partials.
   virtual void Merge(const Block& block, std::byte* partials) const = 0;
   // Writes result i to position `at + i * outputs.step` of `output`.
-  virtual void Finish(const std::byte* partials, Dim outputs, std::byte* output,
-                      int64_t at) const = 0;
+  virtual void Finish(const std::byte* partials, Dim outputs, std::byte* output, int64_t at,
+                      const Doubts& doubts) const = 0;
   // Likewise, but carries out `joining` for those positions.
   virtual void Join(const std::byte* partials, Dim outputs, const Joining& joining,
                     int64_t at) const = 0;
   // Folds as it writes the running results; block.index and the steps are positions in `output`.
-  // `starts` says that the runs begin their sequences.
-  virtual void Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,
+  // `starts` says that the runs begin their sequences. False if an integer result doesn't fit.
+  virtual bool Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,
                     std::byte* output) const = 0;
 };
 

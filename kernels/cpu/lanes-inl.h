@@ -11,6 +11,10 @@
 //     template <int N> void Fold(Acc&, const Words (&run)[N], uint32_t number, int64_t step) const;
 //     // The partial of one lane, or of all.
 //     std::optional<Partial> Take(const Acc&, OneLane or AllLanes, Taken) const;
+//     // Optional: in place of LoadWords.
+//     Words Load(const Element*) const;
+//     // Optional: writes the result of each lane's whole reduction, or else returns false.
+//     bool Finish(const Acc&, Result*) const;
 //   };
 //
 // The vector form handles everyday values only. When it meets others (a NaN, an overflow), Take
@@ -122,14 +126,19 @@ struct Doubles {
   }
 };
 
+// A reducer of float64 gets these in place of Words.
+HWY_INLINE Doubles LoadWords(const double* elements) {
+  return {hn::LoadU(kDoubles, elements), hn::LoadU(kDoubles, elements + kLanes / 2)};
+}
+
 // Adds term(First) ... term(First + N - 1) as a balanced tree. TreeSum can't serve: it is not
 // compiled for this instruction set.
 template <int N, int First = 0, typename Term>
-HWY_INLINE Floats AddTree(const Term& term) {
+HWY_INLINE auto AddTree(const Term& term) {
   if constexpr (N == 1) {
     return term(First);
   } else {
-    return hn::Add(AddTree<N / 2, First>(term), AddTree<N / 2, First + N / 2>(term));
+    return AddTree<N / 2, First>(term) + AddTree<N / 2, First + N / 2>(term);
   }
 }
 

@@ -25,8 +25,8 @@ void FoldElements(const R& reducer, const Block& block, int64_t offset, int64_t 
 
 // The copies of the arguments tell the compiler that stores can't change them.
 template <typename R>
-[[gnu::noinline]] void FoldScalar(const R reducer, const Block block,
-                                  typename R::Partial* partials) {
+[[gnu::noinline, gnu::flatten]] void FoldScalar(const R reducer, const Block block,
+                                                typename R::Partial* partials) {
   constexpr int kRun = 4;
   // Runs that share cache lines advance together, a band at a time.
   const int64_t band = block.outputs.stride < block.run.stride ? 64 : block.run.size;
@@ -43,13 +43,19 @@ template <typename R>
   }
 }
 
+// False if a result doesn't fit.
 template <typename R>
-void ScanScalar(const R reducer, const Block block, bool exclusive, typename R::Partial* partials,
+bool ScanScalar(const R reducer, const Block block, bool exclusive, typename R::Partial* partials,
                 typename R::Result* output) {
   const int64_t band =
       std::abs(block.outputs.step) < std::abs(block.run.step) && block.outputs.size > 1
           ? (block.outputs.size > 16 ? 4 : 256)
           : block.run.size;
+  bool fits = true;
+  const auto finish = [&](const typename R::Partial& partial) {
+    if constexpr (R::kOverflows) fits &= reducer.Fits(partial);
+    return reducer.Finish(partial);
+  };
   for (int64_t begin = 0; begin < block.run.size; begin += band) {
     const int64_t end = std::min(begin + band, block.run.size);
     for (int64_t sequence = 0; sequence < block.outputs.size; ++sequence) {
@@ -57,13 +63,14 @@ void ScanScalar(const R reducer, const Block block, bool exclusive, typename R::
       typename R::Result* const results = output + block.index + sequence * block.outputs.step;
       typename R::Partial partial = partials[sequence];
       for (int64_t i = begin; i < end; ++i) {
-        if (exclusive) results[i * block.run.step] = reducer.Finish(partial);
+        if (exclusive) results[i * block.run.step] = finish(partial);
         FoldElements<1>(reducer, block, offset, i, partial);
-        if (!exclusive) results[i * block.run.step] = reducer.Finish(partial);
+        if (!exclusive) results[i * block.run.step] = finish(partial);
       }
       partials[sequence] = partial;
     }
   }
+  return fits;
 }
 
 }  // namespace tensorreduce::cpu

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <memory>
 
 #include "kernels/cpu/kernel.h"
+#include "kernels/cpu/recount.h"
 #include "kernels/ops/families.h"
 #include "kernels/ops/op_info.h"
+#include "kernels/ops/recount.h"
 
 namespace tensorreduce::cpu {
 namespace {
@@ -16,22 +19,6 @@ namespace {
 struct alignas(64) Partials {
   std::array<std::byte, kCpuTaskOutputs * kMaxPartialBytes> bytes;
 };
-
-struct Place {
-  int64_t offset = 0;
-  int64_t step = 0;
-};
-
-// Position i of all dims but the innermost.
-Place LocateOuter(const Dims& dims, int64_t i) {
-  Place place;
-  for (size_t d = 1; d < dims.size(); ++d) {
-    const int64_t position = d + 1 == dims.size() ? i : i % dims[d].size;
-    place = {place.offset + position * dims[d].stride, place.step + position * dims[d].step};
-    if (d + 1 < dims.size()) i /= dims[d].size;
-  }
-  return place;
-}
 
 // The outputs in groups of up to `width` positions of kept[0], and the run in pieces.
 class Grid {
@@ -55,7 +42,7 @@ class Grid {
 
   Task At(int64_t group, int64_t piece) const {
     const Dim& kept = layout_.kept[0];
-    const Place outer = LocateOuter(layout_.kept, group / across_);
+    const Place outer = Locate(layout_.kept, group / across_, 1);
     const int64_t first = group % across_ * width_;
     Block block =
         Block{input_, layout_.offset + outer.offset, layout_.index_offset, kept, layout_.reduced[0]}
@@ -101,19 +88,22 @@ struct Runner {
     // Neighbouring tasks read neighbouring memory.
     const bool groups_first = pass.layout.kept[0].stride < pass.layout.reduced[0].stride;
     const int64_t splits = pass.split.count();
+    const bool whole = fold == &Kernel::Fold && sink == Sink::kResults && segments == 1;
     return ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
       const int64_t split = groups_first ? number / grid.groups() : number % splits;
       const auto [block, at, ordinal] =
           grid.At(groups_first ? number % grid.groups() : number / splits, split % pass.split.runs);
+      if (whole && kernel->Reduce(block, output, at, joining->doubts)) return;
       kernel->Reset(partials, block.outputs.size);
       const int64_t first = split / pass.split.runs * per_group;
       for (int64_t s = first; s < std::min(first + per_group, segments); ++s) {
-        const Place segment = LocateOuter(pass.layout.reduced, s);
+        const Place segment = Locate(pass.layout.reduced, s, 1);
         (*kernel.*fold)({input, block.offset + segment.offset, block.index + segment.step,
                          block.outputs, block.run},
                         partials);
       }
-      if (sink == Sink::kResults) return kernel->Finish(partials, block.outputs, output, at);
+      if (sink == Sink::kResults)
+        return kernel->Finish(partials, block.outputs, output, at, joining->doubts);
       if (sink == Sink::kJoined) return kernel->Join(partials, block.outputs, *joining, at);
       StorePartials(partials, block.outputs, output + (at + split * outputs) * partial_bytes);
     });
@@ -133,19 +123,33 @@ struct Runner {
   const Joining* joining;
 };
 
-}  // namespace
-
-bool Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
-         std::byte* scratch, ThreadPool& pool) {
-  const Runner runner(plan.spec, pool, joining);
+bool RunPasses(const Plan& plan, const std::byte* input, const Joining& joining, std::byte* scratch,
+               ThreadPool& pool) {
+  const Runner runner(plan.spec, pool, &joining);
+  std::byte* const output = joining.results;
   if (plan.of_partials) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
   if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
   return runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials) &&
          runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
 }
 
+}  // namespace
+
+bool Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* given,
+         std::byte* scratch, ThreadPool& pool) {
+  Joining joining = given != nullptr ? *given : PlainJoining(plan.spec, output);
+  const bool recounts = plan.recount && joining.cells == nullptr;
+  if (recounts)
+    joining.doubts = {reinterpret_cast<int64_t*>(scratch + plan.recount->doubts_at),
+                      plan.recount->max_doubts};
+  if (joining.doubts.list != nullptr) joining.doubts.list[0] = 0;
+  return RunPasses(plan, input, joining, scratch, pool) &&
+         (!recounts || FinishDoubts(plan.spec, *plan.recount, input, joining, pool));
+}
+
 bool Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCarry carry,
          std::byte* scratch, ThreadPool& pool) {
+  if (carry.overflowed != nullptr) *carry.overflowed = 0;
   const Runner runner(plan.spec, pool);
   const Kernel& kernel = *runner.kernel;
   const Grid grid(plan.layout, input, plan.cpu.sequences, plan.cpu.chunk_length);
@@ -183,7 +187,9 @@ bool Run(const ScanPlan& plan, const std::byte* input, std::byte* output, ScanCa
       std::memcpy(partials, before(chunk) + first, bytes);
     }
     block.index += at;
-    kernel.Scan(block, plan.exclusive, starts, partials, output);
+    if (!kernel.Scan(block, plan.exclusive, starts, partials, output) &&
+        carry.overflowed != nullptr)
+      std::atomic_ref(*carry.overflowed) = 1;
     if (carry.out != nullptr && chunk == chunks - 1)
       std::memcpy(carry.out + first, partials, bytes);
   });

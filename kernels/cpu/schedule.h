@@ -13,7 +13,7 @@
 
 namespace tensorreduce::cpu {
 
-// `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
+// `scratch` holds plan.scratch_bytes. One of `output` and `joining` is null.
 // False if the pool was interrupted.
 bool Run(const Plan& plan, const std::byte* input, std::byte* output, const Joining* joining,
          std::byte* scratch, ThreadPool& pool);

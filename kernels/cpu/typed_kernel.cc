@@ -23,14 +23,27 @@
 namespace tensorreduce::cpu {
 namespace {
 
-// Compiled once for all the reducers that share an algebra.
 template <typename Algebra>
-[[gnu::noinline]] void JoinPartials(const Algebra algebra, const std::byte* partials, Dim outputs,
-                                    const Joining& joining, int64_t at) {
+void JoinEach(const Algebra& algebra, const std::byte* partials, Dim outputs,
+              const Joining& joining, int64_t at) {
   for (int64_t i = 0; i < outputs.size; ++i) {
     algebra.Save(reinterpret_cast<const typename Algebra::Partial*>(partials)[i],
                  [&](auto cell) { Join(joining, cell, at + i * outputs.step); });
   }
+}
+
+// Compiled once for all the reducers that share an algebra.
+template <typename Algebra>
+[[gnu::noinline]] void JoinPartials(const Algebra algebra, const std::byte* partials, Dim outputs,
+                                    const Joining& joining, int64_t at) {
+  JoinEach(algebra, partials, outputs, joining, at);
+}
+// Estimates are slow to pass from call to call.
+template <typename Algebra>
+  requires Algebra::kDoubts
+[[gnu::noinline, gnu::flatten]] void JoinPartials(const Algebra algebra, const std::byte* partials,
+                                                  Dim outputs, const Joining& joining, int64_t at) {
+  JoinEach(algebra, partials, outputs, joining, at);
 }
 
 template <typename R>
@@ -55,16 +68,27 @@ class TypedKernel final : public Kernel {
     }
   }
 
+  bool Reduce(const Block& block, std::byte* output, int64_t at,
+              const Doubts& doubts) const override {
+    if constexpr (requires { &HWY_NAMESPACE::Lanes<R>::Finish; }) {
+      HWY_EXPORT_T(Table, FinishVectors<R>);
+      return HWY_DYNAMIC_DISPATCH_T(Table)(reducer_, block, reinterpret_cast<Result*>(output), at,
+                                           doubts);
+    } else {
+      return false;
+    }
+  }
+
   void Merge(const Block& block, std::byte* partials) const override {
     FoldScalar(Merging<typename R::Algebra>(reducer_), block, reinterpret_cast<Partial*>(partials));
   }
 
-  void Finish(const std::byte* partials, Dim outputs, std::byte* output,
-              int64_t at) const override {
+  [[gnu::flatten]] void Finish(const std::byte* partials, Dim outputs, std::byte* output,
+                               int64_t at, const Doubts& doubts) const override {
     const typename R::Algebra algebra = reducer_;
     for (int64_t i = 0; i < outputs.size; ++i) {
-      reinterpret_cast<Result*>(output)[at + i * outputs.step] =
-          algebra.Finish(reinterpret_cast<const Partial*>(partials)[i]);
+      WriteResult(algebra, reinterpret_cast<const Partial*>(partials)[i],
+                  reinterpret_cast<Result*>(output), at + i * outputs.step, doubts);
     }
   }
 
@@ -75,16 +99,18 @@ class TypedKernel final : public Kernel {
       JoinPartials<typename R::Algebra>(reducer_, partials, outputs, joining, at);
   }
 
-  void Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,
+  bool Scan(const Block& block, bool exclusive, bool starts, std::byte* partials,
             std::byte* output) const override {
+    bool fits = true;
     if constexpr (R::kScans) {
       auto* const results = reinterpret_cast<Result*>(output);
-      ScanScalar(reducer_, block, exclusive, reinterpret_cast<Partial*>(partials), results);
-      if (!exclusive || !starts) return;
+      fits = ScanScalar(reducer_, block, exclusive, reinterpret_cast<Partial*>(partials), results);
+      if (!exclusive || !starts) return fits;
       const Result identity = ScanIdentity<R>(spec_);
       for (int64_t i = 0; i < block.outputs.size; ++i)
         results[block.index + i * block.outputs.step] = identity;
     }
+    return fits;
   }
 
  private:

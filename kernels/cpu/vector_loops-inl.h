@@ -16,6 +16,7 @@
 #include "kernels/cpu/integer_lanes-inl.h"
 #include "kernels/cpu/kernel.h"
 #include "kernels/cpu/scalar_loops.h"
+#include "kernels/cpu/sum_lanes-inl.h"
 #include "kernels/ops/merging.h"
 #include "kernels/plan/tuning.h"
 
@@ -36,18 +37,23 @@ template <int N, typename R>
 HWY_INLINE void FoldRun(const Lanes<R>& lanes, typename Lanes<R>::Acc& acc,
                         const typename R::Element* first, int64_t stride, int64_t number,
                         int64_t step, Ahead<typename R::Element> ahead) {
-  Words run[N];
+  decltype(LoadWords(first)) run[N];
 #pragma GCC unroll 8
   for (int i = 0; i < N; ++i) {
-    run[i] = LoadWords(first + (number + i) * stride);
+    if constexpr (requires { lanes.Load(first); }) {
+      run[i] = lanes.Load(first + (number + i) * stride);
+    } else {
+      run[i] = LoadWords(first + (number + i) * stride);
+    }
     __builtin_prefetch(ahead.first + i * ahead.stride);
+    if (sizeof run[i] > 64) __builtin_prefetch(ahead.first + i * ahead.stride + kLanes / 2);
   }
   lanes.Fold(acc, run, static_cast<uint32_t>(number), step);
 }
 
 // Requires run.stride == 1 and run.size >= kLanes.
 template <typename R>
-void FoldRows(const R reducer, const Block block, typename R::Partial* partials) {
+[[gnu::flatten]] void FoldRows(const R reducer, const Block block, typename R::Partial* partials) {
   const Lanes<R> lanes{reducer};
   const int64_t vectors = block.run.size / kLanes;
   const int64_t step = block.run.step;
@@ -59,7 +65,7 @@ void FoldRows(const R reducer, const Block block, typename R::Partial* partials)
   for (int64_t output = 0; output < block.outputs.size; ++output) {
     const int64_t offset = block.offset + output * block.outputs.stride;
     const auto* const row = reinterpret_cast<const typename R::Element*>(block.input) + offset;
-    auto acc = lanes.Start(Splat(ToWord(row[0])));
+    auto acc = lanes.Start(Splat(static_cast<uint32_t>(ToWord(row[0]))));
     const auto ahead = [&](int64_t v) -> Ahead<typename R::Element> {
       const int64_t at = v * kLanes + distance;
       return {row + at + (at < block.run.size ? 0 : gap), kLanes};
@@ -67,6 +73,8 @@ void FoldRows(const R reducer, const Block block, typename R::Partial* partials)
     int64_t v = 0;
     for (; v + kRun <= vectors; v += kRun)
       FoldRun<kRun>(lanes, acc, row, kLanes, v, step, ahead(v));
+    for (; R::kDoubts && v + 2 <= vectors; v += 2)
+      FoldRun<2>(lanes, acc, row, kLanes, v, step, ahead(v));
     for (; v < vectors; ++v) FoldRun<1>(lanes, acc, row, kLanes, v, step, ahead(v));
     if (const auto taken =
             lanes.Take(acc, AllLanes{}, {vectors * kLanes, block.index, kLanes * step, step})) {
@@ -80,10 +88,11 @@ void FoldRows(const R reducer, const Block block, typename R::Partial* partials)
   }
 }
 
-// Requires outputs.stride == 1 and kLanes <= outputs.size <= kCpuTaskOutputs.
+// Calls `use(acc, start, first)` for each vector of outputs from `start` on, of which those before
+// `first` were in the last. Requires outputs.stride == 1 and kLanes <= outputs.size <=
+// kCpuTaskOutputs.
 template <typename R>
-void FoldColumns(const R reducer, const Block block, typename R::Partial* partials) {
-  const Lanes<R> lanes{reducer};
+HWY_INLINE void WalkColumns(const Lanes<R>& lanes, const Block& block, const auto& use) {
   const auto* const top = reinterpret_cast<const typename R::Element*>(block.input) + block.offset;
   const Dim run = block.run;
   const int64_t vectors = CeilDiv(block.outputs.size, kLanes);
@@ -109,6 +118,14 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
       FoldRun<kRun>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
                     ahead(row, v));
   }
+  if constexpr (R::kDoubts) {
+    // For these a fold costs much the same whatever its length.
+    for (; row + 4 <= run.size; row += 4) {
+      for (int64_t v = 0; v < vectors; ++v)
+        FoldRun<4>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
+                   ahead(row, v));
+    }
+  }
   for (; row < run.size; ++row) {
     for (int64_t v = 0; v < vectors; ++v)
       FoldRun<1>(lanes, accs[v], top + std::min(v * kLanes, last), run.stride, row, run.step,
@@ -122,15 +139,84 @@ void FoldColumns(const R reducer, const Block block, typename R::Partial* partia
     for (int64_t i = 0; i < std::min<int64_t>(run.size, kRun); ++i) {
       __builtin_prefetch(top + block.outputs.size + start + i * run.stride);
     }
-    for (int64_t output = v * kLanes; output < start + kLanes; ++output) {
-      const OneLane lane{static_cast<int>(output - start)};
-      if (const auto taken = lanes.Take(accs[v], lane, {run.size, block.index, run.step, 0})) {
-        partials[output] = reducer.Combine(partials[output], *taken);
-      } else {
-        FoldScalar(reducer, block.Part(output, 1), partials + output);
-      }
-    }
+    use(accs[v], start, v * kLanes);
   }
+}
+
+template <typename R>
+HWY_INLINE void TakeColumn(const R& reducer, const Lanes<R>& lanes, const Block& block,
+                           const typename Lanes<R>::Acc& acc, int64_t start, int64_t output,
+                           typename R::Partial& partial) {
+  const OneLane lane{static_cast<int>(output - start)};
+  if (const auto taken = lanes.Take(acc, lane, {block.run.size, block.index, block.run.step, 0})) {
+    partial = reducer.Combine(partial, *taken);
+  } else {
+    FoldScalar(reducer, block.Part(output, 1), &partial);
+  }
+}
+
+template <typename R>
+[[gnu::flatten]] void FoldColumns(const R reducer, const Block block,
+                                  typename R::Partial* partials) {
+  const Lanes<R> lanes{reducer};
+  WalkColumns(lanes, block, [&](const auto& acc, int64_t start, int64_t first) HWY_ATTR {
+    for (int64_t output = first; output < start + kLanes; ++output)
+      TakeColumn(reducer, lanes, block, acc, start, output, partials[output]);
+  });
+}
+
+// For runs that are whole reductions: output i goes to `results[at + i]`.
+template <typename R>
+[[gnu::noinline, gnu::flatten]] void FinishColumns(const R reducer, const Block block,
+                                                   typename R::Result* results, int64_t at,
+                                                   const Doubts& doubts) {
+  const Lanes<R> lanes{reducer};
+  WalkColumns(lanes, block, [&](const auto& acc, int64_t start, int64_t first) HWY_ATTR {
+    if (lanes.Finish(acc, results + at + start)) return;
+    for (int64_t output = first; output < start + kLanes; ++output) {
+      typename R::Partial partial = reducer.Identity();
+      TakeColumn(reducer, lanes, block, acc, start, output, partial);
+      WriteResult(reducer, partial, results, at + output, doubts);
+    }
+  });
+}
+
+// Runs shorter than this are turned into columns, so many at a time.
+inline constexpr int kShortRun = 16;
+inline constexpr int64_t kTurned = 256;
+
+// As Kernel::Reduce.
+template <typename R>
+bool FinishVectors(const R& reducer, const Block& block, typename R::Result* results, int64_t at,
+                   const Doubts& doubts) {
+  const Dim& outputs = block.outputs;
+  if (outputs.size < kLanes || outputs.step != 1) return false;
+  if (outputs.stride == 1 && (outputs.size > kShortRun * 2 || block.run.size < kShortRun)) {
+    FinishColumns(reducer, block, results, at, doubts);
+    return true;
+  }
+  if (block.run.size >= kShortRun) return false;
+  using Bits = UnsignedOfSize<sizeof(typename R::Element)>;
+  std::array<Bits, kShortRun*(kTurned + kLanes)> turned;
+  for (int64_t done = 0, count = 0; done < outputs.size; done += count) {
+    count = outputs.size - done < kTurned + kLanes ? outputs.size - done : kTurned;
+    const Bits* const rows =
+        reinterpret_cast<const Bits*>(block.input) + block.offset + done * outputs.stride;
+    for (int64_t i = 0; i < block.run.size; ++i) {
+      const Bits* from = rows + i * block.run.stride;
+#pragma GCC unroll 8
+      for (int64_t output = 0, stride = outputs.stride; output < count; ++output, from += stride)
+        turned[i * count + output] = *from;
+    }
+    FinishColumns(reducer,
+                  {reinterpret_cast<const std::byte*>(turned.data()),
+                   0,
+                   0,
+                   {count, 1, 1},
+                   {block.run.size, count, 0}},
+                  results, at + done, doubts);
+  }
+  return true;
 }
 
 // Dense rows of at most this many columns are folded kLanes at a time into wide ones.

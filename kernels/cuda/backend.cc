@@ -84,6 +84,13 @@ class CudaLease final : public Lease {
     return ToStatus(cuda::Enqueue(plan, input, nullptr, &joining, scratch, slot_->stream.Use()),
                     "launching a reduction");
   }
+  absl::Status Recount(const Plan& plan, const std::byte* input,
+                       absl::Span<const int64_t> positions, int64_t* records) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    return ToStatus(
+        cuda::EnqueueRecords(plan, input, positions, records, scratch, slot_->stream.Use()),
+        "launching a recount");
+  }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
     TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes,

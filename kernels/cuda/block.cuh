@@ -47,7 +47,8 @@ class Output {
       : data_(launch.output),
         offset_(launch.pass.layout.output_offset),
         split_step_(SizeOf(launch.pass.layout.kept)),
-        partials_(launch.sink == Sink::kPartials) {}
+        partials_(launch.sink == Sink::kPartials),
+        doubts_(launch.joining != nullptr ? launch.joining->doubts : Doubts{}) {}
 
   // The position of this block's output 0.
   __device__ int64_t origin() const {
@@ -56,8 +57,9 @@ class Output {
 
   // Requires Sink::kResults.
   template <typename R>
-  __device__ typename R::Result* Results() const {
-    return reinterpret_cast<typename R::Result*>(data_);
+  __device__ __forceinline__ void Finish(const R& reducer, int64_t position,
+                                         const typename R::Partial& partial) const {
+    WriteResult(reducer, partial, reinterpret_cast<typename R::Result*>(data_), position, doubts_);
   }
 
   template <typename R>
@@ -66,7 +68,7 @@ class Output {
     if (partials_) {
       reinterpret_cast<typename R::Partial*>(data_)[position] = partial;
     } else {
-      Results<R>()[position] = reducer.Finish(partial);
+      Finish(reducer, position, partial);
     }
   }
 
@@ -75,6 +77,7 @@ class Output {
   int64_t offset_;
   int64_t split_step_;
   bool partials_;
+  Doubts doubts_;
 };
 
 // Launches `blocks` blocks for each part of the split.

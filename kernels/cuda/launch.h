@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/ops/joining.h"
 #include "kernels/plan/plan.h"
@@ -21,7 +22,7 @@ struct Launch {
   std::byte* output;
   Sink sink;
   cudaStream_t stream;
-  // For Sink::kJoined.
+  // For Sink::kJoined, and for its doubts with Sink::kResults.
   const Joining* joining = nullptr;
 };
 
@@ -40,6 +41,12 @@ cudaError_t LaunchMerge(const Launch& launch);
 template <typename Ops>
 cudaError_t LaunchJoin(const ReducerSpec& spec, const std::byte* partials, int64_t outputs,
                        const Joining& joining, cudaStream_t stream);
+
+// Finishes the joining's doubts or, if it has no list of them, every output. With no joining it
+// writes the records of `positions`. The counters in `scratch` are zero.
+cudaError_t LaunchRecount(const ReducerSpec& spec, const Recounting& plan, const std::byte* input,
+                          const Joining* joining, std::span<const int64_t> positions,
+                          int64_t* records, std::byte* scratch, cudaStream_t stream);
 
 // plan.scratch_bytes for a scan's look-back, in which no 8-byte word yet has `epoch` as its top
 // half.

@@ -2,6 +2,10 @@
 
 #include "kernels/cuda/launch.h"
 #include "kernels/ops/families.h"
+#include "kernels/ops/recount.h"
+
+#define TR_RETURN_IF_FAILED(...) \
+  if (const cudaError_t error = (__VA_ARGS__); error != cudaSuccess) return error
 
 namespace tensorreduce::cuda {
 namespace {
@@ -21,40 +25,76 @@ cudaError_t LaunchFirst(const Launch& launch) {
   return cudaErrorInvalidValue;
 }
 
+// `last` says where the last pass writes.
 template <typename Ops>
-cudaError_t LaunchPasses(const Plan& plan, const Launch& only, std::byte* scratch) {
-  if (plan.of_partials) return LaunchMerge<Ops>(only);
-  if (!plan.merge) return LaunchFirst<Ops>(only);
-  const cudaError_t error =
-      LaunchFirst<Ops>({plan.spec, plan.first, only.input, scratch, Sink::kPartials, only.stream});
-  if (error != cudaSuccess) return error;
-  return LaunchMerge<Ops>({plan.spec, *plan.merge, scratch, only.output, only.sink, only.stream});
+cudaError_t LaunchPasses(const Plan& plan, const Launch& last, std::byte* scratch) {
+  if (plan.of_partials) return LaunchMerge<Ops>(last);
+  if (!plan.merge) return LaunchFirst<Ops>(last);
+  TR_RETURN_IF_FAILED(
+      LaunchFirst<Ops>({plan.spec, plan.first, last.input, scratch, Sink::kPartials, last.stream}));
+  return LaunchMerge<Ops>(
+      {plan.spec, *plan.merge, scratch, last.output, last.sink, last.stream, last.joining});
+}
+
+cudaError_t LaunchAll(const Plan& plan, const std::byte* input, const Joining& joining,
+                      std::byte* scratch, cudaStream_t stream) {
+  return VisitReductionKernels(plan.spec, [&]<typename Ops>(TypeTag<Ops>) {
+    if (!plan.join_from) {
+      return LaunchPasses<Ops>(
+          plan, {plan.spec, plan.first, input, joining.results, plan.sink, stream, &joining},
+          scratch);
+    }
+    std::byte* const partials = scratch + *plan.join_from;
+    TR_RETURN_IF_FAILED(LaunchPasses<Ops>(
+        plan, {plan.spec, plan.first, input, partials, Sink::kPartials, stream}, scratch));
+    const int64_t outputs = SizeOf(plan.merge.value_or(plan.first).layout.kept);
+    return LaunchJoin<Ops>(plan.spec, partials, outputs, joining, stream);
+  });
+}
+
+template <typename T>
+cudaError_t Clear(T* item, cudaStream_t stream) {
+  return item == nullptr ? cudaSuccess : cudaMemsetAsync(item, 0, sizeof(T), stream);
+}
+
+// The counters of blocks, and that of the doubts.
+cudaError_t ClearCounters(const Recounting& recount, std::byte* scratch, cudaStream_t stream) {
+  if (recount.alone) return cudaSuccess;
+  return cudaMemsetAsync(scratch + recount.counters_at, 0,
+                         recount.doubts_at + sizeof(int64_t) - recount.counters_at, stream);
 }
 
 }  // namespace
 
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
-                    const Joining* joining, std::byte* scratch, cudaStream_t stream) {
-  if (joining != nullptr) {
-    const cudaError_t error = cudaMemsetAsync(joining->misfit, 0, sizeof(Misfit), stream);
-    if (error != cudaSuccess) return error;
+                    const Joining* given, std::byte* scratch, cudaStream_t stream) {
+  Joining joining = given != nullptr ? *given : PlainJoining(plan.spec, output);
+  TR_RETURN_IF_FAILED(Clear(joining.misfit, stream));
+  TR_RETURN_IF_FAILED(Clear(joining.doubts.list, stream));
+  if (!plan.recount || joining.cells != nullptr)
+    return LaunchAll(plan, input, joining, scratch, stream);
+
+  const Recounting& recount = *plan.recount;
+  if (!recount.alone) {
+    joining.doubts = {reinterpret_cast<int64_t*>(scratch + recount.doubts_at), recount.max_doubts};
+    TR_RETURN_IF_FAILED(ClearCounters(recount, scratch, stream));
+    TR_RETURN_IF_FAILED(LaunchAll(plan, input, joining, scratch, stream));
   }
-  return VisitKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
-    if (!plan.join_from) {
-      return LaunchPasses<Ops>(
-          plan, {plan.spec, plan.first, input, output, plan.sink, stream, joining}, scratch);
-    }
-    std::byte* const partials = scratch + *plan.join_from;
-    const cudaError_t error = LaunchPasses<Ops>(
-        plan, {plan.spec, plan.first, input, partials, Sink::kPartials, stream}, scratch);
-    if (error != cudaSuccess) return error;
-    const int64_t outputs = SizeOf(plan.merge.value_or(plan.first).layout.kept);
-    return LaunchJoin<Ops>(plan.spec, partials, outputs, *joining, stream);
-  });
+  return LaunchRecount(plan.spec, recount, input, &joining, {}, nullptr, scratch, stream);
+}
+
+cudaError_t EnqueueRecords(const Plan& plan, const std::byte* input,
+                           std::span<const int64_t> positions, int64_t* records, std::byte* scratch,
+                           cudaStream_t stream) {
+  if (!plan.recount) return cudaErrorInvalidValue;
+  TR_RETURN_IF_FAILED(ClearCounters(*plan.recount, scratch, stream));
+  return LaunchRecount(plan.spec, *plan.recount, input, nullptr, positions, records, scratch,
+                       stream);
 }
 
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     ScanCarry carry, ScanNodes nodes, cudaStream_t stream) {
+  TR_RETURN_IF_FAILED(Clear(carry.overflowed, stream));
   return VisitScanKernels(plan.spec.op, [&]<typename Ops>(TypeTag<Ops>) {
     if constexpr (Ops::template Reducer<float>::kScans) {
       return LaunchScan<Ops>(plan, input, output, carry, nodes, stream);

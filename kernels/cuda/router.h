@@ -6,6 +6,8 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <span>
 
 #include "kernels/cuda/launch.h"
 #include "kernels/plan/plan.h"
@@ -13,10 +15,13 @@
 
 namespace tensorreduce::cuda {
 
-// `scratch` holds plan.scratch_bytes. The plan's sink says which of `output` and `joining` is used.
-// A joining's misfit is cleared first.
+// As the verbs of a Lease. `scratch` holds plan.scratch_bytes. One of `output` and `joining` is
+// null.
 cudaError_t Enqueue(const Plan& plan, const std::byte* input, std::byte* output,
                     const Joining* joining, std::byte* scratch, cudaStream_t stream);
+cudaError_t EnqueueRecords(const Plan& plan, const std::byte* input,
+                           std::span<const int64_t> positions, int64_t* records, std::byte* scratch,
+                           cudaStream_t stream);
 cudaError_t Enqueue(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     ScanCarry carry, ScanNodes nodes, cudaStream_t stream);
 

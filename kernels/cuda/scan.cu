@@ -193,8 +193,14 @@ __global__ __launch_bounds__(kBlockThreads,
   }
   Specialize(reducer, args, run.starts, [&](const R& op, auto restarts, auto exclusive) {
     Result previous = op.Finish(partial);
+    [[maybe_unused]] int left = count;
     run.Walk([&](Slot& slot, bool starts) {
+      [[maybe_unused]] const typename R::Partial before = partial;
       fold(op, slot, restarts && starts);
+      if constexpr (R::kOverflows) {
+        const bool fits = exclusive ? starts || op.Fits(before) : op.Fits(partial);
+        if (left-- > 0 && !fits && args.carry.overflowed != nullptr) *args.carry.overflowed = 1;
+      }
       const Result result = op.Finish(partial);
       slot = ToWord(!exclusive ? result : starts ? empty : previous);
       previous = result;

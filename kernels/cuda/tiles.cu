@@ -168,7 +168,6 @@ template <typename R>
 __device__ __forceinline__ void ReduceTiny(const R& reducer, const Args& args,
                                            const typename R::Element* tile, int outputs,
                                            int64_t output) {
-  auto* const results = args.output.Results<R>() + output;
 #pragma unroll 1
   for (int i = threadIdx.x; i < outputs; i += kBlockThreads) {
     const Local local = LocateOutput(args, i);
@@ -180,7 +179,7 @@ __device__ __forceinline__ void ReduceTiny(const R& reducer, const Args& args,
       FoldSpaced<4>(reducer, next, args.run.pitch, at, partial);
     if ((args.run.size & 2) != 0) FoldSpaced<2>(reducer, next, args.run.pitch, at, partial);
     if ((args.run.size & 1) != 0) FoldSpaced<1>(reducer, next, args.run.pitch, at, partial);
-    results[local.output] = reducer.Finish(partial);
+    args.output.Finish(reducer, output + local.output, partial);
   }
 }
 

@@ -38,7 +38,7 @@ absl::Status MergeJob::Add(const absl::Cord& state) {
   TR_ASSIGN_OR_RETURN(State next, DecodeState(state, field));
   if (added_++ > 0) {
     TR_RETURN_IF_ERROR(CheckCompatible(merged_.header, next.header, "states[0]", field));
-    return Continue(merged_, std::move(next), pool_);
+    return Continue(merged_, std::move(next), host_);
   }
   if (reduction_) {
     TR_ASSIGN_OR_RETURN(next.header, FinishedAs(next.header, *reduction_));
@@ -48,7 +48,7 @@ absl::Status MergeJob::Add(const absl::Cord& state) {
 }
 
 absl::StatusOr<Outcome> MergeJob::Finish() && {
-  return tensorreduce::Finish(std::move(merged_), wanted_, pool_);
+  return tensorreduce::Finish(std::move(merged_), wanted_, host_);
 }
 
 }  // namespace tensorreduce

@@ -22,9 +22,9 @@ namespace tensorreduce {
 
 class MergeJob {
  public:
-  // Messages name the fields of MergeRequest. With no pool, the caller's thread does the work.
-  MergeJob(std::optional<Reduction> reduction, Wanted wanted, cpu::ThreadPool* pool = nullptr)
-      : reduction_(std::move(reduction)), wanted_(wanted), pool_(pool) {}
+  // Messages name the fields of MergeRequest.
+  MergeJob(std::optional<Reduction> reduction, Wanted wanted, HostWork host = {})
+      : reduction_(std::move(reduction)), wanted_(wanted), host_(host) {}
 
   // After an error the job can only be destroyed.
   absl::Status Add(const absl::Cord& state);
@@ -36,7 +36,7 @@ class MergeJob {
  private:
   std::optional<Reduction> reduction_;
   Wanted wanted_;
-  cpu::ThreadPool* pool_;
+  HostWork host_;
   int64_t added_ = 0;
   State merged_;
 };

@@ -4,10 +4,9 @@
 #include <cstdlib>
 #include <optional>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "kernels/ops/op_info.h"
+#include "kernels/jobs/piece_sizes.h"
+#include "kernels/jobs/running_reduction.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -20,16 +19,6 @@ constexpr int64_t kPieceOutputs = int64_t{1} << 22;
 // A piece that has less of the innermost dim in memory, but not all of it, is slow to read.
 constexpr int64_t kLeastStretch = 4096;
 
-bool IsReduced(const ReduceJob& job, int dim) {
-  return (job.header().footprint.reduced >> dim & 1) != 0;
-}
-
-int64_t OutputsOfPiece(const ReduceJob& job, const Extents& shape) {
-  int64_t outputs = 1;
-  for (int d = 0; d < std::ssize(shape); ++d) outputs *= IsReduced(job, d) ? 1 : shape[d];
-  return outputs;
-}
-
 // Whether the pieces cut only the leading kept dims, in their order and direction.
 bool CompleteOutputsInOrder(const ReduceJob& job, const Pieces& pieces) {
   int next = 0;
@@ -38,16 +27,6 @@ bool CompleteOutputsInOrder(const ReduceJob& job, const Pieces& pieces) {
     if (next++ != dim || IsReduced(job, dim) || pieces.Descends(dim)) return false;
   }
   return true;
-}
-
-// The CPU writes straight to the host's copy.
-MemoryNeed NeedOn(const Backend& backend, const ReduceJob& job, int64_t outputs) {
-  const MemoryNeed need = job.NeedFor(outputs);
-  return {need.host, backend.device_bytes() > 0 ? need.backend : 0};
-}
-
-std::string InPieces(const std::string& plan, int64_t count) {
-  return absl::StrCat(plan, " in ", count, " pieces");
 }
 
 // One piece, or none.
@@ -112,113 +91,6 @@ class Slabs final : public PieceWork {
   Outcome outcome_;
 };
 
-// The partials of all outputs, and after them those of one piece. They are laid out with the cut
-// dims outermost, which makes the outputs of every piece one stretch.
-class Running final : public PieceWork {
- public:
-  Running(ReduceJob job, const Pieces& pieces, Backend& backend)
-      : job_(std::move(job)),
-        backend_(backend),
-        spec_(job_.spec()),
-        partial_bytes_(InfoOf(spec_).partial_bytes),
-        outputs_(job_.header().outputs()),
-        count_(pieces.count()),
-        order_(pieces.cut_dims()),
-        steps_(job_.input().rank(), 0) {
-    const bool joins = std::ranges::any_of(order_, [&](int d) { return IsReduced(job_, d); });
-    bytes_ =
-        SaturatingBytes(MemoryNeed::Add(outputs_, joins ? OutputsOfPiece(job_, pieces.shape()) : 0),
-                        partial_bytes_);
-    for (int d = 0; d < job_.input().rank(); ++d) {
-      if (std::ranges::find(order_, d) == order_.end()) order_.push_back(d);
-    }
-    int64_t step = 1;
-    for (int i = job_.input().rank() - 1; i >= 0; --i) {
-      if (IsReduced(job_, order_[i])) {
-        reduced_ |= DimMask{1} << i;
-      } else {
-        steps_[order_[i]] = std::exchange(step, step * job_.input().shape()[order_[i]]);
-      }
-    }
-  }
-
-  MemoryNeed need() const override {
-    return NeedOn(backend_, job_, outputs_) + MemoryNeed{.backend = bytes_};
-  }
-
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
-    if (!partials_) {
-      TR_ASSIGN_OR_RETURN(partials_, backend_.Allocate(bytes_));
-    }
-    TR_RETURN_IF_ERROR(Join(lease, piece, buffer));
-    if (!piece.last) return absl::OkStatus();
-    TR_ASSIGN_OR_RETURN(raw_, job_.Launch(lease, PlanLastPass(lease.machine()), partials_.get()));
-    raw_.plan = plan_;
-    partials_.reset();
-    return absl::OkStatus();
-  }
-  absl::StatusOr<absl::Cord> TakeOutput() override { return absl::Cord(); }
-  absl::StatusOr<Outcome> Finish() override { return job_.Conclude(std::move(raw_)); }
-
- private:
-  absl::Status Join(Lease& lease, const Piece& piece, const std::byte* buffer) {
-    const Numbering& whole = job_.numbering();
-    Numbering numbering{whole.offset};
-    int64_t position = 0;
-    bool first = true;
-    for (const int d : order_) {
-      position += piece.origin[d] * steps_[d];
-      if (IsReduced(job_, d) && piece.turns[d] > 0) first = false;
-      if (whole.steps.empty()) continue;
-      numbering.offset += piece.origin[d] * whole.steps[d];
-      numbering.steps.push_back(whole.steps[d]);
-    }
-    const Plan plan =
-        PlanReduction(spec_, NormalizeReduction(piece.view.Permuted(order_), reduced_, numbering),
-                      Sink::kPartials, lease.machine());
-    if (plan_.empty()) plan_ = InPieces(ToString(plan), count_);
-    std::byte* const partials = partials_.get();
-    TR_RETURN_IF_ERROR(
-        lease.Reduce(plan, buffer, partials + (first ? position : outputs_) * partial_bytes_));
-    if (first) return absl::OkStatus();
-
-    const Layout pairs{.offset = position,
-                       .output_offset = position,
-                       .kept = {{OutputsOfPiece(job_, piece.view.shape()), 1, 1}},
-                       .reduced = {{2, outputs_ - position, 0}}};
-    return lease.Reduce(PlanMerge(spec_, pairs, Sink::kPartials, lease.machine()), partials,
-                        partials);
-  }
-
-  // Brings the partials to row-major order, and finishes or joins them.
-  Plan PlanLastPass(const Machine& machine) const {
-    Extents strides;
-    for (int d = 0; d < job_.input().rank(); ++d) {
-      if (!IsReduced(job_, d)) strides.push_back(steps_[d]);
-    }
-    const View partials =
-        View::Create(DType::kUint8, job_.header().footprint.kept_shape, strides, 0, outputs_)
-            .value();
-    return PlanMerge(spec_, NormalizeReduction(partials, 0), job_.sink(), machine);
-  }
-
-  ReduceJob job_;
-  Backend& backend_;
-  ReducerSpec spec_;
-  int partial_bytes_;
-  int64_t outputs_;
-  int64_t count_;
-  // The input's dims with the cut ones first, and which of those places are reduced.
-  std::vector<int> order_;
-  DimMask reduced_ = 0;
-  // For each of the input's dims, how far a move goes among the partials.
-  Extents steps_;
-  int64_t bytes_ = 0;
-  Buffer partials_;
-  std::string plan_;
-  ReduceJob::Raw raw_;
-};
-
 bool CutsMemoryFinely(const View& input, const Pieces& pieces) {
   return std::ranges::any_of(pieces.cut_dims(), [&](int d) {
     return std::abs(input.strides()[d]) * pieces.shape()[d] < kLeastStretch;
@@ -248,7 +120,7 @@ std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, B
   if (pieces.count() <= 1) return std::make_unique<Whole>(std::move(job), backend);
   if (job.separable() && CompleteOutputsInOrder(job, pieces))
     return std::make_unique<Slabs>(std::move(job), pieces, backend);
-  return std::make_unique<Running>(std::move(job), pieces, backend);
+  return MakeRunningReduction(std::move(job), pieces, backend);
 }
 
 }  // namespace tensorreduce

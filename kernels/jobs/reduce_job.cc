@@ -1,13 +1,16 @@
 #include "kernels/jobs/reduce_job.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <functional>
 
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/fetch.h"
 #include "kernels/jobs/reduce_options.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/state/state_format.h"
+#include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -36,6 +39,12 @@ Extents KeptShape(const View& input, DimMask reduced) {
     if ((reduced >> d & 1) == 0) shape.push_back(input.shape()[d]);
   }
   return shape;
+}
+
+// A mean may turn out to continue the larger state of a var.
+StateHeader Widest(StateHeader header, bool continues) {
+  if (continues && header.op == Op::kMean) header.op = Op::kVar;
+  return header;
 }
 
 }  // namespace
@@ -67,9 +76,13 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   if (options.weight) {
     TR_RETURN_IF_ERROR(CheckWeight(*options.weight, header));
     job.weight_ = *options.weight;
+    const int64_t count = input.size() / std::max<int64_t>(header.outputs(), 1);
+    if (header.op != Op::kSum && !std::isfinite(job.weight_ * static_cast<double>(count)))
+      return ToStatus({.kind = Misfit::Kind::kCount}, header);
   }
   TR_RETURN_IF_ERROR(job.ExpectPrior(options));
   job.unfinished_ = options.unfinished;
+  job.host_ = options.host;
   job.wanted_ = Wanted::From(options.return_state, options.omit_output || options.unfinished);
   return job;
 }
@@ -96,14 +109,24 @@ absl::Status ReduceJob::SetPrior(absl::Cord bytes) {
     prior_ = std::move(bytes);
     return absl::OkStatus();
   }
-  TR_ASSIGN_OR_RETURN(State earlier, DecodeState(bytes, "state"));
+  TR_ASSIGN_OR_RETURN(const State earlier, DecodeState(bytes, "state"));
   if (header_.op == Op::kMean && CanFinishAs(earlier.header.op, Op::kMean))
     header_.op = earlier.header.op;
   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, header_, "state", "the request"));
   if (!header_.frame) header_.frame = earlier.header.frame;
-  earlier_count_ = earlier.count;
-  prior_ = std::move(earlier.cells).ToCord();
-  return JoinCounts(earlier_count_, input_.size() == 0 ? 0 : spec().count).status();
+  prior_ = std::move(bytes);
+  return JoinCounts(earlier.count, input_.size() == 0 ? 0 : spec().count).status();
+}
+
+int64_t ReduceJob::HostBytesForCells(int64_t outputs) const {
+  // The input's cells, and those that they join.
+  const int copies = continues_ || weight_ != 1 ? 2 : 1;
+  const int64_t prior = accumulator_ && resident_prior_ != nullptr
+                            ? accumulator_->span_end() * SizeOf(accumulator_->dtype())
+                            : 0;
+  return MemoryNeed::Add(
+      prior, SaturatingBytes(outputs, SizeOf(output_dtype()) +
+                                          copies * Widest(header_, continues_).cell_bytes()));
 }
 
 MemoryNeed ReduceJob::NeedFor(int64_t outputs) const {
@@ -111,14 +134,14 @@ MemoryNeed ReduceJob::NeedFor(int64_t outputs) const {
   if (sink() == Sink::kResults) {
     return {SaturatingBytes(outputs, result), SaturatingBytes(outputs, result)};
   }
-  // A mean may turn out to continue the larger state of a var.
-  StateHeader widest = header_;
-  if (continues_ && widest.op == Op::kMean) widest.op = Op::kVar;
-  const int cell = widest.cell_ops().bytes;
-  const int written = result + (wanted_.state ? cell : 0);
-  MemoryNeed need{SaturatingBytes(outputs, written),
-                  SaturatingBytes(outputs, written + InfoOf(widest.SpecFor(0)).partial_bytes +
-                                               (continues_ ? cell : 0))};
+  const StateHeader widest = Widest(header_, continues_);
+  const int partial = InfoOf(widest.SpecFor(0)).partial_bytes;
+  if (!separable()) {
+    const int doubt = widest.sums() ? sizeof(int64_t) : 0;
+    return {HostBytesForCells(outputs),
+            SaturatingBytes(outputs, widest.cell_bytes() + partial + doubt)};
+  }
+  MemoryNeed need{SaturatingBytes(outputs, result), SaturatingBytes(outputs, result + partial)};
   if (accumulator_ && resident_prior_ == nullptr)
     need += {.backend = accumulator_->span_end() * SizeOf(accumulator_->dtype())};
   return need;
@@ -149,115 +172,144 @@ void ReduceJob::NarrowPrior(const Extents& origin) {
 ReducerSpec ReduceJob::spec() const { return header_.SpecFor(input_.size() / header_.outputs()); }
 
 Sink ReduceJob::sink() const {
-  const bool plain = !has_prior() && !wanted_.state && weight_ == 1 &&
-                     header_.finishing.post == Function::kNone &&
-                     header_.finishing.dtype == ResultDType(header_.op, header_.mapped_dtype());
+  const bool plain =
+      !has_prior() && !wanted_.state && weight_ == 1 && (header_.op != Op::kProd || !CanMisfit()) &&
+      header_.finishing.post == Function::kNone &&
+      header_.finishing.dtype == ResultDType(header_.op, header_.SpecFor(0).mapped_dtype());
   return plain ? Sink::kResults : Sink::kJoined;
 }
 
 Plan ReduceJob::MakePlan(const Machine& machine) const {
-  return PlanReduction(spec(), NormalizeReduction(input_, header_.footprint.reduced, numbering_),
+  ReducerSpec reducer = spec();
+  reducer.bracketed =
+      machine.is_gpu() && header_.sums() && separable() && !header_.skip_nan &&
+      ResultDType(Op::kSum, header_.mapped_dtype()) == DType::kFloat32 &&
+      (output_dtype() != DType::kFloat64 || reducer.count <= machine.tuning.max_bracketed_float64);
+  return PlanReduction(reducer, NormalizeReduction(input_, header_.footprint.reduced, numbering_),
                        sink(), machine);
 }
 
-int64_t ReduceJob::CellsBytes() const {
-  return wanted_.state ? header_.outputs() * header_.cell_ops().bytes : 0;
-}
-
-int64_t ReduceJob::RestBytes() const {
-  return RoundUp(CellsBytes(), alignof(Misfit)) + static_cast<int64_t>(sizeof(Misfit));
-}
-
 bool ReduceJob::CanMisfit() const {
-  if (continues_ || !std::isfinite(weight_ * static_cast<double>(spec().count))) return true;
-  // Counts don't wrap.
-  if (accumulator_ && InfoOf(header_.op).Has(kCounts) && !IsFloat(output_dtype())) return true;
   const DType from = ResultDType(header_.op, header_.mapped_dtype());
   const DType to = output_dtype();
+  if (IsFloat(to) || header_.finishing.wrap) return false;
+  if (InfoOf(header_.op).result == ResultRule::kTotal) {
+    const auto count =
+        static_cast<uint64_t>(input_.size() / std::max<int64_t>(header_.outputs(), 1));
+    const bool grows = header_.op == Op::kProd
+                           ? header_.dtype != DType::kBool
+                           : std::bit_width(count) + 8 * SizeOf(header_.dtype) > 63;
+    if (grows || accumulator_ || weight_ != 1) return true;
+  }
+  if (accumulator_ && InfoOf(header_.op).Has(kCounts)) return true;
   const bool wider = SizeOf(to) > SizeOf(from) && (IsSignedInteger(to) || !IsSignedInteger(from));
-  return !IsFloat(to) && to != from && from != DType::kBool && !wider;
+  return to != from && from != DType::kBool && !wider;
 }
 
 absl::Status ReduceJob::Join(Lease& lease, const Plan& plan, const std::byte* input,
-                             std::byte* results, std::byte* rest) const {
+                             std::byte* results, std::byte* misfit) const {
   const std::byte* prior = resident_prior_;
   if (!prior_.empty()) {
     TR_ASSIGN_OR_RETURN(prior, lease.StagePrior(prior_));
   }
-  Joining joining = header_.MakeJoining(earlier_count_);
+  Joining joining = header_.MakeJoining();
   joining.weight = weight_;
   if (accumulator_) joining.prior = PriorResultsOf(*accumulator_, prior);
-  if (continues_) joining.earlier = prior;
-  if (wanted_.output) joining.results = results;
-  if (wanted_.state) joining.cells = rest;
-  joining.misfit = reinterpret_cast<Misfit*>(rest + RestBytes() - sizeof(Misfit));
+  joining.results = results;
+  joining.misfit = reinterpret_cast<Misfit*>(misfit);
   return lease.Join(plan, input, joining);
+}
+
+absl::StatusOr<ReduceJob::Raw> ReduceJob::RawForCells(Lease& lease) const {
+  Raw raw{.leftovers = Leftovers{host_}};
+  if (!accumulator_ || resident_prior_ == nullptr) return raw;
+  const int64_t size = SizeOf(accumulator_->dtype());
+  const int64_t begin = accumulator_->span_begin() * size;
+  raw.prior = HostBytes(accumulator_->span_end() * size);
+  TR_RETURN_IF_ERROR(lease.Download(resident_prior_ + begin, raw.prior.span().subspan(begin)));
+  return raw;
+}
+
+absl::StatusOr<ReduceJob::Raw> ReduceJob::LaunchCells(Lease& lease, const Plan& plan,
+                                                      const std::byte* input) const {
+  TR_ASSIGN_OR_RETURN(Raw raw, RawForCells(lease));
+  Joining joining = header_.MakeJoining();
+  TR_ASSIGN_OR_RETURN(joining.doubts, ReserveDoubts(lease, plan));
+  TR_ASSIGN_OR_RETURN(Fetched fetched,
+                      Fetch(lease, header_.outputs() * header_.cell_bytes(), [&](std::byte* cells) {
+                        joining.cells = cells;
+                        return lease.Join(plan, input, joining);
+                      }));
+  TR_RETURN_IF_ERROR(
+      raw.leftovers->Collect(lease, plan, input, joining.doubts, header_, std::identity()));
+  raw.bytes = std::move(fetched.bytes);
+  raw.plan = ToString(plan);
+  raw.download_seconds = fetched.download_seconds;
+  return raw;
 }
 
 absl::StatusOr<ReduceJob::Raw> ReduceJob::Launch(Lease& lease, const Plan& plan,
                                                  const std::byte* input) const {
-  const bool joined = plan.sink == Sink::kJoined;
+  if (!separable()) return LaunchCells(lease, plan, input);
+  const bool checked = CanMisfit();
   const auto enqueue = [&](std::byte* output) {
-    return joined ? Join(lease, plan, input, output, output + RestOffset())
-                  : lease.Reduce(plan, input, output);
+    return Join(lease, plan, input, output, checked ? output + MisfitOffset() : nullptr);
   };
-  TR_ASSIGN_OR_RETURN(
-      Fetched fetched,
-      Fetch(lease, joined ? RestOffset() + RestBytes() : size().output_bytes, enqueue));
+  const int64_t bytes = checked ? MisfitOffset() + int64_t{sizeof(Misfit)} : size().output_bytes;
+  TR_ASSIGN_OR_RETURN(Fetched fetched, Fetch(lease, bytes, enqueue));
+  if (checked) {
+    TR_RETURN_IF_ERROR(
+        ToStatus(LoadAs<Misfit>(fetched.bytes.data() + MisfitOffset()), header_, first_output_));
+    fetched.bytes.Truncate(size().output_bytes);
+  }
   return Raw{std::move(fetched.bytes), ToString(plan), fetched.download_seconds};
 }
 
 absl::StatusOr<Outcome> ReduceJob::RunInto(Lease& lease, const Plan& plan, const std::byte* input,
                                            std::byte* results) const {
-  if (plan.sink != Sink::kJoined) {
-    TR_RETURN_IF_ERROR(lease.Reduce(plan, input, results));
+  if (!separable()) {
+    TR_ASSIGN_OR_RETURN(Raw raw, LaunchCells(lease, plan, input));
+    TR_ASSIGN_OR_RETURN(const Outcome outcome, ConcludeCells(raw));
+    if (outcome.output) TR_RETURN_IF_ERROR(lease.Upload(outcome.output->data, results));
+    return Outcome{.state = outcome.state};
+  }
+  if (!CanMisfit()) {
+    TR_RETURN_IF_ERROR(Join(lease, plan, input, results, nullptr));
     return Outcome{};
   }
-  HostBytes rest(RestBytes());
-  TR_ASSIGN_OR_RETURN(std::byte* const written, lease.OutputFor(rest.span()));
+  Misfit misfit;
+  const absl::Span<std::byte> host(reinterpret_cast<std::byte*>(&misfit), sizeof misfit);
+  TR_ASSIGN_OR_RETURN(std::byte* const written, lease.OutputFor(host));
   TR_RETURN_IF_ERROR(Join(lease, plan, input, results, written));
-  if (!wanted_.state && !CanMisfit()) return Outcome{};
-  TR_RETURN_IF_ERROR(lease.Download(written, rest.span()));
-  return ConcludeJoined(std::move(rest), 0);
-}
-
-absl::StatusOr<Outcome> ReduceJob::ConcludeEmpty() const {
-  State state{header_, earlier_count_};
-  if (continues_) {
-    state.cells = HostBytes(static_cast<int64_t>(prior_.size()));
-    CopyCord(prior_, state.cells.data());
-  }
-  if (unfinished_) return Outcome{.unfinished = std::make_shared<State>(std::move(state))};
-  if (!accumulator_ || prior_.empty()) return Finish(std::move(state), wanted_, nullptr);
-  const auto* const buffer = reinterpret_cast<const std::byte*>(prior_.TryFlat()->data());
-  return Finish(std::move(state), wanted_, nullptr, PriorResultsOf(*accumulator_, buffer));
-}
-
-absl::StatusOr<Outcome> ReduceJob::ConcludeJoined(HostBytes written, int64_t offset) const {
-  const auto misfit = LoadAs<Misfit>(written.data() + written.size() - sizeof(Misfit));
+  TR_RETURN_IF_ERROR(lease.Download(written, host));
   TR_RETURN_IF_ERROR(ToStatus(misfit, header_, first_output_));
-  const int64_t count = earlier_count_ + spec().count;
-  if (unfinished_) {
-    written.Truncate(CellsBytes());
-    return Outcome{.unfinished = std::make_shared<State>(header_, count, std::move(written))};
+  return Outcome{};
+}
+
+absl::StatusOr<Outcome> ReduceJob::ConcludeCells(Raw& raw) const {
+  State total;
+  if (continues_) {
+    TR_ASSIGN_OR_RETURN(total, DecodeState(prior_, "state"));
   }
-  const absl::Cord bytes = std::move(written).ToCord();
-  Outcome outcome;
-  if (offset > 0) {
-    outcome.output = {View::Dense(output_dtype(), output_shape()),
-                      bytes.Subcord(0, size().output_bytes)};
+  total.header = header_;
+  if (raw.leftovers) {
+    State later{header_, spec().count, std::move(raw.bytes), {}, WeightOf(spec().count)};
+    TR_RETURN_IF_ERROR(AddLeftovers(later, raw.leftovers->sums, host_.pool));
+    raw.leftovers.reset();
+    TR_RETURN_IF_ERROR(Continue(total, std::move(later), host_, weight_));
   }
-  if (wanted_.state)
-    outcome.state = EncodeState(header_, count, bytes.Subcord(offset, CellsBytes()));
-  return outcome;
+  if (unfinished_) return Outcome{.unfinished = std::make_shared<State>(std::move(total))};
+  const std::byte* prior = raw.prior.data();
+  if (accumulator_ && !prior_.empty())
+    prior = reinterpret_cast<const std::byte*>(prior_.TryFlat()->data());
+  if (!accumulator_ || prior == nullptr) return Finish(std::move(total), wanted_, host_);
+  return Finish(std::move(total), wanted_, host_, PriorResultsOf(*accumulator_, prior));
 }
 
 absl::StatusOr<Outcome> ReduceJob::Conclude(Raw raw) const {
   Outcome outcome;
-  if (input_.size() == 0) {
-    TR_ASSIGN_OR_RETURN(outcome, ConcludeEmpty());
-  } else if (sink() == Sink::kJoined) {
-    TR_ASSIGN_OR_RETURN(outcome, ConcludeJoined(std::move(raw.bytes), RestOffset()));
+  if (input_.size() == 0 || raw.leftovers) {
+    TR_ASSIGN_OR_RETURN(outcome, ConcludeCells(raw));
   } else {
     outcome.output = {View::Dense(output_dtype(), output_shape()), std::move(raw.bytes).ToCord()};
   }

@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "kernels/jobs/leftovers.h"
 #include "kernels/ops/reduction.h"
 #include "kernels/plan/plan.h"
 #include "kernels/runtime/backend.h"
@@ -38,6 +39,7 @@ struct ReduceOptions {
   std::optional<Placement> placement;
   // Give Outcome::unfinished, and nothing else.
   bool unfinished = false;
+  HostWork host;
 };
 
 class ReduceJob {
@@ -47,6 +49,10 @@ class ReduceJob {
     HostBytes bytes;
     std::string plan = "empty";
     double download_seconds = 0;
+    // Present if `bytes` are the input's own cells, which are still to be joined and finished.
+    std::optional<Leftovers> leftovers;
+    // The span of a resident prior, for such cells.
+    HostBytes prior;
   };
 
   // Messages name the fields of ReduceRequest. The caller checks size() against its limits.
@@ -69,6 +75,8 @@ class ReduceJob {
   Extents output_shape() const { return header_.footprint.OutputShape(header_.finishing.keepdim); }
   // To launch and conclude so many outputs, apart from the prior's own bytes on the host.
   MemoryNeed NeedFor(int64_t outputs) const;
+  // The same by way of cells, but for what the backend needs to make them.
+  int64_t HostBytesForCells(int64_t outputs) const;
 
   // Outputs can be finished apart from each other: no state is continued or wanted.
   bool separable() const { return !continues_ && !wanted_.state; }
@@ -86,13 +94,15 @@ class ReduceJob {
 
   // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
   absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
+  // For a caller that makes the cells itself: a Raw that has all but them.
+  absl::StatusOr<Raw> RawForCells(Lease& lease) const;
   // Makes the outcome, which needs no lease.
   absl::StatusOr<Outcome> Conclude(Raw raw) const;
   // Both, with the job's own plan.
   absl::StatusOr<Outcome> Run(Lease& lease, const std::byte* input) const;
 
   // As Run with `plan`, but the output goes to `results` in the backend's memory, and not into the
-  // outcome. It waits for the work only to fetch a state, or if the data could make a result fail.
+  // outcome. It waits for the work only if there is a state, or the data could make a result fail.
   absl::StatusOr<Outcome> RunInto(Lease& lease, const Plan& plan, const std::byte* input,
                                   std::byte* results) const;
 
@@ -100,28 +110,25 @@ class ReduceJob {
   explicit ReduceJob(View input) : input_(std::move(input)) {}
 
   absl::Status ExpectPrior(const ReduceOptions& options);
-  // Beside the results, a Joining writes the rest: any cells, and then its misfit.
-  int64_t CellsBytes() const;
-  int64_t RestBytes() const;
-  int64_t RestOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
+  // A Joining's misfit follows its results.
+  int64_t MisfitOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
   bool CanMisfit() const;
   absl::Status Join(Lease& lease, const Plan& plan, const std::byte* input, std::byte* results,
-                    std::byte* rest) const;
-  absl::StatusOr<Outcome> ConcludeEmpty() const;
-  // `written` has the rest at `offset`, and any results before it.
-  absl::StatusOr<Outcome> ConcludeJoined(HostBytes written, int64_t offset) const;
+                    std::byte* misfit) const;
+  absl::StatusOr<Raw> LaunchCells(Lease& lease, const Plan& plan, const std::byte* input) const;
+  absl::StatusOr<Outcome> ConcludeCells(Raw& raw) const;
 
   View input_;
   StateHeader header_;
   Numbering numbering_;
   Wanted wanted_;
   bool unfinished_ = false;
+  HostWork host_;
   double weight_ = 1;
   int64_t first_output_ = 0;
-  // The prior, if it counts: an accumulator's view and buffer, or a state's count and cells.
+  // The prior, if it counts: an accumulator's view and buffer, or a state.
   std::optional<View> accumulator_;
   bool continues_ = false;
-  int64_t earlier_count_ = 0;
   absl::Cord prior_;
   const std::byte* resident_prior_ = nullptr;
 };

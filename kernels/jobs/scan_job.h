@@ -4,7 +4,6 @@
 #define TENSORREDUCE_KERNELS_JOBS_SCAN_JOB_H_
 
 #include <cstddef>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "kernels/jobs/reduce_job.h"
@@ -28,7 +27,7 @@ class ScanJob {
   OutcomeSize size() const;
   DType output_dtype() const { return output_dtype_; }
   // What the plan writes.
-  DType computed_dtype() const;
+  DType computed_dtype() const { return computed_dtype_; }
 
   // The same scan of a part of the input. Messages number its outputs from `first_output`.
   ScanJob Over(const View& part, int64_t first_output) const;
@@ -45,19 +44,22 @@ class ScanJob {
                        std::byte* results) const;
 
  private:
-  ScanJob(View input, const Scan& scan, int dim, DType output_dtype)
-      : input_(std::move(input)), scan_(scan), dim_(dim), output_dtype_(output_dtype) {}
+  ScanJob(View input, const Scan& scan, int dim, DType output_dtype);
 
-  // Results reach another dtype as any reduction's do: each is the max of itself alone.
+  // Results reach another dtype as any reduction's do: each is the sum or the max of itself alone.
   ReduceJob Conversion() const;
-  // Runs `plan` into memory of the lease, for that conversion to read.
-  absl::StatusOr<const std::byte*> RunAside(Lease& lease, const ScanPlan& plan,
-                                            const std::byte* input, const ScanCarry& carry) const;
+  // Runs `plan` into `results`. With none, it returns memory of the lease that holds them.
+  absl::StatusOr<const std::byte*> Launch(Lease& lease, const ScanPlan& plan,
+                                          const std::byte* input, ScanCarry carry,
+                                          std::byte* results) const;
 
   View input_;
   Scan scan_;
   int dim_;
   DType output_dtype_;
+  DType computed_dtype_;
+  // An integer can be too large for what the plan writes.
+  bool can_overflow_ = false;
   int64_t first_output_ = 0;
 };
 

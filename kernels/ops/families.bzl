@@ -3,6 +3,7 @@
 FAMILIES = [
     "ArgFamily",
     "BitsFamily",
+    "BracketFamily",
     "CountFamily",
     "ExtremeFamily",
     "LogSumExpFamily",

@@ -10,6 +10,7 @@
 
 #include "kernels/ops/arg.h"
 #include "kernels/ops/bits.h"
+#include "kernels/ops/bracket.h"
 #include "kernels/ops/converted.h"
 #include "kernels/ops/count.h"
 #include "kernels/ops/extreme.h"
@@ -29,8 +30,10 @@ auto VisitReducer(const ReducerSpec& spec, Visitor&& visit) {
   using OfDouble = typename Family::template Reducer<double>;
   if constexpr (!requires { Family::kIntegersOnly; }) {
     if (spec.pre != Function::kNone || spec.widen) {
-      if (spec.mapped_dtype() == DType::kFloat64)
-        return visit(ConvertedAny<OfDouble, double>(spec));
+      if constexpr (!requires { Family::kNarrowFloatsOnly; }) {
+        if (spec.mapped_dtype() == DType::kFloat64)
+          return visit(ConvertedAny<OfDouble, double>(spec));
+      }
       if (SizeOf(spec.dtype) == 4) return visit(Converted<OfFloat, float, uint32_t>(spec));
       if (SizeOf(spec.dtype) == 2) return visit(Converted<OfFloat, float, uint16_t>(spec));
       return visit(ConvertedAny<OfFloat, float>(spec));
@@ -41,7 +44,8 @@ auto VisitReducer(const ReducerSpec& spec, Visitor&& visit) {
     if constexpr (std::is_void_v<Reducer>) {
       ReducerSpec widened = spec;
       widened.widen = true;
-      return visit(ConvertedAny<OfDouble, double>(widened));
+      // Named by way of T, or nvcc would compile it for a family that never comes here.
+      return visit(std::enable_if_t<sizeof(T) != 0, ConvertedAny<OfDouble, double>>(widened));
     } else {
       return visit(Reducer(spec));
     }
@@ -61,22 +65,16 @@ auto VisitFamily(Op op, Visitor&& visit) {
   __builtin_unreachable();
 }
 
-// Likewise with the family whose kernels serve `op`.
+// Likewise with the family whose kernels run a reduction.
 template <typename Visitor>
-auto VisitKernels(Op op, Visitor&& visit) {
-  return VisitFamily(op, [&]<typename Family>(TypeTag<Family>) {
-    if constexpr (requires { typename Family::Kernels; }) {
-      return visit(TypeTag<typename Family::Kernels>{});
-    } else {
-      return visit(TypeTag<Family>{});
-    }
-  });
+auto VisitReductionKernels(const ReducerSpec& spec, Visitor&& visit) {
+  return spec.bracketed ? visit(TypeTag<BracketFamily>{}) : VisitFamily(spec.op, visit);
 }
 
 // Likewise for scans.
 template <typename Visitor>
 auto VisitScanKernels(Op op, Visitor&& visit) {
-  return VisitKernels(op, [&]<typename Family>(TypeTag<Family>) {
+  return VisitFamily(op, [&]<typename Family>(TypeTag<Family>) {
     if constexpr (requires { typename Family::ScanKernels; }) {
       return visit(TypeTag<typename Family::ScanKernels>{});
     } else {
@@ -88,7 +86,7 @@ auto VisitScanKernels(Op op, Visitor&& visit) {
 // Either of those, as `spec` asks.
 template <typename Visitor>
 auto VisitKernels(const ReducerSpec& spec, Visitor&& visit) {
-  return spec.scan ? VisitScanKernels(spec.op, visit) : VisitKernels(spec.op, visit);
+  return spec.scan ? VisitScanKernels(spec.op, visit) : VisitReductionKernels(spec, visit);
 }
 
 // The first result of an exclusive scan: the identity, even where skipping NaNs would make it NaN.

@@ -3,9 +3,12 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_FUNCTION_H_
 #define TENSORREDUCE_KERNELS_OPS_FUNCTION_H_
 
+#include <cfloat>
 #include <cmath>
+#include <numbers>
 
 #include "kernels/ops/op.h"
+#include "kernels/ops/wide.h"
 #include "tensor/portable.h"
 
 namespace tensorreduce {
@@ -41,6 +44,23 @@ TR_HOST_DEVICE void Apply(Function function, Real (&values)[N]) {
         return (x < 0 ? small : 1) / (1 + small);
       });
   }
+}
+
+// For a value that may lie beyond float64's range, where its function need not.
+TR_HOST_DEVICE_OUTLINED double Apply(Function function, Wide x) {
+  double value[] = {double(x)};
+  const bool in_range = std::fabs(value[0]) >= DBL_MIN && std::isfinite(value[0]);
+  if (!in_range && x.exponent != 0 && std::isfinite(x.pair.hi) && !x.IsZero()) {
+    x = x.At(x.Magnitude());
+    if (function == Function::kLog)
+      return std::log(double(x.pair)) + static_cast<double>(x.exponent) * std::numbers::ln2;
+    if (function == Function::kSqrt) return double(Sqrt(x));
+    if (function == Function::kRsqrt) x = Sqrt(x);
+    if (function == Function::kRsqrt || function == Function::kReciprocal)
+      return Wide::Scaled(1 / double(x.pair), -x.exponent);
+  }
+  Apply(function, value);
+  return value[0];
 }
 
 }  // namespace tensorreduce

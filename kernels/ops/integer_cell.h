@@ -3,7 +3,6 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_INTEGER_CELL_H_
 #define TENSORREDUCE_KERNELS_OPS_INTEGER_CELL_H_
 
-#include <cmath>
 #include <cstdint>
 
 #include "kernels/ops/reducer.h"
@@ -14,6 +13,11 @@ namespace tensorreduce {
 // 64 bits read as int64 or uint64.
 TR_HOST_DEVICE Scalar IntegerFromBits(uint64_t bits, bool is_signed) {
   return Scalar::Integer(is_signed ? Int128{static_cast<int64_t>(bits)} : Int128{bits});
+}
+
+// Whether `dtype`, an int64 or a uint64, holds `x`.
+TR_HOST_DEVICE bool FitsAWord(Int128 x, DType dtype) {
+  return x == IntegerFromBits(static_cast<uint64_t>(x), dtype == DType::kInt64).integer();
 }
 
 struct Adding {
@@ -44,12 +48,6 @@ struct IntegerCell {
   TR_HOST_DEVICE bool Hold(Scalar result, const ReducerSpec& spec) {
     return Rule::IsSigned(spec) ? result.Store(DType::kInt64, &bits)
                                 : result.Store(DType::kUint64, &bits);
-  }
-  // `weight` is whole. Like the sum, the product wraps at 64 bits.
-  TR_HOST_DEVICE IntegerCell Weighted(double weight) const
-    requires Rule::kWeighted
-  {
-    return {bits * static_cast<uint64_t>(std::fmod(weight, 0x1p64))};
   }
 };
 

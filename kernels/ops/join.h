@@ -16,7 +16,10 @@
 namespace tensorreduce {
 
 // Threads with later positions leave as soon as they see an earlier one, so few take the lock.
-TR_HOST_DEVICE_OUTLINED void Report(Misfit& misfit, Misfit::Kind kind, Scalar value, int64_t i) {
+TR_HOST_DEVICE_OUTLINED void Report(const Joining& joining, Misfit::Kind kind, Scalar value,
+                                    int64_t i) {
+  if (joining.misfit == nullptr) return;
+  Misfit& misfit = *joining.misfit;
   const uint64_t rank = ~static_cast<uint64_t>(i);
 #ifdef __CUDA_ARCH__
   volatile uint64_t& first = misfit.rank;
@@ -47,20 +50,33 @@ TR_HOST_DEVICE Scalar LoadPrior(const PriorResults& prior, int64_t i) {
   return Scalar::Load(prior.dtype, prior.data + offset * SizeOf(prior.dtype));
 }
 
-// These two apply `post`, and round once.
-TR_HOST_DEVICE_OUTLINED void StoreReal(const Joining& joining, double result, int64_t i) {
-  double value[] = {result};
-  Apply(joining.post, value);
-  Scalar::StoreFloat(value[0], joining.dtype, joining.results + i * SizeOf(joining.dtype));
+// These apply `post`, and round once.
+TR_HOST_DEVICE_OUTLINED void StoreReal(const Joining& joining, Wide result, int64_t i) {
+  const DType dtype = joining.spec.out_dtype;
+  double value[] = {result.pair.hi};
+  if (result.exponent == 0 && result.pair.lo == 0) {
+    Apply(joining.post, value);
+  } else {
+    value[0] = Apply(joining.post, result);
+  }
+  Scalar::StoreFloat(value[0], dtype, joining.results + i * SizeOf(dtype));
+}
+TR_HOST_DEVICE_OUTLINED void StoreInteger(const Joining& joining, Scalar result, int64_t i) {
+  const DType dtype = joining.spec.out_dtype;
+  const auto bits = static_cast<uint64_t>(result.integer());
+  if (joining.spec.wrap) result = Scalar::Load(dtype, &bits);
+  if (!result.Store(dtype, joining.results + i * SizeOf(dtype)))
+    Report(joining, Misfit::Kind::kResult, result, i);
 }
 TR_HOST_DEVICE void StoreResult(const Joining& joining, Scalar result, int64_t i) {
-  if (result.is_float() && joining.post == Function::kNone && joining.dtype == DType::kFloat32) {
+  const DType dtype = joining.spec.out_dtype;
+  if (result.is_float() && joining.post == Function::kNone && dtype == DType::kFloat32) {
     // The usual case, without a call.
     StoreAs(joining.results + i * 4, RoundTo<float>(result.ToDouble()));
-  } else if (result.is_float() || joining.post != Function::kNone) {
-    StoreReal(joining, result.ToDouble(), i);
-  } else if (!result.Store(joining.dtype, joining.results + i * SizeOf(joining.dtype))) {
-    Report(*joining.misfit, Misfit::Kind::kResult, result, i);
+  } else if ((result.is_float() && IsFloat(dtype)) || joining.post != Function::kNone) {
+    StoreReal(joining, AsWide(result.ToDouble()), i);
+  } else {
+    StoreInteger(joining, result, i);
   }
 }
 
@@ -70,11 +86,19 @@ TR_HOST_DEVICE Scalar JoinPrior(const Joining& joining, Cell& cell, int64_t i) {
   const ReducerSpec& spec = joining.spec;
   const Scalar prior = LoadPrior(joining.prior, i);
   if (spec.skip_nan && prior.is_nan()) return cell.Finish(spec);
-  if constexpr (requires { cell.After(prior, spec); }) {
-    Scalar result = cell.After(prior, spec);
-    if (joining.wraps) result = Cell{static_cast<uint64_t>(result.integer())}.Finish(spec);
+  if constexpr (requires { cell.Times(1.0, spec); }) {
+    Cell factor = {};
+    if ((!prior.is_float() || joining.cells != nullptr) && factor.Hold(prior, spec)) {
+      cell = factor * cell;
+      return cell.Finish(spec);
+    }
+    const Scalar result = cell.Times(prior.ToDouble(), spec);
+    if (joining.cells != nullptr) Report(joining, Misfit::Kind::kCell, result, i);
+    return result;
+  } else if constexpr (requires { cell.After(prior, spec); }) {
+    const Scalar result = cell.After(prior, spec);
     if (joining.cells != nullptr && !cell.Hold(result, spec))
-      Report(*joining.misfit, Misfit::Kind::kCell, result, i);
+      Report(joining, Misfit::Kind::kCell, result, i);
     return result;
   } else {
     // The cell has more range and precision than the result, so the prior joins there.
@@ -92,10 +116,17 @@ TR_HOST_DEVICE void Join(const Joining& joining, Cell cell, int64_t i) {
   if (joining.earlier != nullptr)
     cell = Cell::Combine(LoadAs<Cell>(joining.earlier + i * sizeof cell), cell, joining.spec);
   if constexpr (requires { cell.Valid(); }) {
-    if (!cell.Valid()) Report(*joining.misfit, Misfit::Kind::kCount, Scalar::Integer(0), i);
+    if (!cell.Valid()) Report(joining, Misfit::Kind::kCount, Scalar::Integer(0), i);
   }
   const bool has_prior = joining.prior.data != nullptr;
-  if (has_prior || joining.results != nullptr) {
+  if (joining.post != Function::kNone && joining.results != nullptr) {
+    // A result with `post` has no prior.
+    if constexpr (requires { cell.Unbounded(joining.spec); }) {
+      StoreReal(joining, cell.Unbounded(joining.spec), i);
+    } else {
+      StoreReal(joining, AsWide(cell.Finish(joining.spec).ToDouble()), i);
+    }
+  } else if (has_prior || joining.results != nullptr) {
     const Scalar result = has_prior ? JoinPrior(joining, cell, i) : cell.Finish(joining.spec);
     if (joining.results != nullptr) StoreResult(joining, result, i);
   }

@@ -5,6 +5,7 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_JOINING_H_
 #define TENSORREDUCE_KERNELS_OPS_JOINING_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -33,6 +34,41 @@ struct Misfit {
   int64_t position() const { return static_cast<int64_t>(~rank); }
 };
 
+// The outputs whose sums need a recount (recount.h), in no order.
+struct Doubts {
+  TR_HOST_DEVICE void Add(int64_t position) const {
+#ifdef __CUDA_ARCH__
+    if (*static_cast<volatile int64_t*>(list) > capacity) return;
+    const auto earlier =
+        static_cast<int64_t>(atomicAdd(reinterpret_cast<unsigned long long*>(list), 1));
+#else
+    const std::atomic_ref count(*list);
+    if (count.load(std::memory_order_relaxed) > capacity) return;
+    const int64_t earlier = count++;
+#endif
+    if (earlier < capacity) list[1 + earlier] = position;
+  }
+
+  // Their number, and then their positions. A number above the capacity stands for every output.
+  int64_t* list = nullptr;
+  int64_t capacity = 0;
+};
+
+// Finishes an output that has nothing to join.
+template <typename R>
+TR_HOST_DEVICE void WriteResult(const R& reducer, const typename R::Partial& partial,
+                                typename R::Result* results, int64_t position,
+                                const Doubts& doubts) {
+  if constexpr (R::kDoubts) {
+    typename R::Result result = {};
+    if (!reducer.Settle(partial, result)) [[unlikely]]
+      doubts.Add(position);
+    results[position] = result;
+  } else {
+    results[position] = reducer.Finish(partial);
+  }
+}
+
 // A strided tensor with one element for each output.
 struct PriorResults {
   struct Dim {
@@ -58,10 +94,10 @@ struct Joining {
   std::byte* cells = nullptr;
   std::byte* results = nullptr;
   Function post = Function::kNone;
-  DType dtype = DType::kFloat32;
-  // An integer total that joins a prior wraps at 64 bits, as it would have alone.
-  bool wraps = false;
+  // Null if no output can go wrong.
   Misfit* misfit = nullptr;
+  // For cells of sums, it must have room for every output. For results, the backend sets it.
+  Doubts doubts;
   PriorResults prior;
 };
 

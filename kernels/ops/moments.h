@@ -266,6 +266,53 @@ struct IntegerMoments : IntegerMomentsAlgebra {
   }
 };
 
+// A float64 can't hold every 64-bit integer, but does well enough for its distance from another.
+template <typename T>
+class LongMoments : public ReducerDefaults {
+ public:
+  using Algebra = LongMoments;
+  using Element = T;
+  using Result = double;
+  struct Partial {
+    // Of the distances from `origin`, which is one of the elements.
+    ShiftedSums sums;
+    T origin;
+  };
+  static constexpr bool kVectorized = false;
+
+  explicit LongMoments(const ReducerSpec& spec) : spread_(spec) {}
+
+  TR_HOST_DEVICE Partial Identity() const { return {}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
+    if (a.sums.count == 0) return b;
+    b.sums.shift += Distance(b.origin, a.origin);
+    return {ShiftedSums::Combine(a.sums, b.sums), a.origin};
+  }
+  TR_HOST_DEVICE Result Finish(Partial p) const {
+    return spread_(p.sums.Deviations(), p.sums.count);
+  }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
+    MomentsCell cell = p.sums.ToCell(0);
+    const T low = p.origin & 0xffffffff;
+    cell.mean = ExactSum(static_cast<double>(p.origin - low), static_cast<double>(low)) + cell.mean;
+    use(cell);
+  }
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    p = Combine(p,
+                {ShiftedSums::Of<N>([&](int i) { return Distance(run[i], run[0]); }, 0), run[0]});
+  }
+
+ private:
+  TR_HOST_DEVICE static double Distance(T to, T from) {
+    const uint64_t up = static_cast<uint64_t>(to) - static_cast<uint64_t>(from);
+    return to < from ? -static_cast<double>(-up) : static_cast<double>(up);
+  }
+
+  Spread spread_;
+};
+
 template <typename T>
 inline constexpr bool kIsShortInteger = std::is_integral_v<T> && sizeof(T) <= 2;
 
@@ -273,8 +320,10 @@ struct MomentsFamily {
   template <typename T>
   using Reducer = std::conditional_t<
       std::is_same_v<T, double>, DoubleMoments,
-      std::conditional_t<kIsFloat<T>, FloatMoments<T>,
-                         std::conditional_t<kIsShortInteger<T>, IntegerMoments<T>, void>>>;
+      std::conditional_t<
+          kIsFloat<T>, FloatMoments<T>,
+          std::conditional_t<kIsShortInteger<T>, IntegerMoments<T>,
+                             std::conditional_t<sizeof(T) == 8, LongMoments<T>, void>>>>;
   template <typename T>
   using Cell = MomentsCell;
 };

@@ -23,11 +23,10 @@ struct Spread {
   TR_HOST_DEVICE double operator()(double squares, double count, int64_t exponent = 0) const {
     if (count == 0 || count - correction <= 0) return NAN;
     // Rounding can leave a zero slightly negative. A NaN passes through.
-    return Unscale((squares < 0 ? 0 : squares) / (count - correction), exponent);
+    return double(Unscale((squares < 0 ? 0 : squares) / (count - correction), exponent));
   }
-  TR_HOST_DEVICE double Unscale(double variance, int64_t exponent) const {
-    return root ? Wide::Scaled(std::sqrt(variance), exponent)
-                : Wide::Scaled(variance, 2 * exponent);
+  TR_HOST_DEVICE Wide Unscale(double variance, int64_t exponent) const {
+    return root ? Wide{{std::sqrt(variance), 0}, exponent} : Wide{{variance, 0}, 2 * exponent};
   }
 
   double correction;
@@ -60,12 +59,13 @@ struct MomentsCell {
             a_share * a.variance + b_share * (b.variance + a_share * delta * delta), exponent};
   }
 
+  TR_HOST_DEVICE Wide Unbounded(const ReducerSpec& spec) const {
+    if (count > 0 && spec.op == Op::kMean) return {mean, exponent};
+    if (count == 0 || count - spec.correction <= 0) return AsWide(NAN);
+    return Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent);
+  }
   TR_HOST_DEVICE Scalar Finish(const ReducerSpec& spec) const {
-    if (count == 0) return Scalar::Float(NAN);
-    if (spec.op == Op::kMean) return Scalar::Float(double(Wide{mean, exponent}));
-    if (count - spec.correction <= 0) return Scalar::Float(NAN);
-    return Scalar::Float(
-        Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent));
+    return Scalar::Float(double(Unbounded(spec)));
   }
   TR_HOST_DEVICE MomentsCell Weighted(double weight) const {
     return {count * weight, mean, variance, exponent};

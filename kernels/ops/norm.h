@@ -20,7 +20,10 @@ struct NormCell {
     return {a.squares + b.squares};
   }
   TR_HOST_DEVICE static NormCell FromResult(double result) { return NormCell{Square(result)}; }
-  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(Sqrt(squares)); }
+  TR_HOST_DEVICE Wide Unbounded(const ReducerSpec&) const { return Sqrt(squares); }
+  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const {
+    return Scalar::Float(double(Sqrt(squares)));
+  }
   TR_HOST_DEVICE bool Valid() const { return squares.Valid(); }
 };
 
@@ -35,7 +38,9 @@ struct NormAlgebra : ReducerDefaults {
 
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
-  TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(Sqrt(AsWide(p))); }
+  TR_HOST_DEVICE Result Finish(Partial p) const {
+    return static_cast<Result>(double(Sqrt(AsWide(p))));
+  }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(NormCell{AsWide(p)}); }
 
   bool skip_nan;

@@ -13,8 +13,8 @@
 //   ResultRule, EmptyRule, OpTraits)
 // clang-format off
 #define TR_FOR_EACH_OP(X)                                                                                                     \
-  X(kSum,          1,  "sum",           "cumsum",       SumFamily,       kTotal,     kZero,     kContinues | kWeighted)       \
-  X(kAbsSum,       2,  "abssum",        "",             SumFamily,       kTotal,     kZero,     kContinues)                   \
+  X(kSum,          1,  "sum",           "cumsum",       SumFamily,       kTotal,     kZero,     kContinues | kWeighted | kSums) \
+  X(kAbsSum,       2,  "abssum",        "",             SumFamily,       kTotal,     kZero,     kContinues | kSums)           \
   X(kProd,         3,  "prod",          "cumprod",      ProdFamily,      kTotal,     kOne,      kContinues)                   \
   X(kMin,          4,  "min",           "cummin",       ExtremeFamily,   kSame,      kError,    kContinues | kTakesInfinity)  \
   X(kMax,          5,  "max",           "cummax",       ExtremeFamily,   kSame,      kError,    kContinues | kTakesInfinity)  \
@@ -24,7 +24,7 @@
   X(kBitXor,       9,  "bitxor",        "",             BitsFamily,      kBits,      kZero,     kContinues)                   \
   X(kAny,          10, "any",           "",             TruthFamily,     kBool,      kZero,     kContinues)                   \
   X(kAll,          11, "all",           "",             TruthFamily,     kBool,      kAllOnes,  kContinues)                   \
-  X(kMean,         12, "mean",          "",             MeanFamily,      kReal,      kNan,      kWeighted)                    \
+  X(kMean,         12, "mean",          "",             SumFamily,       kReal,      kNan,      kWeighted | kSums)            \
   X(kVar,          13, "var",           "",             MomentsFamily,   kReal,      kNan,      kWeighted | kCorrected)       \
   X(kStd,          14, "std",           "",             MomentsFamily,   kReal,      kNan,      kWeighted | kCorrected)       \
   X(kL2Norm,       15, "l2norm",        "",             NormFamily,      kReal,      kZero,     kContinues)                   \
@@ -69,6 +69,8 @@ enum OpTrait : uint8_t {
   kCounts = 1 << 4,
   // An infinity is an element like any other.
   kTakesInfinity = 1 << 5,
+  // It is an exact sum, rounded once.
+  kSums = 1 << 6,
 };
 
 struct OpInfo {

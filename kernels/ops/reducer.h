@@ -35,9 +35,8 @@
 //
 //   struct MyFamily {
 //     template <typename T> using Reducer = ...;  // void: convert T to float64 first.
-//     template <typename T> using Cell = ...;
-//     // Optional: other families that run its reductions or its scans.
-//     using Kernels = ...;
+//     template <typename T> using Cell = ...;  // void: state/sums.h keeps its states.
+//     // Optional: another family that runs its scans.
 //     using ScanKernels = ...;
 //   };
 
@@ -66,6 +65,11 @@ struct ReducerSpec {
   bool scan = false;
   // Converts every element to float64 first.
   bool widen = false;
+  // Sums narrow floats as bracket.h does, which gives results but no cells.
+  bool bracketed = false;
+  // An integer result keeps its low bits if it doesn't fit.
+  bool wrap = false;
+  DType out_dtype = DType::kFloat32;
   double correction = 0;
   // The elements behind each output. When cells combine: those that `later`'s indices follow.
   int64_t count = 0;
@@ -87,6 +91,10 @@ struct ReducerDefaults {
   // On a GPU it has a second columns kernel, which joins its own results. That spares them a trip
   // through memory, which matters for a common op whose partials are large.
   static constexpr bool kJoinsInColumns = false;
+  // In place of Finish it has `bool Settle(Partial, Result&)`, false if the output needs a recount.
+  static constexpr bool kDoubts = false;
+  // Its scans can overflow, and it has `bool Fits(Partial)`.
+  static constexpr bool kOverflows = false;
 };
 
 // How many elements the planner gives a partial before it is combined with others, which bounds

@@ -24,6 +24,7 @@ struct Reduction {
   Function pre = Function::kNone;
   Function post = Function::kNone;
   bool elementwise = false;
+  bool wrap = false;
 };
 
 struct Placement {
@@ -38,6 +39,7 @@ struct Scan {
   bool exclusive = false;
   std::optional<DType> out_dtype;
   bool skip_nan = false;
+  bool wrap = false;
 };
 
 }  // namespace tensorreduce

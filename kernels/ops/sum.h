@@ -1,172 +1,181 @@
-// sum, abssum and mean.
+// sum, abssum and mean: the exact result rounded once, or else a doubt.
 
 #ifndef TENSORREDUCE_KERNELS_OPS_SUM_H_
 #define TENSORREDUCE_KERNELS_OPS_SUM_H_
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/ops/estimate.h"
 #include "kernels/ops/integer_cell.h"
 #include "kernels/ops/reducer.h"
-#include "kernels/ops/wide.h"
+#include "kernels/ops/running_sum.h"
+#include "kernels/ops/sum_join.h"
 #include "tensor/scalar.h"
 
 namespace tensorreduce {
 
-struct IntegerSumRule : Adding {
-  static constexpr bool kWeighted = true;
-  TR_HOST_DEVICE static bool IsSigned(const ReducerSpec& spec) {
-    return !IsUnsignedInteger(spec.dtype);
-  }
-};
+// How far the exponents of n elements may lie apart for a float of `bits` to hold any sum of them.
+template <typename T>
+constexpr int ExactSpread(int n, int bits = 53) {
+  return bits - (std::is_same_v<T, float> ? 24 : 8) - std::countr_zero(static_cast<unsigned>(n));
+}
+// The other narrow floats have too small a range to exceed that.
+template <typename T>
+inline constexpr bool kHasWideRange = std::is_same_v<T, float> || std::is_same_v<T, BFloat16>;
 
-struct FloatSumCell {
-  Wide sum;
-
-  TR_HOST_DEVICE static FloatSumCell Combine(FloatSumCell a, FloatSumCell b, const ReducerSpec&) {
-    return {a.sum + b.sum};
-  }
-  TR_HOST_DEVICE static FloatSumCell FromResult(double result) {
-    return FloatSumCell{{{result, 0}, 0}};
-  }
-  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(double(sum)); }
-  TR_HOST_DEVICE FloatSumCell Weighted(double weight) const { return {sum * weight}; }
-  TR_HOST_DEVICE bool Valid() const { return sum.Valid(); }
-};
-
-struct MeanCell {
-  Wide sum;
-  double count;
-
-  TR_HOST_DEVICE static MeanCell Combine(MeanCell a, MeanCell b, const ReducerSpec&) {
-    return {a.sum + b.sum, a.count + b.count};
-  }
-  TR_HOST_DEVICE Scalar Finish(const ReducerSpec&) const { return Scalar::Float(sum / count); }
-  TR_HOST_DEVICE MeanCell Weighted(double weight) const { return {sum * weight, count * weight}; }
-  TR_HOST_DEVICE bool Valid() const { return sum.Valid() && count >= 0 && std::isfinite(count); }
-};
-
-// Sum is double for results in float32, and Wide for results in float64.
-template <typename Sum>
-class FloatSumAlgebra : public ReducerDefaults {
+// What the sums of floats have in common.
+template <typename Real>
+class FloatSumOptions : public ReducerDefaults {
  public:
+  using Result = Real;
   static constexpr bool kJoinsInColumns = true;
+  static constexpr bool kDoubts = true;
+
+  explicit FloatSumOptions(const ReducerSpec& spec)
+      : count_(spec.count),
+        divisor_(EstimateOfInteger(spec.count)),
+        keep_(spec.op == Op::kAbsSum ? ~kSignBit<Real> : kElementMask<Real>),
+        mean_(spec.op == Op::kMean) {}
+
+  // The bits of an element that count: all but the sign, for abssum.
+  WordOf<Real> keep() const { return keep_; }
+  TR_HOST_DEVICE bool mean() const { return mean_; }
+  // If no element is omitted.
+  TR_HOST_DEVICE const Denominator& divisor() const { return divisor_; }
+
+ protected:
+  TR_HOST_DEVICE Real Map(Real x) const { return FromWord<Real>(ToWord(x) & keep_); }
+  TR_HOST_DEVICE bool Round(Estimate sum, int64_t omitted, Real& result) const {
+    if (mean_)
+      sum =
+          (omitted == 0 ? divisor_ : Denominator(EstimateOfInteger(count_ - omitted))).MeanOf(sum);
+    return RoundSurely(sum, result);
+  }
+
+  int64_t count_;
+
+ private:
+  Denominator divisor_;
+  WordOf<Real> keep_;
+  bool mean_;
+};
+
+struct alignas(16) FloatSumPartial {
+  Estimate sum;
+  int64_t omitted;
+};
+
+template <typename Real>
+class FloatSumAlgebra : public FloatSumOptions<Real> {
+ public:
   using Algebra = FloatSumAlgebra;
-  using Result = std::conditional_t<std::is_same_v<Sum, double>, float, double>;
-  struct alignas(16) Partial {
-    Sum sum;
-    int64_t omitted;
-  };
+  using Partial = FloatSumPartial;
 
   explicit FloatSumAlgebra(const ReducerSpec& spec)
-      : keep_(spec.op == Op::kAbsSum ? ~kSignBit<Result> : kElementMask<Result>),
-        skip_nan_(spec.skip_nan),
-        mean_(spec.op == Op::kMean),
-        count_(spec.count) {}
+      : FloatSumOptions<Real>(spec), skip_nan_(spec.skip_nan) {}
 
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
     return {a.sum + b.sum, a.omitted + b.omitted};
   }
-  TR_HOST_DEVICE Result Finish(Partial p) const {
-    return static_cast<Result>(mean_ ? p.sum / static_cast<double>(count_ - p.omitted)
-                                     : double(p.sum));
+  TR_HOST_DEVICE bool Settle(Partial p, Real& result) const {
+    return this->Round(p.sum, p.omitted, result);
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
-    if (mean_) return use(MeanCell{AsWide(p.sum), static_cast<double>(count_ - p.omitted)});
-    use(FloatSumCell{AsWide(p.sum)});
+    use(SumCell{p.sum, this->count_ - p.omitted});
   }
-
-  // The bits of an element that count: all but the sign, for abssum.
-  WordOf<Result> keep() const { return keep_; }
+  // For elements that were given less than exactly.
+  TR_HOST_DEVICE void Loosen(Partial& p, double slack) const {
+    p.sum = p.sum + Estimate{0, 0, slack};
+  }
 
  protected:
-  TR_HOST_DEVICE Result Map(Result x) const { return FromWord<Result>(ToWord(x) & keep_); }
-  TR_HOST_DEVICE bool Omits(Result x) const { return Skips(skip_nan_, x); }
+  bool skip_nan_;
+};
+
+template <typename Real, int N>
+TR_HOST_DEVICE_OUTLINED Estimate AddSingly(Estimate sum, Run<Real, N> run) {
+  for (int i = 0; i < N; ++i) sum = sum + double{run[i]};
+  return sum;
+}
+
+template <typename T>
+struct FloatSum : FloatSumAlgebra<decltype(ValueOf(T{}))> {
+  using Element = T;
+  using Real = decltype(ValueOf(T{}));
+  using FloatSumAlgebra<Real>::FloatSumAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(FloatSumPartial& p, const Run<T, N>& run, Position) const {
+    Run<Real, N> terms;
+    TR_UNROLL
+    for (int i = 0; i < N; ++i) terms.words[i] = ToWord(this->Map(run[i]));
+    if (this->skip_nan_) {
+      p.omitted += TreeSum<N>([&](int i) { return std::isnan(terms[i]) ? 1 : 0; });
+      TR_UNROLL
+      for (int i = 0; i < N; ++i) terms.words[i] = std::isnan(terms[i]) ? 0 : terms.words[i];
+    }
+    if constexpr (std::is_same_v<T, double>) {
+      Estimate sum = p.sum;
+      TR_UNROLL
+      for (int i = 0; i < N; ++i) sum = sum.Plus(terms[i]);
+      p.sum = sum.IsBounded() ? sum : AddSingly(p.sum, terms);
+    } else if (AddsExactly(terms)) [[likely]] {
+      p.sum = p.sum + TreeSum<N>([&](int i) { return double{terms[i]}; });
+    } else {
+      p.sum = AddSingly(p.sum, terms);
+    }
+  }
 
  private:
-  WordOf<Result> keep_;
-  bool skip_nan_;
-  bool mean_;
-  int64_t count_;
-};
-
-// float32 and narrower: each run is added in float32 and carried in float64.
-template <typename T>
-struct FloatSum : FloatSumAlgebra<double> {
-  using Element = T;
-  using FloatSumAlgebra::FloatSumAlgebra;
-
   template <int N>
-  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    if constexpr (N > 1) {
-      const float sum = TreeSum<N>([&](int i) { return Map(run[i]); });
-      if (std::isfinite(sum)) [[likely]] {
-        p.sum += sum;
-        return;
-      }
-    }
-    // The run overflowed float32, or holds a NaN or an infinity.
-    uint32_t omitted = 0;
-    TR_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (Omits(run[i])) {
-        ++omitted;
-      } else {
-        p.sum += Map(run[i]);
-      }
-    }
-    p.omitted += omitted;
-  }
-};
-
-struct DoubleSum : FloatSumAlgebra<Wide> {
-  using Element = double;
-  using FloatSumAlgebra::FloatSumAlgebra;
-  static constexpr bool kScans = true;
-
-  template <int N>
-  TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
-    const Pair sum = p.sum.pair + TreeSum<N>([&](int i) { return Map(run[i]); });
-    if (p.sum.exponent == 0 && std::fabs(sum.hi) < Wide::kLarge) [[likely]] {
-      p.sum.pair = sum;
-      return;
-    }
-    TR_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (Omits(run[i])) {
-        ++p.omitted;
-      } else {
-        p.sum = AddRescaled(p.sum, AsWide(Map(run[i])));
-      }
+  TR_HOST_DEVICE static bool AddsExactly(const Run<float, N>& terms) {
+    if constexpr (N == 1 || !kHasWideRange<T>) {
+      return true;
+    } else {
+      const uint32_t top = TreeMax<N>([&](int i) { return terms.words[i] << 1; });
+      // Less one, a zero is never the least.
+      const uint32_t bottom = Tree<N>([&](int i) { return (terms.words[i] << 1) - 1; },
+                                      [](uint32_t a, uint32_t b) { return std::min(a, b); });
+      constexpr int kSpread = ExactSpread<T>(N);
+      return top >> 24 <= (bottom >> 24) + kSpread;
     }
   }
 };
 
-// Total holds the exact sum, which a mean needs; a sum is its low 64 bits.
 template <typename Total>
 class IntegerSumAlgebra : public ReducerDefaults {
  public:
   using Algebra = IntegerSumAlgebra;
   using Partial = Total;
   using Result = uint64_t;
+  static constexpr bool kDoubts = true;
 
   explicit IntegerSumAlgebra(const ReducerSpec& spec)
       : abs_(spec.op == Op::kAbsSum),
         mean_(spec.op == Op::kMean),
-        count_(static_cast<double>(spec.count)) {}
+        wrap_(spec.wrap),
+        out_(spec.out_dtype),
+        count_(spec.count),
+        divisor_(EstimateOfInteger(spec.count)) {}
 
   TR_HOST_DEVICE Partial Identity() const { return 0; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
-  TR_HOST_DEVICE Result Finish(Partial p) const {
-    return mean_ ? std::bit_cast<Result>(static_cast<double>(p) / count_) : static_cast<Result>(p);
+  // The recount of a sum that doesn't fit reports it.
+  TR_HOST_DEVICE bool Settle(Partial p, Result& result) const {
+    result = static_cast<Result>(p);
+    if (!mean_) return sizeof p == sizeof result || wrap_ || FitsAWord(p, out_);
+    double mean = 0;
+    const bool settled = RoundSurely(divisor_.MeanOf(EstimateOfInteger(p)), mean);
+    result = ToWord(mean);
+    return settled;
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
-    if (!mean_) return use(IntegerCell<IntegerSumRule>{static_cast<uint64_t>(p)});
-    const auto hi = static_cast<double>(p);
-    use(MeanCell{{{hi, static_cast<double>(p - static_cast<Int128>(hi))}, 0}, count_});
+    use(SumCell{EstimateOfInteger(p), count_});
   }
 
   TR_HOST_DEVICE bool abs() const { return abs_; }
@@ -174,7 +183,10 @@ class IntegerSumAlgebra : public ReducerDefaults {
  private:
   bool abs_;
   bool mean_;
-  double count_;
+  bool wrap_;
+  DType out_;
+  int64_t count_;
+  Denominator divisor_;
 };
 
 template <typename T>
@@ -197,47 +209,12 @@ struct IntegerSum : IntegerSumAlgebra<std::conditional_t<sizeof(T) <= 2, int64_t
   }
 };
 
-// A scan finishes at every element, so it does without abs, counts and exact integer totals.
-template <typename T>
-struct RunningSum : ReducerDefaults {
-  using Algebra = RunningSum;
-  using Element = T;
-  using Partial = std::conditional_t<kIsFloat<T>, double, uint64_t>;
-  using Result = std::conditional_t<kIsFloat<T>, float, uint64_t>;
-  static constexpr bool kScans = true;
-
-  explicit RunningSum(const ReducerSpec& spec) : skip_nan(spec.skip_nan) {}
-
-  TR_HOST_DEVICE Partial Identity() const { return 0; }
-  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
-  TR_HOST_DEVICE Result Finish(Partial p) const { return static_cast<Result>(p); }
-
-  template <int N>
-  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    p += TreeSum<N>([&](int i) { return static_cast<Partial>(OrIfSkipped(run[i], skip_nan, 0)); });
-  }
-
-  bool skip_nan;
-};
-
-struct RunningSumFamily {
-  template <typename T>
-  using Reducer = std::conditional_t<std::is_same_v<T, double>, DoubleSum, RunningSum<T>>;
-};
-
 struct SumFamily {
   using ScanKernels = RunningSumFamily;
   template <typename T>
-  using Reducer = std::conditional_t<std::is_same_v<T, double>, DoubleSum,
-                                     std::conditional_t<kIsFloat<T>, FloatSum<T>, IntegerSum<T>>>;
+  using Reducer = std::conditional_t<kIsFloat<T>, FloatSum<T>, IntegerSum<T>>;
   template <typename T>
-  using Cell = std::conditional_t<kIsFloat<T>, FloatSumCell, IntegerCell<IntegerSumRule>>;
-};
-
-struct MeanFamily : SumFamily {
-  using Kernels = SumFamily;
-  template <typename T>
-  using Cell = MeanCell;
+  using Cell = void;
 };
 
 }  // namespace tensorreduce

@@ -3,6 +3,8 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_WIDE_H_
 #define TENSORREDUCE_KERNELS_OPS_WIDE_H_
 
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -35,14 +37,29 @@ TR_HOST_DEVICE Pair ExactSum(double a, double b) {
   const double b_part = sum - a;
   return {sum, (a - (sum - b_part)) + (b - b_part)};
 }
+// a * b and its rounding error, if neither leaves the normal range.
+TR_HOST_DEVICE Pair ExactProduct(double a, double b) {
+  const double product = a * b;
+  return {product, std::fma(a, b, -product)};
+}
 TR_HOST_DEVICE Pair operator+(Pair a, double b) {
   const Pair sum = ExactSum(a.hi, b);
   return {sum.hi, sum.lo + a.lo};
 }
 TR_HOST_DEVICE Pair operator+(Pair a, Pair b) { return Pair{a.hi, a.lo + b.lo} + b.hi; }
 TR_HOST_DEVICE Pair operator*(Pair a, double b) {
-  const double product = a.hi * b;
-  return {product, std::fma(a.hi, b, -product) + a.lo * b};
+  const Pair product = ExactProduct(a.hi, b);
+  return {product.hi, product.lo + a.lo * b};
+}
+
+// hi + lo as a float64. For a `narrow` float it is rounded to odd, so that rounding again gives
+// what rounding once would.
+TR_HOST_DEVICE double Rounded(Pair value, bool narrow) {
+  if (!narrow) return value.hi + value.lo;
+  const Pair sum = ExactSum(value.hi, value.lo);
+  const auto bits = std::bit_cast<int64_t>(sum.hi);
+  if (sum.lo == 0 || (bits & 1) != 0 || !std::isfinite(sum.hi)) return sum.hi;
+  return std::bit_cast<double>(bits + (std::signbit(sum.lo) == std::signbit(sum.hi) ? 1 : -1));
 }
 
 // pair * 2^exponent. The exponent stays 0 for magnitudes of everyday size.
@@ -58,7 +75,10 @@ struct Wide {
   TR_HOST_DEVICE explicit operator double() const { return Scaled(double(pair), exponent); }
 
   TR_HOST_DEVICE static double Scaled(double x, int64_t exponent) {
-    return exponent == 0 ? x : std::ldexp(x, static_cast<int>(exponent));
+    constexpr int64_t kBeyond = 1 << 12;
+    return exponent == 0
+               ? x
+               : std::ldexp(x, static_cast<int>(std::clamp(exponent, -kBeyond, +kBeyond)));
   }
   // The same value with another exponent.
   TR_HOST_DEVICE Wide At(int64_t other) const {
@@ -100,26 +120,12 @@ TR_HOST_DEVICE_OUTLINED Wide operator*(Wide a, double factor) {
   return AddRescaled({unit.pair * fraction, unit.exponent + shift}, Wide{});
 }
 
-TR_HOST_DEVICE_OUTLINED double DivideRescaled(Wide a, double divisor) {
-  if (!std::isfinite(a.pair.hi)) return a.pair.hi;
-  int shift = 0;
-  const double fraction = std::frexp(divisor, &shift);
-  const Wide unit = a.At(a.Magnitude());
-  return Wide::Scaled(double(unit.pair) / fraction, unit.exponent - shift);
-}
-
-// `divisor` is finite and not negative.
-TR_HOST_DEVICE double operator/(Wide a, double divisor) {
-  return a.exponent == 0 ? double(a.pair) / divisor : DivideRescaled(a, divisor);
-}
-
 TR_HOST_DEVICE Wide Square(double x) {
   return std::isfinite(x) ? Wide{{x, 0}, 0} * x : Wide{{x * x, 0}, 0};
 }
 
-TR_HOST_DEVICE double Sqrt(Wide a) {
-  const double value = double(a.pair) * ((a.exponent & 1) != 0 ? 2 : 1);
-  return Wide::Scaled(std::sqrt(value), a.exponent >> 1);
+TR_HOST_DEVICE Wide Sqrt(Wide a) {
+  return {{std::sqrt(double(a.pair) * ((a.exponent & 1) != 0 ? 2 : 1)), 0}, a.exponent >> 1};
 }
 
 }  // namespace tensorreduce

@@ -27,6 +27,9 @@ std::optional<Pass> PlanColumns(const Problem& problem);
 Pass PlanStrided(const Problem& problem, bool may_split);
 Pass PlanCpu(const Problem& problem, bool may_split);
 
+// Adds a recount to a plan that may need one.
+void PlanRecount(const Problem& problem, Plan& plan);
+
 // A first pass before it is split.
 struct Unsplit {
   int64_t blocks;

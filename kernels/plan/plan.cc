@@ -142,7 +142,9 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
     plan.merge = PlanMerge(spec, RedirectToScratch(layout, plan.first), sink, machine).first;
     plan.scratch_bytes = partials * info.partial_bytes;
   }
-  return WithJoin(std::move(plan), problem.outputs(), machine);
+  plan = WithJoin(std::move(plan), problem.outputs(), machine);
+  PlanRecount(problem, plan);
+  return plan;
 }
 
 Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine) {
@@ -155,6 +157,8 @@ Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const M
 
 std::string ToString(const Plan& plan) {
   constexpr std::array<std::string_view, 4> kNames = {"rows", "columns", "tiles", "strided"};
+  if (plan.recount && plan.recount->alone)
+    return absl::StrCat("recount ", ToString(plan.recount->layout));
   return absl::StrCat(
       kNames[static_cast<int>(plan.first.family)], " ", ToString(plan.first.layout), " ",
       ShapeToString(plan.first),

@@ -12,6 +12,7 @@
 // strided layouts both run the scalar loop.
 //
 // When outputs are few, the first pass is split and writes partials, and a second merges them.
+// A last pass recounts any sums that those left in doubt.
 
 #ifndef TENSORREDUCE_KERNELS_PLAN_PLAN_H_
 #define TENSORREDUCE_KERNELS_PLAN_PLAN_H_
@@ -97,6 +98,23 @@ struct Pass {
   Split split;
 };
 
+// See ops/recount.h.
+struct Recounting {
+  // Its kept dims are in the order of the output.
+  Layout layout;
+  // The input is so small that one launch recounts every output, and no other runs.
+  bool alone = false;
+  // On a GPU: the blocks launched, and the most that share an output.
+  int blocks = 0;
+  int64_t max_parts = 1;
+  // Offsets in scratch memory. A counter for each block that shares, and then the list of doubts.
+  int64_t counters_at = 0;
+  int64_t doubts_at = 0;
+  int64_t max_doubts = 0;
+  // kRecountPartWords for each block that shares.
+  int64_t parts_at = 0;
+};
+
 struct Plan {
   ReducerSpec spec;
   Sink sink;
@@ -108,9 +126,15 @@ struct Plan {
   std::optional<Pass> merge;
   // The passes leave their partials at this offset in scratch memory, for a last one to join.
   std::optional<int64_t> join_from;
+  // Absent if no output can be in doubt.
+  std::optional<Recounting> recount;
   int64_t scratch_bytes = 0;
 
-  int launches() const { return 1 + (merge ? 1 : 0) + (join_from ? 1 : 0); }
+  int launches() const {
+    return recount && recount->alone
+               ? 1
+               : 1 + (merge ? 1 : 0) + (join_from ? 1 : 0) + (recount ? 1 : 0);
+  }
 };
 
 // The same arguments give the same plan, and so the same bits.

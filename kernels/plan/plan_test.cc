@@ -42,7 +42,7 @@ TEST(PlanTest, AReductionOf4KiBIsOneLaunchWithNoScratch) {
 
 TEST(PlanTest, SplitsOnlyWhenOutputsAreTooFewToFillTheDevice) {
   EXPECT_GE(PlanSum({1 << 28}, 0b1).first.split.count(), kGpu.multiprocessors);
-  EXPECT_EQ(PlanSum({65536, 4096}, 0b10).launches(), 1);
+  EXPECT_FALSE(PlanSum({65536, 4096}, 0b10).merge.has_value());
 }
 
 TEST(PlanTest, NoPartialTakesMoreThanAChain) {

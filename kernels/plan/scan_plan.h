@@ -60,6 +60,8 @@ struct ScanCarry {
   const std::byte* in = nullptr;
   // Receives the same for the next piece.
   std::byte* out = nullptr;
+  // Any scan may have this. It is cleared, and then set if an integer result doesn't fit.
+  uint32_t* overflowed = nullptr;
 };
 
 ScanPlan PlanScan(const ReducerSpec& spec, const Layout& layout, bool exclusive,

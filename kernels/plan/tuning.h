@@ -39,6 +39,9 @@ constexpr int ColumnBlocks(int element_bytes, int partial_bytes) {
 // The consecutive elements that a thread of the scan kernel owns.
 constexpr int ScanRun(int result_bytes) { return result_bytes <= 4 ? 32 : 16; }
 
+// What a block of the recount kernel hands on when it shares its outputs with others.
+inline constexpr int kRecountPartWords = 320;
+
 // The most outputs in one CPU task. Their partials stay in cache, and on the stack.
 inline constexpr int64_t kCpuTaskOutputs = 2048;
 
@@ -81,6 +84,16 @@ struct Tuning {
   int64_t max_tile_rows = 129;
   int64_t max_tile_rows_of_narrow_elements = 320;
   int64_t max_tiny_run = 15;
+
+  // A float64 result needs its bracket to close, which it seldom does for many elements.
+  int64_t max_bracketed_float64 = 64;
+
+  // Recounts. Up to this size, one is quicker than a pass and a second launch.
+  int64_t max_recount_alone_bytes = 4 << 10;
+  int64_t min_recount_part = 4096;
+  int recount_blocks = 6;
+  // With more than one output in this many in doubt, all are recounted.
+  int64_t outputs_per_doubt = 64;
 
   // Scans. Narrower tiles leave fewer threads idle, but use less of each sector that they touch.
   int64_t min_scan_strip_columns = 2;

@@ -2,8 +2,9 @@
 
 #include "kernels/running/add_scaled.h"
 
-#include <type_traits>
+#include <algorithm>
 
+#include "kernels/state/sums.h"
 #include "tensor/elements.h"
 
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_EMU128 | HWY_SCALAR))
@@ -21,38 +22,70 @@ namespace hn = hwy::HWY_NAMESPACE;
 // The processor's own prefetching starts again at every 4 KiB, and so leaves memory idle.
 constexpr int64_t kAhead = 4096;
 
-// Lane is Highway's name for T.
-template <typename T, typename Lane>
-void Add(const std::byte* bytes, double weight, int64_t count, double* sums) {
-  int64_t i = 0;
-  // Where Highway emulates float16, it takes infinities and NaNs for numbers.
-  if constexpr (!std::is_same_v<T, Float16> || HWY_TARGET <= HWY_AVX2) {
-    constexpr hn::ScalableTag<double> kDoubles;
-    constexpr hn::Rebind<float, decltype(kDoubles)> kFloats;
-    constexpr hn::Rebind<Lane, decltype(kDoubles)> kElements;
-    constexpr int kLanes = hn::MaxLanes(kDoubles);
-    const auto weights = hn::Set(kDoubles, weight);
-    for (; i + kLanes <= count; i += kLanes) {
-      __builtin_prefetch(bytes + (i + kAhead) * sizeof(T), 0, 2);
-      __builtin_prefetch(sums + i + kAhead, 1, 2);
-      const auto elements = hn::LoadU(kElements, reinterpret_cast<const Lane*>(bytes) + i);
-      hn::Vec<decltype(kDoubles)> values;
-      if constexpr (std::is_same_v<T, float>) {
-        values = hn::PromoteTo(kDoubles, elements);
-      } else {
-        values = hn::PromoteTo(kDoubles, hn::PromoteTo(kFloats, elements));
-      }
-      hn::StoreU(hn::Add(hn::LoadU(kDoubles, sums + i), hn::Mul(weights, values)), kDoubles,
-                 sums + i);
-    }
-  }
-  for (; i < count; ++i) sums[i] += weight * ValueOf(reinterpret_cast<const T*>(bytes)[i]);
+constexpr hn::ScalableTag<double> kDoubles;
+constexpr int kLanes = hn::MaxLanes(kDoubles);
+using Doubles = hn::Vec<decltype(kDoubles)>;
+
+// Adds `x` to `sum`, and returns the rounding error.
+HWY_INLINE Doubles AddExactly(Doubles& sum, Doubles x) {
+  const Doubles before = sum;
+  sum = before + x;
+  const Doubles part = sum - before;
+  return (before - (sum - part)) + (x - part);
 }
 
-void AddOf(DType dtype, const std::byte* elements, double weight, int64_t count, double* sums) {
-  if (dtype == DType::kFloat32) return Add<float, float>(elements, weight, count, sums);
-  if (dtype == DType::kFloat16) return Add<Float16, hwy::float16_t>(elements, weight, count, sums);
-  Add<BFloat16, hwy::bfloat16_t>(elements, weight, count, sums);
+// Lane is Highway's name for an element. False, with nothing changed, unless every sum is exact.
+template <typename Lane>
+HWY_INLINE bool AddVector(const Lane* elements, double weight, double* pairs) {
+  const auto loaded = hn::LoadU(hn::Rebind<Lane, decltype(kDoubles)>(), elements);
+  Doubles x;
+  if constexpr (sizeof(Lane) == 8) {
+    x = loaded;
+  } else if constexpr (sizeof(Lane) == 4) {
+    x = hn::PromoteTo(kDoubles, loaded);
+  } else {
+    x = hn::PromoteTo(kDoubles, hn::PromoteTo(hn::Rebind<float, decltype(kDoubles)>(), loaded));
+  }
+  const Doubles zero = hn::Zero(kDoubles);
+  const Doubles product = x * hn::Set(kDoubles, weight);
+  Doubles hi, lo;
+  hn::LoadInterleaved2(kDoubles, pairs, hi, lo);
+  const Doubles lost = AddExactly(lo, hn::MulSub(x, hn::Set(kDoubles, weight), product));
+  const auto exact = hn::Eq(hn::Or(lost, AddExactly(lo, AddExactly(hi, product))), zero);
+  const auto underflows =
+      hn::And(hn::Ne(x, zero), hn::Lt(hn::Abs(product), hn::Set(kDoubles, kLeastExact)));
+  if (!hn::AllTrue(kDoubles, hn::AndNot(underflows, exact))) return false;
+  hn::StoreInterleaved2(hi, lo, kDoubles, pairs);
+  return true;
+}
+
+template <typename T, typename Lane>
+void Add(const std::byte* bytes, double weight, int count, std::byte* pairs, Terms& terms) {
+  const auto value = [&](int i) { return double{ValueOf(LoadAs<T>(bytes + i * sizeof(T)))}; };
+  Slots doubts;
+  for (int i = 0; i < count; i += kLanes) {
+    __builtin_prefetch(bytes + i * sizeof(T) + kAhead, 0, 2);
+    __builtin_prefetch(pairs + i * sizeof(Pair) + kAhead, 1, 2);
+    if (HWY_NATIVE_FMA && i + kLanes <= count &&
+        AddVector(reinterpret_cast<const Lane*>(bytes) + i, weight,
+                  reinterpret_cast<double*>(pairs + i * sizeof(Pair)))) {
+      continue;
+    }
+    for (int slot = i; slot < std::min(i + kLanes, count); ++slot)
+      TryAdd(pairs, slot, Estimate{value(slot), 0, 0} * weight, doubts);
+  }
+  Amend(pairs, terms, doubts, [&](int slot, HostSum& sum) {
+    sum.AddProduct(Dyadic::Of(value(slot)), Dyadic::Of(weight));
+  });
+}
+
+void AddOf(DType dtype, const std::byte* elements, double weight, int count, std::byte* pairs,
+           Terms& terms) {
+  const auto add = dtype == DType::kFloat64   ? Add<double, double>
+                   : dtype == DType::kFloat32 ? Add<float, float>
+                   : dtype == DType::kFloat16 ? Add<Float16, hwy::float16_t>
+                                              : Add<BFloat16, hwy::bfloat16_t>;
+  add(elements, weight, count, pairs, terms);
 }
 
 }  // namespace
@@ -65,8 +98,9 @@ namespace tensorreduce::running {
 
 HWY_EXPORT(AddOf);
 
-void AddScaled(DType dtype, const std::byte* elements, double weight, int64_t count, double* sums) {
-  HWY_DYNAMIC_DISPATCH(AddOf)(dtype, elements, weight, count, sums);
+void AddScaled(DType dtype, const std::byte* elements, double weight, int count, std::byte* pairs,
+               Terms& terms) {
+  HWY_DYNAMIC_DISPATCH(AddOf)(dtype, elements, weight, count, pairs, terms);
 }
 
 }  // namespace tensorreduce::running

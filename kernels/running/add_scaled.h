@@ -6,17 +6,16 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/state/terms.h"
 #include "tensor/dtype.h"
 
 namespace tensorreduce::running {
 
-constexpr bool CanAddScaled(DType dtype) {
-  return dtype == DType::kFloat32 || dtype == DType::kFloat16 || dtype == DType::kBFloat16;
-}
+constexpr bool CanAddScaled(DType dtype) { return IsFloat(dtype) && SizeOf(dtype) > 1; }
 
-// sums[i] += weight * elements[i]. The product is rounded before it is added, so that every CPU
-// gives the same bits.
-void AddScaled(DType dtype, const std::byte* elements, double weight, int64_t count, double* sums);
+// Adds weight * elements[i] to each of the first `count` slots of a block of sums.
+void AddScaled(DType dtype, const std::byte* elements, double weight, int count, std::byte* pairs,
+               Terms& terms);
 
 }  // namespace tensorreduce::running
 

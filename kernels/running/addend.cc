@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "kernels/cpu/recount.h"
 #include "kernels/cpu/schedule.h"
+#include "kernels/ops/recount.h"
+#include "kernels/state/sums.h"
 
 namespace tensorreduce::running {
 namespace {
@@ -76,7 +81,7 @@ Addend Addend::For(const ReduceJob& job, double weight) {
 
 int64_t Addend::bytes() const {
   if (elements) return elements->span_end() * SizeOf(header.dtype);
-  return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_ops().bytes);
+  return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_bytes());
 }
 
 void Addend::Join(Joining joining, int64_t first, int64_t outputs) const {
@@ -88,6 +93,34 @@ void Addend::Join(Joining joining, int64_t first, int64_t outputs) const {
     const Plan plan = PlanReduction(header.SpecFor(count), layout, Sink::kJoined, Machine{});
     cpu::Run(plan, data, nullptr, &joining, nullptr, this_thread);
   });
+}
+
+void Addend::AddTo(std::byte* pairs, Terms& terms, int64_t first, int outputs) const {
+  const int slots = outputs * header.pairs_per_cell();
+  if (!elements)
+    return AddBlock(pairs, terms, data + first * header.cell_bytes(),
+                    (*spills)[first / kBlockOutputs], weight, slots);
+
+  std::array<Pair, 2 * kBlockOutputs> own;
+  std::array<int64_t, 1 + kBlockOutputs> doubts;
+  Joining joining = header.MakeJoining();
+  joining.cells = reinterpret_cast<std::byte*>(own.data());
+  joining.doubts = {doubts.data(), kBlockOutputs};
+  Spills leftovers;
+  leftovers.Resize(outputs);
+  cpu::ThreadPool this_thread(1);
+  ForEachBox(*this, first, first + outputs, [&](Layout layout, int64_t position) {
+    layout.output_offset += position - first;
+    const Plan plan = PlanReduction(header.SpecFor(count), layout, Sink::kJoined, Machine{});
+    cpu::Run(plan, data, nullptr, &joining, nullptr, this_thread);
+    std::vector<int64_t> records(doubts[0] * (1 + Places::For(plan.spec).count));
+    cpu::RecordDoubts(plan, data, absl::MakeConstSpan(doubts).subspan(1, doubts[0]), records.data(),
+                      this_thread);
+    AddRecords(header, records, std::identity(), leftovers);
+  });
+  Terms own_terms;
+  AddLeftovers(joining.cells, own_terms, leftovers[0]);
+  AddBlock(pairs, terms, joining.cells, own_terms, weight, slots);
 }
 
 void Addend::Gather(int64_t first, int64_t outputs, std::byte* to) const {
@@ -104,7 +137,9 @@ Scalar Addend::Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const {
   const Plan plan = job.Over(*elements).MakePlan(Machine{});
   const HostBytes scratch(plan.scratch_bytes);
   alignas(double) std::array<std::byte, sizeof(double)> result{};
-  cpu::Run(plan, data, result.data(), nullptr, scratch.data(), pool);
+  Joining joining = job.header().MakeJoining();
+  joining.results = result.data();
+  cpu::Run(plan, data, nullptr, &joining, scratch.data(), pool);
   return Scalar::Load(job.output_dtype(), result.data());
 }
 

@@ -27,9 +27,11 @@ struct Addend {
   // Carries out `joining` on this thread for `outputs` outputs from `first` on, which its pointers
   // start at. It is for cells alone, with no prior and no results.
   void Join(Joining joining, int64_t first, int64_t outputs) const;
+  // In its place for sums: adds to the block that starts at `first`.
+  void AddTo(std::byte* pairs, Terms& terms, int64_t first, int outputs) const;
   // These two need `elements`. The first copies those of an elementwise reduction, in order.
   void Gather(int64_t first, int64_t outputs, std::byte* to) const;
-  // The one result of a job over them that has nothing to join.
+  // The one result of a job over them that has no prior, state or weight.
   Scalar Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const;
 
   StateHeader header;
@@ -42,6 +44,8 @@ struct Addend {
   bool row_major = false;
   Numbering numbering;
   const std::byte* data = nullptr;
+  // Those of its cells, if they are sums.
+  const Spills* spills = nullptr;
 };
 
 }  // namespace tensorreduce::running

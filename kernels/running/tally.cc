@@ -3,22 +3,10 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::running {
-namespace {
-
-// With weights in this range, no sum of float32s leaves the normal range of a float64.
-constexpr double kLightest = 0x1p-500;
-constexpr double kHeaviest = 0x1p500;
-
-bool SuitsSums(const StateHeader& header) {
-  const DType dtype = header.mapped_dtype();
-  return (header.op == Op::kSum || header.op == Op::kMean) && header.footprint.reduced == 0 &&
-         !header.skip_nan && IsFloat(dtype) && SizeOf(dtype) <= 4;
-}
-
-}  // namespace
 
 absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) const {
   TR_RETURN_IF_ERROR(CheckCompatible(addend.header, header, name, "the accumulator"));
@@ -31,20 +19,17 @@ absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) c
   }
   // No cell's own count is above this one.
   next.weight += static_cast<double>(addend.count) * addend.weight;
-  if (!std::isfinite(next.weight) && header.op != Op::kSum) {
+  if (header.op == Op::kMean)
+    next.exact_weight = AddWeights(exact_weight, WeightOf(addend.count), addend.weight);
+  if ((!std::isfinite(next.weight) || !IsFinite(next.exact_weight)) && header.op != Op::kSum) {
     return absl::InvalidArgumentError(
         "weight makes the total count too large for a float64; scale the weights down");
   }
-  const bool stays_in_range = addend.weight >= kLightest && addend.weight <= kHeaviest;
-  next.form =
-      form != Form::kCells && SuitsSums(header) && stays_in_range ? Form::kSums : Form::kCells;
+  next.form = Form::kCells;
   return next;
 }
 
-int Tally::bytes_per_output() const {
-  if (form == Form::kEmpty) return 0;
-  return form == Form::kSums ? sizeof(double) : header.cell_ops().bytes;
-}
+int Tally::bytes_per_output() const { return form == Form::kEmpty ? 0 : header.cell_bytes(); }
 
 int64_t Tally::bytes() const { return SaturatingBytes(header.outputs(), bytes_per_output()); }
 

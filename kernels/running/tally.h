@@ -19,11 +19,11 @@ namespace tensorreduce::running {
 enum class Form : uint8_t {
   // Nothing: no element has joined.
   kEmpty = 0,
-  // The weighted sum, as a float64. It serves elementwise sums and means of float32 and narrower,
-  // in a third or a quarter of the room of cells, for as long as the weights keep it in range.
-  kSums = 1,
+  // Only on disk, from schema 1: the weighted sum as a float64, and a cell of state format 1.
+  kFloatSums = 1,
+  kCellsOfVersion1 = 2,
   // A cell of docs/state-format.md.
-  kCells = 2,
+  kCells = 3,
 };
 
 struct Tally {
@@ -31,7 +31,7 @@ struct Tally {
   absl::StatusOr<Tally> With(const Addend& addend, std::string_view name) const;
 
   int bytes_per_output() const;
-  // For all outputs, or 2^63 - 1 if that is more.
+  // Of all cells, or 2^63 - 1 if that is more.
   int64_t bytes() const;
 
   StateHeader header;
@@ -39,6 +39,10 @@ struct Tally {
   // The elements behind each output, and the sum of their weights.
   int64_t count = 0;
   double weight = 0;
+  // That sum for a mean, exactly.
+  Terms exact_weight;
+  // Of the total's spills. Step::Prepare keeps it up to date.
+  int64_t spill_bytes = 0;
 };
 
 }  // namespace tensorreduce::running

@@ -20,18 +20,19 @@ absl::Cord StateOf(const Tensor& input, const Reduction& reduction, ReduceOption
 Addend AddendOf(const Tensor& input, const Reduction& reduction, double weight,
                 const std::optional<Placement>& placement) {
   static absl::Mutex mutex;
-  static std::deque<HostBytes> kept;
+  static std::deque<State> kept;
   const ReduceOptions options{.placement = placement};
   Addend addend = Addend::For(ReduceJob::Create(input.view, reduction, options).value(), weight);
-  HostBytes data(addend.bytes());
+  State state{.cells = HostBytes(addend.bytes())};
   if (addend.elements) {
     const int64_t begin = input.view.span_begin() * SizeOf(input.view.dtype());
-    CopyCord(input.data.Subcord(begin, data.size()), data.data());
+    CopyCord(input.data.Subcord(begin, addend.bytes()), state.cells.data());
   } else {
-    data = DecodeState(StateOf(input, reduction, options), "state").value().cells;
+    state = DecodeState(StateOf(input, reduction, options), "state").value();
   }
   const absl::MutexLock lock(mutex);
-  addend.data = kept.emplace_back(std::move(data)).data();
+  addend.data = kept.emplace_back(std::move(state)).cells.data();
+  addend.spills = &kept.back().spills;
   return addend;
 }
 

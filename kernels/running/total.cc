@@ -2,164 +2,146 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
-#include <memory>
 #include <new>
 #include <utility>
 
 #include "absl/strings/str_format.h"
-#include "kernels/ops/join.h"
-#include "kernels/ops/sum.h"
+#include "absl/synchronization/mutex.h"
 #include "kernels/plan/layout.h"
 #include "kernels/running/add_scaled.h"
 #include "kernels/state/state_format.h"
+#include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::running {
 namespace {
 
-// The outputs that a thread takes at a time. Their sums stay in its cache while each addend joins.
-constexpr int64_t kBlock = 4096;
-// Elements that are not in row-major order need larger blocks, to use the cache lines they lie in.
-constexpr int64_t kScatteredBlock = 16 * kBlock;
-// The cells that are worked on together, on the stack.
-constexpr int64_t kCellRun = 1024;
+// A thread takes a block of outputs at a time, whose cells stay in its cache while each addend
+// joins. Elements that are not in row-major order need larger blocks, to use the cache lines they
+// lie in.
+constexpr int64_t kScatteredBlock = 16 * kBlockOutputs;
 
 int64_t BlockOf(const Step& step) {
   const auto scattered = [](const Addend* addend) {
     return addend->elements && !addend->row_major;
   };
-  return std::ranges::any_of(step.addends, scattered) ? kScatteredBlock : kBlock;
+  return std::ranges::any_of(step.addends, scattered) ? kScatteredBlock : kBlockOutputs;
 }
 
-// Calls `work(first, count)` on blocks that cover [0, outputs).
-void ForEachBlock(int64_t outputs, cpu::ThreadPool& pool,
-                  absl::FunctionRef<void(int64_t, int64_t)> work, int64_t block = kBlock) {
-  pool.ForEachRange(CeilDiv(outputs, block), [&](int64_t begin, int64_t end) {
-    for (int64_t first = begin * block; first < end * block; first += block)
-      work(first, std::min(block, outputs - first));
-  });
-}
-
-void SumsToCells(Op op, const double* sums, double weight, int64_t count, std::byte* cells) {
-  for (int64_t i = 0; i < count; ++i) {
-    if (op == Op::kMean) {
-      StoreAs(cells + i * sizeof(MeanCell), MeanCell{AsWide(sums[i]), weight});
-    } else {
-      StoreAs(cells + i * sizeof(FloatSumCell), FloatSumCell{AsWide(sums[i])});
-    }
-  }
-}
-
-const double* SumsOf(const Total& total) {
-  return reinterpret_cast<const double*>(total.data.data());
-}
-
-// `total` is not empty. `cells` may be where its own lie.
-void LoadCells(const Total& total, int64_t first, int64_t count, std::byte* cells) {
-  const Tally& tally = total.tally;
-  if (tally.form == Form::kSums)
-    return SumsToCells(tally.header.op, SumsOf(total) + first, tally.weight, count, cells);
-  const int each = tally.bytes_per_output();
-  std::memmove(cells, total.data.data() + first * each, count * each);
-}
-
-// The tally has ruled every misfit out.
-Joining Into(std::byte* cells, const StateHeader& header, int64_t joined, Misfit& misfit) {
-  Joining joining = header.MakeJoining(joined);
-  joining.earlier = joined > 0 ? cells : nullptr;
-  joining.cells = cells;
-  joining.misfit = &misfit;
-  return joining;
-}
+bool IsFirst(const Step& step) { return step.from->tally.form == Form::kEmpty; }
 
 void AddToCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
   int64_t joined = step.from->tally.count;
-  if (joined > 0) LoadCells(*step.from, first, count, cells);
-  Misfit misfit;
   for (const Addend* addend : step.addends) {
     if (addend->count == 0) continue;
-    Joining joining = Into(cells, step.to.header, joined, misfit);
+    // The tally has ruled every misfit out.
+    Joining joining = step.to.header.MakeJoining(joined);
     joining.weight = addend->weight;
+    joining.earlier = joined > 0 ? cells : nullptr;
+    joining.cells = cells;
     addend->Join(joining, first, count);
     joined += addend->count;
   }
 }
 
-void AddToSums(const Addend& addend, int64_t first, int64_t count, double* sums) {
+// Models are averaged this way: each element is its output's whole sum.
+bool AddsScaled(const Addend& addend) {
+  const StateHeader& header = addend.header;
+  return addend.elements && addend.count == 1 && header.op != Op::kAbsSum &&
+         header.pre == Function::kNone && !header.skip_nan && CanAddScaled(header.dtype);
+}
+
+// `terms` has those of each block of spills from `first` on.
+void AddToSums(const Addend& addend, int64_t first, int64_t count, std::byte* cells, Terms* terms) {
   const DType dtype = addend.header.dtype;
-  if (addend.elements && addend.header.pre == Function::kNone && CanAddScaled(dtype)) {
-    if (addend.row_major)
-      return AddScaled(dtype, addend.data + first * SizeOf(dtype), addend.weight, count, sums);
-    std::array<uint32_t, kScatteredBlock> gathered;
-    auto* const elements = reinterpret_cast<std::byte*>(gathered.data());
-    addend.Gather(first, count, elements);
-    return AddScaled(dtype, elements, addend.weight, count, sums);
+  std::array<uint64_t, kScatteredBlock> gathered;
+  const std::byte* elements = nullptr;
+  if (AddsScaled(addend) && addend.row_major) {
+    elements = addend.data + first * SizeOf(dtype);
+  } else if (AddsScaled(addend)) {
+    addend.Gather(first, count, reinterpret_cast<std::byte*>(gathered.data()));
+    elements = reinterpret_cast<std::byte*>(gathered.data());
   }
-  std::array<std::byte, kCellRun * sizeof(MeanCell)> cells;
-  const int each = addend.header.cell_ops().bytes;
-  Misfit misfit;
-  const Joining joining = Into(cells.data(), addend.header, 0, misfit);
-  for (int64_t done = 0; done < count; done += kCellRun) {
-    const int64_t run = std::min(kCellRun, count - done);
-    addend.Join(joining, first + done, run);
-    // Both kinds of cell start with their sum.
-    for (int64_t i = 0; i < run; ++i)
-      sums[done + i] += addend.weight * double(LoadAs<Wide>(&cells[i * each]));
+  for (int64_t done = 0; done < count; done += kBlockOutputs, ++terms) {
+    const auto size = static_cast<int>(std::min(count - done, kBlockOutputs));
+    std::byte* const pairs = cells + done * addend.header.cell_bytes();
+    if (elements != nullptr) {
+      AddScaled(dtype, elements + done * SizeOf(dtype), addend.weight, size, pairs, *terms);
+    } else {
+      addend.AddTo(pairs, *terms, first + done, size);
+    }
   }
 }
 
-void JoinSums(const Step& step, int64_t first, int64_t count, double* sums) {
-  if (step.from->tally.form == Form::kEmpty) {
-    std::fill_n(sums, count, 0);
-  } else if (sums != SumsOf(*step.from) + first) {
-    std::copy_n(SumsOf(*step.from) + first, count, sums);
+using BlockTerms = std::array<Terms, kScatteredBlock / kBlockOutputs>;
+
+// `cells` may be where the total holds these outputs. Returns the terms of each of their blocks.
+BlockTerms JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* cells) {
+  const int each = step.to.bytes_per_output();
+  if (IsFirst(step)) {
+    std::memset(cells, 0, count * each);
+  } else if (const std::byte* const earlier = step.from->data.data() + first * each;
+             cells != earlier) {
+    std::memcpy(cells, earlier, count * each);
   }
+  BlockTerms terms;
+  if (!step.to.header.sums()) {
+    AddToCells(step, first, count, cells);
+    return terms;
+  }
+  for (int64_t i = 0; i < CeilDiv(count, kBlockOutputs); ++i)
+    terms[i] = std::as_const(step.from->spills)[first / kBlockOutputs + i];
   for (const Addend* addend : step.addends) {
-    if (addend->count > 0) AddToSums(*addend, first, count, sums);
+    if (addend->count > 0) AddToSums(*addend, first, count, cells, terms.data());
   }
+  return terms;
 }
 
-// `out` may be where the total holds these outputs, if its form stays.
-void JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* out) {
-  if (step.to.form == Form::kCells) return AddToCells(step, first, count, out);
-  JoinSums(step, first, count, reinterpret_cast<double*>(out));
+// By how many bytes the spills of those outputs will grow.
+int64_t Growth(const Step& step, int64_t first, int64_t count) {
+  const BlockTerms terms =
+      JoinBlock(step, first, count, HostBytes(count * step.to.bytes_per_output()).data());
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < CeilDiv(count, kBlockOutputs); ++i)
+    bytes +=
+        BytesOf(terms[i]) - BytesOf(std::as_const(step.from->spills)[first / kBlockOutputs + i]);
+  return bytes;
 }
 
-bool ChangesForm(const Step& step) { return step.to.form != step.from->tally.form; }
+void TakeBlock(Step& step, int64_t first) noexcept {
+  const int64_t count = std::min(step.block, step.to.header.outputs() - first);
+  const HostBytes& data = IsFirst(step) ? step.fresh : step.from->data;
+  BlockTerms terms =
+      JoinBlock(step, first, count, data.data() + first * step.to.bytes_per_output());
+  Spills& spills = IsFirst(step) ? step.fresh_spills : step.from->spills;
+  for (int64_t i = 0; step.to.header.sums() && i < CeilDiv(count, kBlockOutputs); ++i)
+    spills[first / kBlockOutputs + i] = std::move(terms[i]);
+}
 
 absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool) {
-  const Tally& tally = total.tally;
-  const StateHeader& header = tally.header;
+  const StateHeader& header = total.tally.header;
   TR_ASSIGN_OR_RETURN(HostBytes output,
                       AllocateLarge(header.outputs() * SizeOf(header.finishing.dtype)));
   Misfit misfit;
   Joining joining = header.MakeJoining();
   joining.results = output.data();
   joining.misfit = &misfit;
-  const double divisor = header.op == Op::kMean ? tally.weight : 1;
-  if (tally.form == Form::kCells) {
-    JoinCells(header, joining, total.data.data(), &pool);
-  } else {
-    ForEachBlock(header.outputs(), pool, [&](int64_t first, int64_t count) {
-      for (int64_t i = first; i < first + count; ++i)
-        StoreResult(joining, Scalar::Float(SumsOf(total)[i] / divisor), i);
-    });
-  }
+  TR_RETURN_IF_ERROR(header.sums() ? FinishSums(header, total.data.data(), total.spills,
+                                                total.tally.exact_weight, joining, &pool)
+                                   : JoinCells(header, joining, total.data.data(), &pool));
   TR_RETURN_IF_ERROR(ToStatus(misfit, header));
   return Tensor{
       View::Dense(header.finishing.dtype, header.footprint.OutputShape(header.finishing.keepdim)),
       std::move(output).ToCord()};
 }
 
-absl::StatusOr<absl::Cord> ReadState(const Total& total, cpu::ThreadPool& pool) {
-  State state{total.tally.header, total.tally.count};
-  const int each = state.header.cell_ops().bytes;
-  TR_ASSIGN_OR_RETURN(state.cells, AllocateLarge(state.header.outputs() * each));
-  ForEachBlock(state.header.outputs(), pool, [&](int64_t first, int64_t count) {
-    LoadCells(total, first, count, state.cells.data() + first * each);
-  });
-  return EncodeState(state.header, state.count, std::move(state.cells).ToCord());
+absl::StatusOr<absl::Cord> ReadState(const Total& total) {
+  TR_ASSIGN_OR_RETURN(HostBytes cells, AllocateLarge(total.data.size()));
+  std::ranges::copy(total.data.span(), cells.data());
+  return EncodeState({total.tally.header, total.tally.count, std::move(cells), total.spills,
+                      total.tally.exact_weight});
 }
 
 }  // namespace
@@ -172,20 +154,48 @@ absl::StatusOr<HostBytes> AllocateLarge(int64_t bytes) {
   }
 }
 
-absl::Status Step::Prepare() {
+absl::Status Step::Prepare(cpu::ThreadPool& pool,
+                           absl::FunctionRef<absl::Status(int64_t)> approve) {
   block = BlockOf(*this);
-  if (ChangesForm(*this)) {
+  if (to.form == Form::kEmpty) return absl::OkStatus();
+  if (IsFirst(*this)) {
     TR_ASSIGN_OR_RETURN(fresh, AllocateLarge(to.bytes()));
   }
-  return absl::OkStatus();
+  if (!to.header.sums()) return absl::OkStatus();
+
+  const int64_t outputs = to.header.outputs();
+  if (IsFirst(*this)) fresh_spills.Resize(outputs);
+  absl::Mutex mutex;
+  absl::Status status;
+  std::atomic<bool> refused = false;
+  TR_RETURN_IF_ERROR(ForEachBlock(outputs, &pool, [&](int64_t, int64_t first, int) {
+    if (first % block != 0 || refused) return;
+    const int64_t growth = Growth(*this, first, std::min(block, outputs - first));
+    if (growth == 0) return;
+    const absl::MutexLock lock(mutex);
+    to.spill_bytes += growth;
+    if (status.ok()) status = approve(growth);
+    refused = !status.ok();
+  }));
+  return status;
 }
 
-void Step::Preview(int64_t first, int64_t count, std::byte* out, cpu::ThreadPool& pool) const {
+absl::Status Step::Preview(int64_t first, int64_t count, std::string& bytes,
+                           cpu::ThreadPool& pool) const {
   const int each = to.bytes_per_output();
-  ForEachBlock(
-      count, pool,
-      [&](int64_t at, int64_t size) { JoinBlock(*this, first + at, size, out + at * each); },
-      block);
+  bytes.resize(count * each);
+  Spills spills;
+  spills.Resize(count);
+  TR_RETURN_IF_ERROR(ForEachBlock(count, &pool, [&](int64_t number, int64_t at, int) {
+    if (at % block != 0) return;
+    const int64_t size = std::min(block, count - at);
+    BlockTerms terms =
+        JoinBlock(*this, first + at, size, reinterpret_cast<std::byte*>(&bytes[at * each]));
+    for (int64_t i = 0; i < CeilDiv(size, kBlockOutputs); ++i)
+      spills[number + i] = std::move(terms[i]);
+  }));
+  if (to.header.sums()) spills.Write(0, count, bytes);
+  return absl::OkStatus();
 }
 
 void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
@@ -196,11 +206,8 @@ void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
   }
   const auto join = [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
-      const Step& step = *(std::ranges::upper_bound(steps, block, {}, &Step::first_block) - 1);
-      const int64_t first = (block - step.first_block) * step.block;
-      const HostBytes& data = ChangesForm(step) ? step.fresh : step.from->data;
-      JoinBlock(step, first, std::min(step.block, step.to.header.outputs() - first),
-                data.data() + first * step.to.bytes_per_output());
+      Step& step = *(std::ranges::upper_bound(steps, block, {}, &Step::first_block) - 1);
+      TakeBlock(step, (block - step.first_block) * step.block);
     }
   };
   try {
@@ -212,18 +219,21 @@ void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
 }
 
 void Settle(Step& step, Total& total) {
-  if (ChangesForm(step)) std::swap(total.data, step.fresh);
+  if (IsFirst(step)) {
+    std::swap(total.data, step.fresh);
+    std::swap(total.spills, step.fresh_spills);
+  }
   total.tally = std::move(step.to);
 }
 
 absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool) {
-  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted, &pool);
+  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted, {&pool});
   Outcome outcome;
   if (wanted.output) {
     TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool));
   }
   if (wanted.state) {
-    TR_ASSIGN_OR_RETURN(outcome.state, ReadState(total, pool));
+    TR_ASSIGN_OR_RETURN(outcome.state, ReadState(total));
   }
   return outcome;
 }

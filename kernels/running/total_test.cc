@@ -38,12 +38,16 @@ void Add(Total& total, const std::vector<Addend>& addends) {
     step.to = step.to.With(addend, "it").value();
     step.addends.push_back(&addend);
   }
-  ASSERT_EQ(step.Prepare(), absl::OkStatus());
-  const HostBytes preview(step.to.bytes());
-  if (preview.size() > 0) step.Preview(0, step.to.header.outputs(), preview.data(), Pool());
+  ASSERT_EQ(step.Prepare(Pool(), [](int64_t) { return absl::OkStatus(); }), absl::OkStatus());
+  const int64_t outputs = step.to.header.outputs();
+  std::string preview;
+  ASSERT_EQ(step.Preview(0, outputs, preview, Pool()), absl::OkStatus());
   Take({&step, 1}, Pool());
   Settle(step, total);
-  ASSERT_TRUE(preview.span() == total.data.span());
+  std::string taken(reinterpret_cast<const char*>(total.data.data()), total.data.size());
+  if (total.tally.header.sums()) total.spills.Write(0, outputs, taken);
+  ASSERT_TRUE(preview == taken);
+  ASSERT_EQ(total.tally.spill_bytes, total.spills.bytes());
 }
 
 std::vector<double> OutputOf(const Total& total) {
@@ -67,8 +71,8 @@ void ExpectSame(const std::vector<double>& got, const std::vector<double>& want)
 }
 
 // Joins the inputs, the first alone and then the rest together, and compares with Merge.
-Form ExpectAsMerged(const std::vector<Tensor>& inputs, const Reduction& reduction,
-                    const std::vector<double>& weights = {}) {
+Total ExpectAsMerged(const std::vector<Tensor>& inputs, const Reduction& reduction,
+                     const std::vector<double>& weights = {}) {
   std::vector<Addend> addends;
   std::vector<absl::Cord> states;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -82,7 +86,7 @@ Form ExpectAsMerged(const std::vector<Tensor>& inputs, const Reduction& reductio
   const std::vector<double> want = Merged(states);
   ExpectSame(OutputOf(total), want);
   ExpectSame(Merged({*Read(total, {false, true}, Pool()).value().state}), want);
-  return total.tally.form;
+  return total;
 }
 
 // Whole numbers, whose sums no order of adding rounds.
@@ -99,10 +103,12 @@ TEST(Total, EqualsMergedStatesForEveryOp) {
       if (InfoOf(op).result == ResultRule::kBits && IsFloat(dtype)) continue;
       SCOPED_TRACE(absl::StrCat(Name(op), " of ", Name(dtype)));
       const auto weights =
-          InfoOf(op).weighted ? std::vector{2., 5., 1., 3.} : std::vector<double>{};
-      ExpectAsMerged({Random(dtype, {2, 300}, 1), Random(dtype, {0, 300}, 2),
-                      Random(dtype, {3, 300}, 3), Random(dtype, {40, 300}, 4)},
-                     {.op = op, .dims = {0}, .correction = 1}, weights);
+          InfoOf(op).Has(kWeighted) ? std::vector{2., 5., 1., 3.} : std::vector<double>{};
+      ExpectAsMerged(
+          {Random(dtype, {2, 300}, 1), Random(dtype, {0, 300}, 2), Random(dtype, {3, 300}, 3),
+           Random(dtype, {40, 300}, 4)},
+          {.op = op, .dims = {0}, .correction = 1, .wrap = op == Op::kProd && !IsFloat(dtype)},
+          weights);
     }
   }
 }
@@ -132,7 +138,7 @@ TEST(Total, SumsGiveTheSpecialValuesOfCellsOnEveryInstructionSet) {
         hwy::SetSupportedTargetsForTest(target);
         Total total;
         Add(total, addends);
-        EXPECT_EQ(total.data.size(), 81 * 8);
+        EXPECT_EQ(total.data.size(), 81 * 16);
         ExpectSame(OutputOf(total), want);
       }
     }
@@ -147,11 +153,11 @@ TEST(Total, SumsTakeAnyViewAndFinishAsAsked) {
   lower_rows.view = lower_rows.view.Box({1, 0}, {99, 101});
   const std::vector inputs = {Random(DType::kFloat32, {99, 101}, 1), transposed, lower_rows};
   Reduction reduction = kMeanOfModels;
-  EXPECT_EQ(ExpectAsMerged(inputs, reduction, {1, 2, 4}), Form::kSums);
+  EXPECT_EQ(ExpectAsMerged(inputs, reduction, {1, 2, 4}).spills.bytes(), 0);
   reduction.pre = Function::kSquare;
   reduction.post = Function::kSqrt;
   reduction.out_dtype = DType::kBFloat16;
-  EXPECT_EQ(ExpectAsMerged(inputs, reduction, {1, 2, 4}), Form::kSums);
+  EXPECT_EQ(ExpectAsMerged(inputs, reduction, {1, 2, 4}).spills.bytes(), 0);
 }
 
 TEST(Total, ElementsJoinInBlocksThatCutAcrossAnyView) {
@@ -172,11 +178,12 @@ TEST(Total, ElementsJoinInBlocksThatCutAcrossAnyView) {
   }
 }
 
-TEST(Total, ExtremeWeightsTurnSumsIntoCells) {
+TEST(Total, ExtremeWeightsSpill) {
   const Tensor a = DenseTensor(DType::kFloat32, {3}, {0x1p127, 0, 3});
   const Tensor b = DenseTensor(DType::kFloat32, {3}, {0x1p127, 0x1p-149, 5});
-  EXPECT_EQ(ExpectAsMerged({a, b, a}, kMeanOfModels, {2, 0x1p1000, 1}), Form::kCells);
-  EXPECT_EQ(ExpectAsMerged({b, b}, kMeanOfModels, {0x1p-1070, 0x1p-1070}), Form::kCells);
+  EXPECT_GT(ExpectAsMerged({a, b, a}, kMeanOfModels, {2, 0x1p1000, 1}).spills.bytes(), 0);
+  EXPECT_THAT(OutputOf(ExpectAsMerged({b, b}, kMeanOfModels, {0x1p-1070, 0x1p-1070})),
+              ElementsAre(0x1p127, 0x1p-149, 5));
 }
 
 TEST(Total, SkippedNansCountForNothing) {

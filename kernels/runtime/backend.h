@@ -45,7 +45,7 @@ class Lease {
   virtual absl::StatusOr<const std::byte*> StageInPlace(absl::Span<const std::byte> host) = 0;
   // As Stage, into other memory, for the prior that the input's result will join.
   virtual absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) = 0;
-  // That other memory, for results that are still to be converted.
+  // That other memory, for results that are still to be converted, or for doubts.
   virtual absl::StatusOr<std::byte*> Reserve(int64_t bytes) = 0;
   // Where to write output that Download will bring to `host`: on the CPU, `host` itself.
   virtual absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) = 0;
@@ -55,8 +55,11 @@ class Lease {
   // Every pass of a plan. `input` is the start of the buffer that the plan's view lies in. No
   // byte before the view's first element in memory, or after its last, is read.
   virtual absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) = 0;
-  // The same for a plan whose sink is kJoined. It first clears the joining's misfit.
+  // The same into the joining's results or cells. It first clears the misfit and the doubts.
   virtual absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) = 0;
+  // Writes the Recount::Record of each output that a Join into cells left in doubt.
+  virtual absl::Status Recount(const Plan& plan, const std::byte* input,
+                               absl::Span<const int64_t> positions, int64_t* records) = 0;
   virtual absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                             const ScanCarry& carry) = 0;
 

@@ -41,8 +41,12 @@ struct Typed {
 
 CellOps CellOpsFor(Op op, DType mapped_dtype) {
   return VisitCell(op, mapped_dtype, []<typename Cell>(TypeTag<Cell>) {
-    using T = Typed<Cell>;
-    return CellOps{sizeof(Cell), T::Valid, T::JoinAll, T::Hold};
+    if constexpr (std::is_void_v<Cell>) {
+      return CellOps{};
+    } else {
+      using T = Typed<Cell>;
+      return CellOps{sizeof(Cell), T::Valid, T::JoinAll, T::Hold};
+    }
   });
 }
 

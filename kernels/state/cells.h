@@ -21,7 +21,7 @@ struct CellOps {
   bool (*hold)(Scalar result, const ReducerSpec&, std::byte* cell);
 };
 
-// The specs passed to these have the mapped dtype as their `dtype`.
+// The specs passed to these have the mapped dtype as their `dtype`. Sums have none: see sums.h.
 CellOps CellOpsFor(Op op, DType mapped_dtype);
 
 }  // namespace tensorreduce

@@ -1,14 +1,17 @@
 #include "kernels/state/finish.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 #include <utility>
 
 #include "absl/numeric/int128.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/ops/join.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/state/state_format.h"
+#include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -26,9 +29,29 @@ void FinishNothing(const Joining& joining, const StateHeader& header) {
     if (spec.skip_nan && result.is_nan() && spec.op != Op::kAbsMax) result = nothing;
     if (truth) result = Scalar::Integer(result.ToDouble() != 0 ? 1 : 0);
     if (joining.cells != nullptr && !ops.hold(result, spec, joining.cells + i * ops.bytes))
-      Report(*joining.misfit, Misfit::Kind::kCell, result, i);
+      Report(joining, Misfit::Kind::kCell, result, i);
     if (joining.results != nullptr) StoreResult(joining, result, i);
   }
+}
+
+std::string Roughly(double x) {
+  return std::isfinite(x) ? absl::StrFormat("about %g", x) : "beyond float64";
+}
+
+HostBytes ZeroCells(const StateHeader& header) {
+  HostBytes cells(header.outputs() * header.cell_bytes());
+  std::memset(cells.data(), 0, cells.size());
+  return cells;
+}
+
+absl::Status FinishCells(State& state, const Joining& joining, HostWork host) {
+  const bool has_prior = joining.prior.data != nullptr;
+  if (!has_prior && joining.results == nullptr) return absl::OkStatus();
+  if (!state.header.sums()) return JoinCells(state.header, joining, state.cells.data(), host.pool);
+  if (has_prior) TR_RETURN_IF_ERROR(AddPrior(state, joining, host));
+  if (joining.results == nullptr) return absl::OkStatus();
+  return FinishSums(state.header, state.cells.data(), state.spills, state.weight, joining,
+                    host.pool);
 }
 
 }  // namespace
@@ -54,9 +77,14 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
     case Misfit::Kind::kNone:
       break;
     case Misfit::Kind::kResult:
-      return absl::OutOfRangeError(
-          absl::StrFormat("result %d is %d, which doesn't fit %s; ask for a wider dtype", position,
-                          absl::int128(misfit.value.integer()), Name(header.finishing.dtype)));
+      return absl::OutOfRangeError(absl::StrFormat(
+          "result %d is %s, which doesn't fit %s; ask for a wider dtype%s", position,
+          misfit.value.is_float() ? Roughly(misfit.value.ToDouble())
+                                  : absl::StrCat(absl::int128(misfit.value.integer())),
+          Name(header.finishing.dtype),
+          CheckWraps(header.op, header.finishing.dtype, "").ok()
+              ? " or a float, or set wrap to keep its low bits"
+              : ""));
     case Misfit::Kind::kCell:
       return absl::OutOfRangeError(absl::StrFormat(
           "with the accumulator, result %d is %g, which a state of %s results can't hold; leave "
@@ -78,31 +106,41 @@ PriorResults PriorResultsOf(const View& view, const std::byte* buffer) {
   return prior;
 }
 
-void JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
-               cpu::ThreadPool* pool) {
-  constexpr int64_t kBlock = 4096;
-  const int64_t outputs = header.outputs();
-  const auto join = [&, ops = header.cell_ops()](int64_t begin, int64_t end) {
-    ops.join(joining, cells, begin * kBlock, std::min(end * kBlock, outputs));
-  };
-  if (pool == nullptr) return join(0, CeilDiv(outputs, kBlock));
-  pool->ForEachRange(CeilDiv(outputs, kBlock), join);
+absl::Status JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
+                       cpu::ThreadPool* pool) {
+  const CellOps ops = header.cell_ops();
+  return ForEachBlock(header.outputs(), pool, [&](int64_t, int64_t first, int count) {
+    ops.join(joining, cells, first, first + count);
+  });
 }
 
-absl::Status Continue(State& total, State later, cpu::ThreadPool* pool) {
-  Joining joining = total.header.MakeJoining(total.count);
+absl::Status Continue(State& total, State later, HostWork host, double weight) {
+  const StateHeader& header = total.header;
+  Joining joining = header.MakeJoining(total.count);
   TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
-  if (!total.header.frame) total.header.frame = later.header.frame;
-  if (total.cells.size() == 0) std::swap(total.cells, later.cells);
+  if (!header.frame) total.header.frame = later.header.frame;
+  if (header.op == Op::kMean) total.weight = AddWeights(total.weight, later.weight, weight);
+  if (!IsFinite(total.weight)) return ToStatus({.kind = Misfit::Kind::kCount}, header);
   if (later.cells.size() == 0) return absl::OkStatus();
+  const bool first = total.cells.size() == 0;
+  if (first && weight == 1) {
+    std::swap(total.cells, later.cells);
+    std::swap(total.spills, later.spills);
+    return absl::OkStatus();
+  }
+  if (first) total.cells = ZeroCells(header);
+  if (header.sums()) return AddSums(total, later, weight, host);
+
   Misfit misfit;
-  joining.earlier = joining.cells = total.cells.data();
+  joining.weight = weight;
+  joining.cells = total.cells.data();
+  joining.earlier = first ? nullptr : joining.cells;
   joining.misfit = &misfit;
-  JoinCells(total.header, joining, later.cells.data(), pool);
-  return ToStatus(misfit, total.header);
+  TR_RETURN_IF_ERROR(JoinCells(header, joining, later.cells.data(), host.pool));
+  return ToStatus(misfit, header);
 }
 
-absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool,
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, HostWork host,
                                const PriorResults& prior) {
   const StateHeader& header = state.header;
   const Finishing& finishing = header.finishing;
@@ -117,11 +155,11 @@ absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool
   joining.misfit = &misfit;
   joining.prior = prior;
   if (prior.data != nullptr && wanted.state) {
-    state.cells = HostBytes(header.outputs() * header.cell_ops().bytes);
+    if (empty) state.cells = ZeroCells(header);
     joining.cells = state.cells.data();
   }
-  if (!empty && wanted.output) {
-    JoinCells(header, joining, state.cells.data(), pool);
+  if (!empty || (header.sums() && joining.cells != nullptr)) {
+    TR_RETURN_IF_ERROR(FinishCells(state, joining, host));
   } else if (prior.data != nullptr || wanted.output) {
     FinishNothing(joining, header);
   }
@@ -132,8 +170,7 @@ absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool
     outcome.output = {View::Dense(finishing.dtype, header.footprint.OutputShape(finishing.keepdim)),
                       std::move(results).ToCord()};
   }
-  if (wanted.state)
-    outcome.state = EncodeState(header, state.count, std::move(state.cells).ToCord());
+  if (wanted.state) outcome.state = EncodeState(std::move(state));
   return outcome;
 }
 

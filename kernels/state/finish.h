@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "absl/status/statusor.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/state/host_work.h"
 #include "kernels/state/outcome.h"
 #include "kernels/state/state.h"
 #include "tensor/scalar.h"
@@ -35,14 +35,13 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
 // `view` has one element for each output, and lies in `buffer`.
 PriorResults PriorResultsOf(const View& view, const std::byte* buffer);
 
-// These three share their work among the threads of `pool`, if there is one.
-// Carries out `joining` for all of a state's `cells`.
-void JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
-               cpu::ThreadPool* pool);
-// Joins `later` into `total`. They must be compatible.
-absl::Status Continue(State& total, State later, cpu::ThreadPool* pool);
-// `prior` is in host memory, and only for a state that nothing has joined.
-absl::StatusOr<Outcome> Finish(State state, Wanted wanted, cpu::ThreadPool* pool,
+// Carries out `joining` for all of a state's `cells`, which are not sums.
+absl::Status JoinCells(const StateHeader& header, const Joining& joining, const std::byte* cells,
+                       cpu::ThreadPool* pool);
+// Joins `weight` times `later` into `total`. They must be compatible.
+absl::Status Continue(State& total, State later, HostWork host, double weight = 1);
+// `prior` is in host memory.
+absl::StatusOr<Outcome> Finish(State state, Wanted wanted, HostWork host,
                                const PriorResults& prior = {});
 
 }  // namespace tensorreduce

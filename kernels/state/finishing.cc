@@ -57,6 +57,15 @@ absl::StatusOr<DType> ResolveOutputDType(DType usual, std::optional<DType> asked
   return asked.value_or(usual);
 }
 
+absl::Status CheckWraps(Op op, DType dtype, std::string_view field) {
+  if (InfoOf(op).result == ResultRule::kTotal && !IsFloat(dtype) && dtype != DType::kBool)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrFormat("%s is set, but this is a %s with a %s result; only the integer result of a "
+                      "sum, an abssum or a prod can wrap",
+                      field, Name(op), Name(dtype)));
+}
+
 absl::StatusOr<Finishing> Finishing::Create(const Reduction& reduction, DType mapped_dtype,
                                             std::string_view field) {
   if (!std::isfinite(reduction.correction)) {
@@ -72,7 +81,9 @@ absl::StatusOr<Finishing> Finishing::Create(const Reduction& reduction, DType ma
   DType usual = ResultDType(reduction.op, mapped_dtype);
   if (reduction.post != Function::kNone && !IsFloat(usual)) usual = DType::kFloat64;
   TR_ASSIGN_OR_RETURN(const DType dtype, ResolveOutputDType(usual, reduction.out_dtype, field));
-  return Finishing{reduction.op, reduction.keepdim, reduction.correction, reduction.post, dtype};
+  if (reduction.wrap) TR_RETURN_IF_ERROR(CheckWraps(reduction.op, dtype, "reduction.wrap"));
+  return Finishing{reduction.op, reduction.keepdim, reduction.correction, reduction.post,
+                   dtype,        reduction.wrap};
 }
 
 int64_t SaturatingBytes(int64_t count, int64_t size) {

@@ -32,12 +32,16 @@ absl::StatusOr<DimMask> ResolveDims(const Reduction& reduction, int rank);
 absl::StatusOr<DType> ResolveOutputDType(DType usual, std::optional<DType> asked,
                                          std::string_view field);
 
+// INVALID_ARGUMENT, naming `field`, unless results of that op and dtype can wrap.
+absl::Status CheckWraps(Op op, DType dtype, std::string_view field);
+
 struct Finishing {
   Op op = Op::kSum;
   bool keepdim = false;
   double correction = 0;
   Function post = Function::kNone;
   DType dtype = DType::kFloat32;
+  bool wrap = false;
 
   // `field` names where the output dtype came from.
   static absl::StatusOr<Finishing> Create(const Reduction& reduction, DType mapped_dtype,

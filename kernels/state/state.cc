@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "absl/strings/str_format.h"
-#include "kernels/ops/op_info.h"
+#include "kernels/ops/sum_join.h"
 
 namespace tensorreduce {
 namespace {
@@ -16,12 +16,22 @@ int64_t StateHeader::outputs() const {
   return ElementCount(footprint.kept_shape).value_or(std::numeric_limits<int64_t>::max());
 }
 
+int StateHeader::pairs_per_cell() const { return PairsPerCell(op, skip_nan); }
+
+int StateHeader::cell_bytes() const {
+  return sums() ? pairs_per_cell() * static_cast<int>(sizeof(Pair)) : cell_ops().bytes;
+}
+
 ReducerSpec StateHeader::SpecFor(int64_t count) const {
   return {.op = op,
           .dtype = dtype,
           .pre = pre,
           .skip_nan = skip_nan,
           .last_index = last_index,
+          // A square may leave float32's range. Sums deal with that themselves.
+          .widen = pre == Function::kSquare && !sums(),
+          .wrap = finishing.wrap,
+          .out_dtype = finishing.dtype,
           .correction = finishing.correction,
           .count = count};
 }
@@ -31,12 +41,11 @@ Joining StateHeader::MakeJoining(int64_t earlier_count) const {
                    .dtype = mapped_dtype(),
                    .skip_nan = skip_nan,
                    .last_index = last_index,
+                   .wrap = finishing.wrap,
+                   .out_dtype = finishing.dtype,
                    .correction = finishing.correction,
                    .count = placed ? 0 : earlier_count},
-          .post = finishing.post,
-          .dtype = finishing.dtype,
-          .wraps = InfoOf(op).result == ResultRule::kTotal &&
-                   finishing.dtype == ResultDType(op, mapped_dtype())};
+          .post = finishing.post};
 }
 
 bool CanFinishAs(Op held, Op asked) {

@@ -15,6 +15,7 @@
 #include "kernels/runtime/host_bytes.h"
 #include "kernels/state/cells.h"
 #include "kernels/state/finishing.h"
+#include "kernels/state/terms.h"
 
 namespace tensorreduce {
 
@@ -34,7 +35,11 @@ struct StateHeader {
   std::optional<Placement> frame;
 
   DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
+  // The cells of sums are Pairs, and any others have ops.
+  bool sums() const { return InfoOf(op).Has(kSums); }
+  int pairs_per_cell() const;
   CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
+  int cell_bytes() const;
   // The number of cells, or 2^63 - 1 if that is more.
   int64_t outputs() const;
   // Of the reducer, with `count` elements behind each output.
@@ -49,6 +54,9 @@ struct State {
   int64_t count = 0;
   // Row-major. None until an element or an earlier result has joined.
   HostBytes cells;
+  Spills spills;
+  // For a mean: the weights of those elements, together.
+  Terms weight;
 };
 
 // Whether a state of `held` can be finished as `asked`.

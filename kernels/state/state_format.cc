@@ -2,23 +2,32 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
+#include <string>
 #include <utility>
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_format.h"
-#include "kernels/ops/op_info.h"
+#include "kernels/state/sums.h"
+#include "kernels/state/version1.h"
 
 namespace tensorreduce {
 namespace {
 
 constexpr std::array<char, 4> kMagic = {'T', 'R', 'S', 'T'};
-// A state with no frame is written as version 1, which differs in nothing else.
 constexpr uint16_t kVersion = 2;
 
-enum Flag : uint8_t { kSkipNan = 1, kLastIndex = 2, kPlaced = 4, kKeepdim = 8, kAllFlags = 15 };
+enum Flag : uint8_t {
+  kSkipNan = 1,
+  kLastIndex = 2,
+  kPlaced = 4,
+  kKeepdim = 8,
+  kWrap = 16,
+  kAllFlags = 31
+};
 
-// The start of a state. The kept shape, the frame, the cells and the checksum follow.
+// The start of a state. The kept shape, the frame, the cells, any terms and the checksum follow.
 struct Preamble {
   std::array<char, 4> magic;
   uint16_t version;
@@ -64,7 +73,7 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
   const Footprint footprint{preamble.reduced, kept_shape};
   if (!op || !finish_op || !dtype || !out_dtype || !pre || !post || !CanFinishAs(*op, *finish_op) ||
       preamble.flags > kAllFlags || preamble.zeros != decltype(preamble.zeros){} ||
-      (preamble.version == 1) != (preamble.frame_rank == 0) || preamble.frame_rank > kMaxRank ||
+      (preamble.version == 1 && preamble.frame_rank != 0) || preamble.frame_rank > kMaxRank ||
       preamble.count < 0 || footprint.rank() > kMaxRank ||
       uint64_t{preamble.reduced} >> footprint.rank() != 0 ||
       std::ranges::any_of(kept_shape, [](int64_t size) { return size < 0; })) {
@@ -82,42 +91,71 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
                          .keepdim = (preamble.flags & kKeepdim) != 0,
                          .out_dtype = out_dtype,
                          .correction = preamble.correction,
-                         .post = *post},
+                         .post = *post,
+                         .wrap = (preamble.flags & kWrap) != 0},
                         header.mapped_dtype());
   if (!finishing.ok()) return std::nullopt;
   header.finishing = *finishing;
   return header;
 }
 
+bool HasValidCells(const State& state) {
+  const StateHeader& header = state.header;
+  if (!header.sums()) return header.cell_ops().valid(state.cells.data(), header.outputs());
+  for (int64_t slot = 0, slots = header.outputs() * header.pairs_per_cell(); slot < slots; ++slot) {
+    const Pair pair = PairAt(state.cells.data(), slot);
+    if (std::isfinite(pair.hi) ? !std::isfinite(pair.lo) && !IsSpilled(pair) : pair.lo != 0)
+      return false;
+  }
+  return true;
+}
+
+// `bytes` are all that follow the cells.
+bool ReadAllTerms(std::string_view bytes, State& state) {
+  const StateHeader& header = state.header;
+  if (header.op == Op::kMean && !(ReadTerms(1, bytes, state.weight) && IsFinite(state.weight)))
+    return false;
+  const bool spills = header.sums() && state.cells.size() > 0;
+  return (!spills || state.spills.Read(0, header.outputs(), header.pairs_per_cell(), bytes)) &&
+         bytes.empty();
+}
+
 }  // namespace
 
-absl::Cord EncodeState(const StateHeader& header, int64_t count, absl::Cord cells) {
+absl::Cord EncodeState(State state) {
+  const StateHeader& header = state.header;
+  const bool empty = state.cells.size() == 0;
   const Extents& shape = header.footprint.kept_shape;
   const Placement none;
   const Placement& frame = header.frame ? *header.frame : none;
-  const Preamble preamble{
-      .magic = kMagic,
-      .version = frame.origin.empty() ? uint16_t{1} : kVersion,
-      .op = static_cast<uint8_t>(header.op),
-      .dtype = static_cast<uint8_t>(header.dtype),
-      .pre = static_cast<uint8_t>(header.pre),
-      .flags = static_cast<uint8_t>(
-          (header.skip_nan ? kSkipNan : 0) | (header.last_index ? kLastIndex : 0) |
-          (header.placed ? kPlaced : 0) | (header.finishing.keepdim ? kKeepdim : 0)),
-      .kept_rank = static_cast<uint8_t>(shape.size()),
-      .cell_bytes = static_cast<uint8_t>(cells.empty() ? 0 : header.cell_ops().bytes),
-      .reduced = header.footprint.reduced,
-      .count = count,
-      .correction = header.finishing.correction,
-      .finish_op = static_cast<uint8_t>(header.finishing.op),
-      .post = static_cast<uint8_t>(header.finishing.post),
-      .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
-      .frame_rank = static_cast<uint8_t>(frame.origin.size()),
-      .zeros = {}};
+  const Preamble preamble{.magic = kMagic,
+                          .version = kVersion,
+                          .op = static_cast<uint8_t>(header.op),
+                          .dtype = static_cast<uint8_t>(header.dtype),
+                          .pre = static_cast<uint8_t>(header.pre),
+                          .flags = static_cast<uint8_t>((header.skip_nan ? kSkipNan : 0) |
+                                                        (header.last_index ? kLastIndex : 0) |
+                                                        (header.placed ? kPlaced : 0) |
+                                                        (header.finishing.keepdim ? kKeepdim : 0) |
+                                                        (header.finishing.wrap ? kWrap : 0)),
+                          .kept_rank = static_cast<uint8_t>(shape.size()),
+                          .cell_bytes = static_cast<uint8_t>(empty ? 0 : header.cell_bytes()),
+                          .reduced = header.footprint.reduced,
+                          .count = state.count,
+                          .correction = header.finishing.correction,
+                          .finish_op = static_cast<uint8_t>(header.finishing.op),
+                          .post = static_cast<uint8_t>(header.finishing.post),
+                          .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
+                          .frame_rank = static_cast<uint8_t>(frame.origin.size()),
+                          .zeros = {}};
   absl::Cord bytes(Bytes(&preamble, sizeof preamble));
   for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
     bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
-  bytes.Append(std::move(cells));
+  if (!empty) bytes.Append(std::move(state.cells).ToCord());
+  std::string terms;
+  if (header.op == Op::kMean) WriteTerms(state.weight, terms);
+  if (header.sums() && !empty) state.spills.Write(0, header.outputs(), terms);
+  bytes.Append(std::move(terms));
   const uint32_t checksum = Checksum(bytes);
   bytes.Append(Bytes(&checksum, sizeof checksum));
   return bytes;
@@ -126,9 +164,11 @@ absl::Cord EncodeState(const StateHeader& header, int64_t count, absl::Cord cell
 int64_t EncodedSize(const StateHeader& header) {
   const size_t numbers =
       header.footprint.kept_shape.size() + (header.frame ? 2 * header.frame->origin.size() : 0);
+  size_t terms = header.sums() ? CeilDiv(header.outputs(), kBlockOutputs) * sizeof(uint32_t) : 0;
+  if (header.op == Op::kMean) terms += sizeof(uint32_t) + 4 * sizeof(Term);
   const auto fixed =
-      static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + sizeof(uint32_t));
-  return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_ops().bytes),
+      static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + terms + sizeof(uint32_t));
+  return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_bytes()),
                           std::numeric_limits<int64_t>::max() - fixed);
 }
 
@@ -167,18 +207,22 @@ absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view fiel
   if (!header) return refuse("is damaged: its header describes no valid reduction");
   if (preamble.frame_rank > 0) header->frame = std::move(frame);
 
-  const CellOps ops = header->cell_ops();
+  const bool old = preamble.version == 1;
   const bool empty = preamble.cell_bytes == 0;
-  if ((empty ? preamble.count != 0 && header->outputs() != 0 : preamble.cell_bytes != ops.bytes) ||
-      std::cmp_not_equal(SaturatingBytes(header->outputs(), preamble.cell_bytes),
-                         body - cells_at)) {
+  const int64_t size = SaturatingBytes(header->outputs(), preamble.cell_bytes);
+  if ((empty
+           ? preamble.count != 0 && header->outputs() != 0
+           : preamble.cell_bytes != (old ? CellBytesInVersion1(*header) : header->cell_bytes())) ||
+      std::cmp_greater(size, body - cells_at)) {
     return refuse("is damaged: its size doesn't match its shape");
   }
-  State state{*header, preamble.count, HostBytes(static_cast<int64_t>(body - cells_at))};
-  Read(bytes, cells_at, body - cells_at, state.cells.data());
-  if (!empty && !ops.valid(state.cells.data(), header->outputs())) {
+  State state{*header, preamble.count, HostBytes(size)};
+  Read(bytes, cells_at, size, state.cells.data());
+  const std::string terms(bytes.Subcord(cells_at + size, body - cells_at - size));
+  if (old ? !terms.empty() : !ReadAllTerms(terms, state))
+    return refuse("is damaged: what follows its cells doesn't match its shape");
+  if (size > 0 && ((old && !UpgradeFromVersion1(state)) || !HasValidCells(state)))
     return refuse("is damaged: it holds a value that no reduction gives");
-  }
   return state;
 }
 

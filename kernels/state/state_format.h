@@ -12,10 +12,10 @@
 
 namespace tensorreduce {
 
-// `cells` is empty if nothing has joined.
-absl::Cord EncodeState(const StateHeader& header, int64_t count = 0, absl::Cord cells = {});
+absl::Cord EncodeState(State state);
 
-// The most that EncodeState gives for a state with this header, or 2^63 - 1 if that is more.
+// The most that EncodeState gives for a state with this header, but for spills and a weight of many
+// digits, or 2^63 - 1 if that is more.
 int64_t EncodedSize(const StateHeader& header);
 
 // Anything but a whole, undamaged state is INVALID_ARGUMENT. `field` names it in messages.

@@ -27,10 +27,9 @@ std::string Golden(const std::string& name) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
-std::vector<double> Merge(const std::vector<std::string>& names) {
+std::vector<double> Merge(const std::vector<std::string>& states) {
   MergeJob job(std::nullopt, Wanted{});
-  for (const std::string& name : names)
-    EXPECT_EQ(job.Add(absl::Cord(Golden(name))), absl::OkStatus());
+  for (const std::string& state : states) EXPECT_EQ(job.Add(absl::Cord(state)), absl::OkStatus());
   Tensor output = std::move(job).Finish().value().output.value();
   const DType dtype = output.view.dtype();
   const char* const data = output.data.Flatten().data();
@@ -52,14 +51,18 @@ class GoldenStateTest : public testing::TestWithParam<Case> {};
 
 TEST_P(GoldenStateTest, FinishesAndMerges) {
   const Case& golden = GetParam();
-  EXPECT_THAT(Merge({golden.name}), Pointwise(DoubleNear(1e-12), golden.alone));
-  EXPECT_THAT(Merge({golden.name, golden.name}), Pointwise(DoubleNear(1e-12), golden.twice));
+  EXPECT_THAT(Merge({Golden(golden.name)}), Pointwise(DoubleNear(1e-12), golden.alone));
+  EXPECT_THAT(Merge({Golden(golden.name), Golden(golden.name)}),
+              Pointwise(DoubleNear(1e-12), golden.twice));
 }
 
-TEST_P(GoldenStateTest, EncodesBackToTheSameBytes) {
-  const absl::Cord bytes(Golden(GetParam().name));
-  State state = DecodeState(bytes, "state").value();
-  EXPECT_EQ(EncodeState(state.header, state.count, std::move(state.cells).ToCord()), bytes);
+TEST_P(GoldenStateTest, IsWrittenAgainAsVersion2) {
+  const absl::Cord written =
+      EncodeState(DecodeState(absl::Cord(Golden(GetParam().name)), "state").value());
+  EXPECT_EQ(written[4], 2);
+  EXPECT_EQ(EncodeState(DecodeState(written, "state").value()), written);
+  EXPECT_THAT(Merge({std::string(written), Golden(GetParam().name)}),
+              Pointwise(DoubleNear(1e-12), GetParam().twice));
 }
 
 double LogSumExp(double a, double b, double c, double times) {
@@ -89,14 +92,32 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"empty_prod_float64", {1, 1}, {1, 1}}),
     [](const auto& info) { return info.param.name; });
 
-// Changes one byte and mends the checksum.
-absl::Status DecodeForged(const std::string& name, size_t at, char value) {
-  std::string bytes = Golden(name);
+// Changes some bytes and mends the checksum.
+std::string Forged(std::string bytes, size_t at, const std::string& value) {
   bytes.resize(bytes.size() - 4);
-  bytes[at] = value;
+  bytes.replace(at, value.size(), value);
   const auto checksum = static_cast<uint32_t>(absl::ComputeCrc32c(bytes));
   bytes.append(reinterpret_cast<const char*>(&checksum), 4);
-  return DecodeState(absl::Cord(bytes), "state").status();
+  return bytes;
+}
+absl::Status DecodeForged(const std::string& name, size_t at, char value) {
+  return DecodeState(absl::Cord(Forged(Golden(name), at, {value})), "state").status();
+}
+
+// The first sum of the golden state, times 2^1280.
+std::string BeyondFloat64() { return Forged(Golden("sum_float64"), 48 + 17, {5}); }
+
+TEST(StateFormatTest, ASumOfVersion1BeyondFloat64Spills) {
+  const std::string spilled(EncodeState(DecodeState(absl::Cord(BeyondFloat64()), "state").value()));
+  // One term in one block: 2 at place 40 of slot 0.
+  EXPECT_EQ(spilled.substr(48 + 32, 12), std::string("\1\0\0\0\0\0\x28\0\2\0\0\0", 12));
+  const std::string negated = Forged(BeyondFloat64(), 48 + 7, {'\xc0'});
+  EXPECT_THAT(Merge({spilled, Golden("sum_float64"), negated}), testing::ElementsAre(2, 9));
+
+  for (const auto& [at, value] : {std::pair{80, 2}, {80, 0}, {84, 2}, {86, 111}}) {
+    const absl::Cord damaged(Forged(spilled, at, {static_cast<char>(value)}));
+    EXPECT_THAT(DecodeState(damaged, "state").status().message(), HasSubstr("damaged")) << at;
+  }
 }
 
 TEST(StateFormatTest, NamesAVersionThatItDoesNotKnow) {

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "proto/error_reason.h"
 #include "tensor/status_macros.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce {
 namespace {
@@ -108,7 +109,9 @@ bool Admission::IsSmall(MemoryNeed need) {
 absl::StatusOr<Admission::Ticket> Admission::Enter(int64_t request_bytes) {
   {
     const absl::MutexLock lock(mutex_);
-    if (closed_) return absl::UnavailableError("the server is stopping");
+    if (closed_)
+      return WithReason(absl::UnavailableError("the server is stopping"),
+                        v1::ERROR_REASON_STOPPING);
     if (usage_.calls >= limits_.max_calls) {
       return Overloaded(absl::StrFormat("it has %d calls in hand (--max-calls)", usage_.calls));
     }

@@ -22,8 +22,10 @@ constexpr double kBriefCpuElements = 0x1p16;
 
 // A task fails alone, but the death of the device is the whole call's, so that it is retried.
 absl::StatusOr<v1::BatchReduceResponse> HandleBatchOnLiveDevice(
-    const Inputs& inputs, const v1::BatchReduceRequest& request, Call& call) {
-  TR_ASSIGN_OR_RETURN(v1::BatchReduceResponse response, HandleBatchReduce(inputs, request, call));
+    const Inputs& inputs, cpu::ThreadPool* pool, const v1::BatchReduceRequest& request,
+    Call& call) {
+  TR_ASSIGN_OR_RETURN(v1::BatchReduceResponse response,
+                      HandleBatchReduce(inputs, pool, request, call));
   const auto unavailable = [](const v1::BatchReduceResponse::Result& result) {
     return result.error().code() == static_cast<int>(absl::StatusCode::kUnavailable);
   };
@@ -52,11 +54,11 @@ Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> d
       files_(data_root ? std::make_unique<Files>(*std::move(data_root), backend) : nullptr),
       inputs_(backend, limits_, store_, files_.get()),
       registry_(registry) {
-  Route<v1::ReduceRequest>(HandleReduce, inputs_);
-  Route<v1::BatchReduceRequest>(HandleBatchOnLiveDevice, inputs_);
+  cpu::ThreadPool* const pool = registry != nullptr ? &registry->pool() : nullptr;
+  Route<v1::ReduceRequest>(std::bind_front(HandleReduce, inputs_), pool);
+  Route<v1::BatchReduceRequest>(std::bind_front(HandleBatchOnLiveDevice, inputs_), pool);
   Route<v1::ScanRequest>(HandleScan, inputs_);
-  Route<v1::MergeRequest>(std::bind_front(HandleMerge, inputs_),
-                          registry != nullptr ? &registry->pool() : nullptr);
+  Route<v1::MergeRequest>(std::bind_front(HandleMerge, inputs_), pool);
   Route<v1::GetServerInfoRequest>(
       [](const Engine* engine, const auto&, Call&) -> absl::StatusOr<v1::ServerInfo> {
         return engine->Info();

@@ -43,7 +43,9 @@ absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, cpu::ThreadP
     largest = std::max(largest, size);
   }
 
-  MergeJob job(reduction, Wanted::From(request.return_state(), request.omit_output()), pool);
+  SpillRoom room(inputs.free_spill_bytes());
+  MergeJob job(reduction, Wanted::From(request.return_state(), request.omit_output()),
+               {pool, &room});
   const auto add = [&](Source& state) -> absl::Status {
     TR_ASSIGN_OR_RETURN(const absl::Cord bytes, Load(state, {0, state.size()}, call));
     TR_RETURN_IF_ERROR(job.Add(bytes));

@@ -53,7 +53,8 @@ class Batch {
  public:
   using Response = absl::StatusOr<v1::ReduceResponse>;
 
-  Batch(const Inputs& inputs, Call& call) : inputs_(inputs), call_(call) {}
+  Batch(const Inputs& inputs, cpu::ThreadPool* pool, Call& call)
+      : inputs_(inputs), room_(inputs.free_spill_bytes()), host_{pool, &room_}, call_(call) {}
 
   // Add all tasks and then all inputs, as a stream sends their buffers. `input` is the position of
   // one, or the reason why the task has none.
@@ -109,6 +110,7 @@ class Batch {
     TR_RETURN_IF_ERROR(task.prior.status());
     ReduceOptions options = ReadReduceOptions(task.request);
     options.accumulator = task.prior->view;
+    options.host = host_;
     TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input->view, reduction, options));
     if (StaysResident(job, *task.prior))
       job.SetResidentPrior(task.prior->source->traits().resident + task.prior->range.begin);
@@ -188,6 +190,8 @@ class Batch {
   }
 
   const Inputs& inputs_;
+  SpillRoom room_;
+  HostWork host_;
   Call& call_;
   std::vector<Task> tasks_;
   std::vector<Group> groups_;
@@ -202,9 +206,9 @@ absl::StatusOr<int> InputOf(const v1::BatchReduceRequest& batch, int i) {
 
 }  // namespace
 
-absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs,
+absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs, cpu::ThreadPool* pool,
                                                 const v1::ReduceRequest& request, Call& call) {
-  Batch batch(inputs, call);
+  Batch batch(inputs, pool, call);
   batch.AddTask(request, 0);
   batch.AddInput(request.input(), "input");
   TR_ASSIGN_OR_RETURN(std::vector<Batch::Response> responses, batch.Run());
@@ -212,6 +216,7 @@ absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs,
 }
 
 absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
+                                                          cpu::ThreadPool* pool,
                                                           const v1::BatchReduceRequest& request,
                                                           Call& call) {
   if (request.tasks_size() > kMaxBatchSize || request.inputs_size() > kMaxBatchSize) {
@@ -219,7 +224,7 @@ absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
         absl::StrFormat("the batch has %d inputs and %d tasks; the most is %d of each",
                         request.inputs_size(), request.tasks_size(), kMaxBatchSize));
   }
-  Batch batch(inputs, call);
+  Batch batch(inputs, pool, call);
   for (int i = 0; i < request.tasks_size(); ++i) {
     // It could have a place in the stream, so it is not the task's fault alone.
     if (request.tasks(i).request().has_input()) {

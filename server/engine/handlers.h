@@ -12,14 +12,15 @@
 
 namespace tensorreduce {
 
-absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs,
+// States lie in host memory, so they join on the threads of `pool`, if there is one.
+absl::StatusOr<v1::ReduceResponse> HandleReduce(const Inputs& inputs, cpu::ThreadPool* pool,
                                                 const v1::ReduceRequest& request, Call& call);
 absl::StatusOr<v1::BatchReduceResponse> HandleBatchReduce(const Inputs& inputs,
+                                                          cpu::ThreadPool* pool,
                                                           const v1::BatchReduceRequest& request,
                                                           Call& call);
 absl::StatusOr<v1::ScanResponse> HandleScan(const Inputs& inputs, const v1::ScanRequest& request,
                                             Call& call);
-// States lie in host memory, so they join on the threads of `pool`, if there is one.
 absl::StatusOr<v1::MergeResponse> HandleMerge(const Inputs& inputs, cpu::ThreadPool* pool,
                                               const v1::MergeRequest& request, Call& call);
 

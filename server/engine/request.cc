@@ -36,6 +36,7 @@ absl::StatusOr<Reduction> ReadReduction(const v1::Reduction& message) {
       .correction = message.correction(),
       .last_index = message.last_index(),
       .elementwise = message.elementwise(),
+      .wrap = message.wrap(),
   };
   TR_ASSIGN_OR_RETURN(reduction.op, ReadOp(message.op(), "reduction.op"));
   TR_ASSIGN_OR_RETURN(reduction.out_dtype,
@@ -63,7 +64,8 @@ ReduceOptions ReadReduceOptions(const v1::ReduceRequest& request) {
 absl::StatusOr<Scan> ReadScan(const v1::ScanRequest& request) {
   Scan scan{.reverse = request.reverse(),
             .exclusive = request.exclusive(),
-            .skip_nan = request.skip_nan()};
+            .skip_nan = request.skip_nan(),
+            .wrap = request.wrap()};
   if (request.has_dim()) scan.dim = request.dim();
   TR_ASSIGN_OR_RETURN(scan.op, ReadOp(request.op(), "op"));
   TR_ASSIGN_OR_RETURN(scan.out_dtype, ReadOutDType(request.out_dtype(), "out_dtype"));

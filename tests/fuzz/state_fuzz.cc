@@ -36,8 +36,9 @@ bool Passed(const absl::Status& status) {
 void CheckReadable(const absl::Cord& written) {
   absl::StatusOr<State> state = DecodeState(written, "state");
   CHECK_OK(state);
-  CHECK_LE(std::ssize(written), EncodedSize(state->header));
-  CHECK(EncodeState(state->header, state->count, std::move(state->cells).ToCord()) == written);
+  const int64_t terms = state->spills.bytes() + std::ssize(state->weight) * int64_t{sizeof(Term)};
+  CHECK_LE(std::ssize(written), EncodedSize(state->header) + terms);
+  CHECK(EncodeState(*std::move(state)) == written);
 }
 
 }  // namespace

@@ -21,6 +21,9 @@ std::vector<std::string> MakeStates() {
   add(floats, {.op = Op::kVar, .keepdim = true, .skip_nan = true, .correction = 1}, {.weight = 2});
   add(floats, {.out_dtype = DType::kFloat16, .pre = Function::kExp, .post = Function::kLog});
   add(floats, {.op = Op::kArgMax, .last_index = true}, {.placement = Placement{{0, 3}, {2, 9}}});
+  const Tensor spilling = DenseTensor(DType::kFloat64, {2, 3}, {1e300, 1, 1e-300, 1, 2, 3});
+  add(spilling, {.dims = {1}});
+  add(spilling, {.op = Op::kMean, .dims = {1}, .skip_nan = true}, {.weight = 0.1});
   add(CountingTensor(DType::kUint64, {2, 0}), {.op = Op::kProd, .dims = {1}});
   return states;
 }

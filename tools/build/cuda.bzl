@@ -25,7 +25,7 @@ def _cuda_object_impl(ctx):
     output = ctx.actions.declare_file(ctx.label.name + ".o")
     ctx.actions.run(
         executable = PREFIX + "/bin/nvcc",
-        arguments = _NVCC_FLAGS + ["-D" + define for define in ctx.attr.defines] +
+        arguments = _NVCC_FLAGS + ["-D" + define for define in ctx.attr.defines] + ctx.attr.flags +
                     ["-ccbin", PREFIX + "/bin/g++", "-I.", "-c", ctx.file.src.path, "-o", output.path],
         inputs = depset([ctx.file.src], transitive = headers),
         outputs = [output],
@@ -41,6 +41,7 @@ cuda_object = rule(
     attrs = {
         "defines": attr.string_list(),
         "deps": attr.label_list(providers = [CcInfo]),
+        "flags": attr.string_list(),
         "src": attr.label(allow_single_file = [".cu"], mandatory = True),
     },
 )

@@ -29,6 +29,23 @@ conda_programs = repository_rule(
     environ = ["TENSORREDUCE_PREFIX"],
 )
 
+def _conda_prefix_impl(ctx):
+    result = _install(ctx, ctx.attr._installer, ctx.attr.packages)
+    if result.return_code:
+        fail("tools/environment: " + result.stderr)
+    ctx.file("config.bzl", "PREFIX = {}\n".format(repr(result.stdout.strip())))
+    ctx.file("BUILD.bazel")
+
+conda_prefix = repository_rule(
+    doc = "An environment of its own, whose path is PREFIX in config.bzl.",
+    implementation = _conda_prefix_impl,
+    attrs = {
+        "packages": attr.label(mandatory = True),
+        "_installer": attr.label(default = "//tools:environment"),
+    },
+    environ = ["TENSORREDUCE_PREFIX"],
+)
+
 def _python_with_wheels_impl(ctx):
     result = _install(ctx, ctx.attr._installer, ctx.attr.wheels, ctx.attr.packages)
     if result.return_code:

@@ -24,6 +24,7 @@ absl::Status Scan(const Command& command, Session& session) {
   request.set_exclusive(command.exclusive);
   request.set_out_dtype(reduction.out_dtype());
   request.set_skip_nan(reduction.skip_nan());
+  request.set_wrap(reduction.wrap());
 
   return ComputeEach(command, session,
                      [&](const Client& client, const v1::Tensor& input,
@@ -45,7 +46,7 @@ Subcommand ScanSubcommand() {
       .summary = "Compute a running reduction along one dimension",
       .details = "--dim takes one integer, and is required unless the input has one dimension.",
       .options = kInputOptions + kOutputOptions +
-                 "--dim --out-dtype --skip-nan --reverse --exclusive --explain --verbose",
+                 "--dim --out-dtype --skip-nan --wrap --reverse --exclusive --explain --verbose",
       .examples = {"cumsum x.npy --dim 1 -o sums.npy", "cummax x.npy --dim 0 --reverse --json"},
       .check = CheckOneDim,
       .run = Scan,

@@ -43,9 +43,8 @@ constexpr Rule kExcludes[] = {
 
 // The ops that an option is for.
 constexpr Rule kOnlyFor[] = {
-    {"--correction", "var std"},
-    {"--last-index", "argmin argmax"},
-    {"--weight", "sum mean var std"},
+    {"--correction", "var std"},   {"--last-index", "argmin argmax"},
+    {"--wrap", "sum abssum prod"}, {"--weight", "sum mean var std"},
     {"--origin", "argmin argmax"},
 };
 

@@ -46,7 +46,8 @@ Reduction ReductionOf(nb::handle message) {
           .last_index = Field<bool>(message, "last_index"),
           .pre = Known(FunctionFromNumber(Field<int>(message, "pre"))),
           .post = Known(FunctionFromNumber(Field<int>(message, "post"))),
-          .elementwise = Field<bool>(message, "elementwise")};
+          .elementwise = Field<bool>(message, "elementwise"),
+          .wrap = Field<bool>(message, "wrap")};
 }
 
 Request RequestOf(nb::handle message) {
@@ -67,7 +68,8 @@ Scan ScanOf(nb::handle message) {
           .reverse = Field<bool>(message, "reverse"),
           .exclusive = Field<bool>(message, "exclusive"),
           .out_dtype = DTypeOf(Field<int>(message, "out_dtype")),
-          .skip_nan = Field<bool>(message, "skip_nan")};
+          .skip_nan = Field<bool>(message, "skip_nan"),
+          .wrap = Field<bool>(message, "wrap")};
 }
 
 void Define(nb::module_& module) {

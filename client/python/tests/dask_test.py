@@ -51,7 +51,7 @@ def test_options(servers):
     lazy = da.from_array(x, 2)
     check(servers.var(lazy, 0, ddof=1), x.var(0, ddof=1), 1e-9)
     check(servers.sum(lazy, axis=(), weight=2), 2 * x.astype("i8"))
-    check(servers.sum(lazy, 0, dtype="u1"), x.sum(0, dtype="u1"))
+    check(servers.sum(lazy, 0, dtype="u1", wrap=True), x.sum(0, dtype="u1"))
     check(
         servers.sum(lazy, pre="square", post="sqrt", out_dtype="f4"), np.linalg.norm(x).astype("f4")
     )

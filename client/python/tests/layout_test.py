@@ -86,7 +86,7 @@ def test_a_scan_goes_from_file_to_file_past_the_servers_memory(start_server, tmp
 
 def test_an_unfit_out_is_refused(client):
     x = np.ones(4)
-    for out, text in (np.empty(5), "sends"), (np.empty(8)[::2], "row-major"), (x, "overlaps"):
+    for out, text in (np.empty(5), "result is"), (np.empty(8)[::2], "row-major"), (x, "overlaps"):
         with pytest.raises(ValueError, match=text):
             client.cumsum(x, out=out)
 

@@ -155,7 +155,7 @@ def test_no_byte_outside_an_array_is_touched(dtype):
         (lambda: tr.sum(np.broadcast_to(1.0, (2**47, 2)), 1), MemoryError, "allocate"),
         (lambda: tr.state(np.broadcast_to(True, 2**61), "sum", ()), tr.Error, "memory"),
         (lambda: tr.count([1, 2], prior=np.int64(2**63 - 1)), tr.OutOfRangeError, "int64"),
-        (lambda: tr.cumsum([1], dtype="i1", out=np.empty(1, "i8")), TypeError, "wraps"),
+        (lambda: tr.cumsum([1], dtype="?", out=np.empty(1, "i8")), TypeError, "converts"),
         (lambda: tr.sum(np.broadcast_to(np.int8(1), 2**62)), tr.ResourceExhaustedError, "memory"),
     ],
 )

@@ -75,7 +75,8 @@ def test_ddof(client, name):
     ],
 )
 def test_dtype_converts_the_elements(client, name, x, dtype):
-    assert_same(getattr(client, name)(x, dtype=dtype), getattr(np, name)(x, dtype=dtype), 1e-14)
+    result = getattr(client, name)(x, dtype=dtype, wrap=np.dtype(dtype).name.endswith("int8"))
+    assert_same(result, getattr(np, name)(x, dtype=dtype), 1e-14)
 
 
 @pytest.mark.parametrize("name", ["sum", "prod", "min", "max", "nanmax"])

@@ -49,7 +49,7 @@ def test_options_apply_once(server, client):
     x = numbers((20_000, 2), "int32").T
     for op, options in [
         ("sum", {"pre": "square", "post": "sqrt", "out_dtype": "f4"}),
-        ("sum", {"weight": 3, "dtype": "i1"}),
+        ("sum", {"weight": 3, "dtype": "i1", "wrap": True}),
         ("sum", {"prior": 5}),
         ("sum", {"axis": ()}),
         ("argmax", {"last_index": True}),

@@ -202,6 +202,12 @@ void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
     for (Pending* pending : group) pending->result = NoSuchAccumulator(definition_.name);
     return;
   }
+  if (TryTogether(group)) return;
+  // One sender's spills mustn't fail the others.
+  for (Pending* pending : group) TryTogether({pending});
+}
+
+bool Accumulator::TryTogether(absl::Span<Pending* const> group) {
   Round& open = *current_;
   const absl::Cleanup settle = [&] { open.share.Force(open.generation.bytes); };
   Batch batch(open.generation);
@@ -234,16 +240,19 @@ void Accumulator::CommitTogether(absl::Span<Pending* const> group) {
     if (!known.ok()) pending->result = known.status();
     if (known.ok() && *known) pending->result = **known;
   }
-  if (promised.empty()) return;
+  if (promised.empty()) return true;
   Stopwatch stopwatch;
   const absl::Status status = Apply(batch, open);
   last_commit_seconds_ = stopwatch.Lap();
+  if (absl::IsResourceExhausted(status) && promised.size() > 1) return false;
   for (auto& [pending, result] : promised)
     pending->result = status.ok() ? std::move(result) : status;
+  return true;
 }
 
 absl::Status Accumulator::Apply(Batch& batch, Round& round) {
-  TR_RETURN_IF_ERROR(batch.Prepare());
+  TR_RETURN_IF_ERROR(
+      batch.Prepare(commons_.pool, [&](int64_t bytes) { return round.share.Resize(bytes); }));
   {
     const absl::MutexLock lock(mutex_);
     round.generation.digests.reserve(batch.count());
@@ -276,7 +285,7 @@ Snapshot Accumulator::Outline(const Round& round) const {
   const absl::ReaderMutexLock lock(mutex_);
   Snapshot snapshot = Summarize(round);
   for (const auto& [key, total] : round.generation.members)
-    snapshot.members.push_back({key, total.tally.header});
+    snapshot.members.push_back({key, total.tally.header, total.tally.spill_bytes});
   return snapshot;
 }
 
@@ -301,7 +310,7 @@ absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
   Snapshot outline = Outline(*round);
   if (outline.members.empty()) return outline;
-  // Later contributions change no size that this approves.
+  // Later contributions change no size that this approves, but by their spills.
   TR_RETURN_IF_ERROR(approve(outline));
   if (!wanted.output && !wanted.state) return outline;
   return Take(*round, wanted);

@@ -52,6 +52,7 @@ struct Snapshot {
   struct Member {
     std::string key;
     StateHeader header;
+    int64_t spill_bytes = 0;
     Outcome outcome;
   };
 
@@ -120,6 +121,8 @@ class Accumulator {
   absl::Status Admit(const Contribution& contribution, const Round& round, Batch& batch,
                      absl::FunctionRef<absl::Status(int64_t)> charge) const;
   void CommitTogether(absl::Span<Pending* const> group);
+  // False, with nothing changed, if several contributions together found no room.
+  bool TryTogether(absl::Span<Pending* const> group);
   absl::Status Apply(Batch& batch, Round& round);
   // These two need `change_mutex_` held. The first returns the rounds that it lets go of.
   absl::StatusOr<std::vector<std::shared_ptr<Round>>> Close(bool hold);

@@ -15,7 +15,7 @@ namespace {
 // What an id and a member cost, with the tables that hold them.
 int64_t IdBytes(std::string_view id) { return 128 + std::ssize(id); }
 absl::int128 MemberBytes(std::string_view key, const running::Tally& tally) {
-  return absl::int128(tally.bytes()) + 512 + std::ssize(key);
+  return absl::int128(tally.bytes()) + tally.spill_bytes + 512 + std::ssize(key);
 }
 
 }  // namespace
@@ -97,8 +97,11 @@ absl::Status Batch::Add(const Contribution& contribution,
   return absl::OkStatus();
 }
 
-absl::Status Batch::Prepare() {
-  for (running::Step& step : steps_) TR_RETURN_IF_ERROR(step.Prepare());
+absl::Status Batch::Prepare(cpu::ThreadPool& pool,
+                            absl::FunctionRef<absl::Status(int64_t)> approve) {
+  for (running::Step& step : steps_)
+    TR_RETURN_IF_ERROR(
+        step.Prepare(pool, [&](int64_t growth) { return approve(bytes_ += growth); }));
   for (const Contribution* contribution : contributions_) ids_.push_back(contribution->id);
   return absl::OkStatus();
 }

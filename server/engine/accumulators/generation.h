@@ -2,7 +2,7 @@
 //
 //   Batch batch(generation);
 //   TR_RETURN_IF_ERROR(batch.Add(contribution));
-//   TR_RETURN_IF_ERROR(batch.Prepare());
+//   TR_RETURN_IF_ERROR(batch.Prepare(pool, approve));
 //   batch.Fold(pool);
 //   batch.Publish(generation);
 
@@ -87,8 +87,8 @@ class Batch {
   // given what bytes() would become, says OK. Its parts' data and digest are not yet read.
   absl::Status Add(const Contribution& contribution,
                    absl::FunctionRef<absl::Status(int64_t)> approve);
-  // Allocates, so that the rest can't fail.
-  absl::Status Prepare();
+  // Allocates, so that the rest can't fail. Sums that spill add to bytes(), if `approve` says OK.
+  absl::Status Prepare(cpu::ThreadPool& pool, absl::FunctionRef<absl::Status(int64_t)> approve);
   // Overwrites the members' data, which is then unreadable until Publish.
   void Fold(cpu::ThreadPool& pool) noexcept { running::Take(absl::MakeSpan(steps_), pool); }
   // `generation` is the batch's own, and its `digests` have room for count().

@@ -68,7 +68,7 @@ absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Sn
   message.set_size_bytes(snapshot.bytes);
   message.set_allow_non_finite(definition.allow_non_finite);
   message.set_held_generation(snapshot.held_generation);
-  for (const auto& [key, header, outcome] : snapshot.members) {
+  for (const auto& [key, header, spill_bytes, outcome] : snapshot.members) {
     v1::Accumulator::Member& member = *message.add_tensors();
     member.set_key(key);
     member.set_input_dtype(ToProto(header.dtype));
@@ -99,8 +99,10 @@ absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) c
 
 absl::Status Handlers::MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const {
   MemoryNeed need;
-  for (const Snapshot::Member& member : outline.members)
+  for (const Snapshot::Member& member : outline.members) {
     need += {.host = HeldBytes(SizeOfOutcome(member.header, wanted), Encoding::kData)};
+    if (wanted.state) need += {.host = member.spill_bytes};
+  }
   TR_RETURN_IF_ERROR(CheckReply(call, inputs_.limits(), need.host));
   // A call that only looks up the generation mustn't wait behind those that need memory.
   if (need.host == 0) return absl::OkStatus();

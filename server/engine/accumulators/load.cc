@@ -1,10 +1,14 @@
 #include "server/engine/accumulators/load.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "kernels/state/state_format.h"
+#include "kernels/state/sums.h"
+#include "kernels/state/version1.h"
 #include "server/engine/accumulators/checksums.h"
+#include "server/engine/accumulators/schema.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::accumulators {
@@ -12,25 +16,65 @@ namespace {
 
 using Row = Database::Row;
 
+int StoredBytesPerOutput(const running::Tally& tally) {
+  if (tally.form == running::Form::kFloatSums) return sizeof(double);
+  if (tally.form == running::Form::kCellsOfVersion1) return CellBytesInVersion1(tally.header);
+  return tally.bytes_per_output();
+}
+
+// Brings the forms of schema 1 to today's. The disk follows with the next commit.
+absl::Status Upgrade(running::Total& total) {
+  running::Tally& tally = total.tally;
+  if (tally.form == running::Form::kEmpty || tally.form == running::Form::kCells)
+    return absl::OkStatus();
+  State state{tally.header, tally.count};
+  if (tally.form == running::Form::kFloatSums) {
+    TR_ASSIGN_OR_RETURN(state.cells, running::AllocateLarge(tally.bytes()));
+    for (int64_t i = 0, outputs = tally.header.outputs(); i < outputs; ++i)
+      StoreAs(state.cells.data() + i * sizeof(Pair),
+              Pair{LoadAs<double>(total.data.data() + i * sizeof(double)), 0});
+    if (tally.header.op == Op::kMean) state.weight = AddWeights({}, WeightOf(1), tally.weight);
+  } else {
+    state.cells = std::move(total.data);
+    if (!UpgradeFromVersion1(state))
+      return absl::DataLossError("its state holds a value that no reduction gives");
+  }
+  total.data = std::move(state.cells);
+  total.spills = std::move(state.spills);
+  tally.exact_weight = std::move(state.weight);
+  tally.form = running::Form::kCells;
+  return absl::OkStatus();
+}
+
 absl::Status LoadChunks(Database& database, std::string_view token, int64_t position,
                         running::Total& total) {
-  TR_ASSIGN_OR_RETURN(total.data, running::AllocateLarge(total.tally.bytes()));
-  int64_t filled = 0;
+  const StateHeader& header = total.tally.header;
+  const int each = StoredBytesPerOutput(total.tally);
+  const int64_t outputs = each == 0 ? 0 : header.outputs();
+  const bool spills = header.sums() && total.tally.form == running::Form::kCells;
+  TR_ASSIGN_OR_RETURN(total.data, running::AllocateLarge(SaturatingBytes(outputs, each)));
+  int64_t first = 0;
   TR_RETURN_IF_ERROR(database.Query(
       "SELECT checksum, data, first_output FROM chunks WHERE generation = ? AND position = ? "
       "ORDER BY first_output",
       {token, position}, [&](Row chunk) {
         const std::string_view data = chunk.Bytes(1);
-        if (chunk.Integer(0) != Checksum(data) || data.empty() ||
-            std::ssize(data) > total.data.size() - filled ||
-            chunk.Integer(2) != filled / total.tally.bytes_per_output()) {
+        const int64_t count = std::min(kChunkOutputs, outputs - first);
+        std::string_view terms = data.substr(std::min<size_t>(count * each, data.size()));
+        if (chunk.Integer(0) != Checksum(data) || count == 0 || std::ssize(data) < count * each ||
+            chunk.Integer(2) != first ||
+            (spills && !total.spills.Read(first, first + count, header.pairs_per_cell(), terms)) ||
+            !terms.empty()) {
           return absl::DataLossError("a chunk of its state is damaged");
         }
-        std::memcpy(total.data.data() + filled, data.data(), data.size());
-        filled += std::ssize(data);
+        std::memcpy(total.data.data() + first * each, data.data(), count * each);
+        first += count;
         return absl::OkStatus();
       }));
-  if (filled != total.data.size()) return absl::DataLossError("a chunk of its state is missing");
+  if (first != outputs) return absl::DataLossError("a chunk of its state is missing");
+  TR_RETURN_IF_ERROR(Upgrade(total));
+  if (header.sums()) total.spills.Resize(outputs);
+  total.tally.spill_bytes = total.spills.bytes();
   return absl::OkStatus();
 }
 
@@ -46,7 +90,8 @@ absl::Status LoadMembers(Database& database, int64_t checksum, Generation& gener
         const running::Tally tally{.header = state->header,
                                    .form = static_cast<running::Form>(row.Integer(3)),
                                    .count = row.Integer(4),
-                                   .weight = row.Real(5)};
+                                   .weight = row.Real(5),
+                                   .exact_weight = state->weight};
         sum += Checksum(row.Integer(0), row.Bytes(1), row.Bytes(2), tally);
         generation.members.push_back({std::string(row.Bytes(1)), {tally}});
         return absl::OkStatus();

@@ -12,6 +12,9 @@
 
 namespace tensorreduce::accumulators {
 
+// The outputs in a row of `chunks`, which holds their cells and then any spills of their blocks.
+inline constexpr int64_t kChunkOutputs = 1 << 17;
+
 inline constexpr int64_t kSchemaVersion = 2;
 
 // DATA_LOSS if the file is not one of ours, and INVALID_ARGUMENT if it is too new.

@@ -72,7 +72,12 @@ std::optional<Reduction> ProbeFor(const StateHeader& header) {
       (header.skip_nan && info.Has(kTakesInfinity))) {
     return std::nullopt;
   }
-  return Reduction{.op = Op::kAbsMax, .skip_nan = header.skip_nan, .pre = header.pre};
+  // A square overflows only where it is a float64 itself, and outside a sum.
+  const bool harmless = header.pre == Function::kSquare &&
+                        (header.sums() || header.mapped_dtype() != DType::kFloat64);
+  return Reduction{.op = Op::kAbsMax,
+                   .skip_nan = header.skip_nan,
+                   .pre = harmless ? Function::kNone : header.pre};
 }
 
 // INVALID_ARGUMENT if the probe's result shows one that the op can't take.
@@ -111,6 +116,7 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request, cons
   }
 
   Staging staging;
+  staging.spill_room_ = std::make_unique<SpillRoom>(inputs.free_spill_bytes());
   staging.contribution_ = {.generation = request.generation(), .id = request.contribution_id()};
   if (!v1::ContributeRequest::Replay_IsValid(request.replay()))
     return absl::InvalidArgumentError(
@@ -149,7 +155,7 @@ absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const
 
   const Reduction& reduction = rules.reduction;
   const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
-  ReduceOptions options{.weight = weight, .unfinished = true};
+  ReduceOptions options{.weight = weight, .unfinished = true, .host = {.room = spill_room_.get()}};
   if (message.has_placement()) options.placement = part.placement;
   const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
   if (!job.ok())
@@ -189,6 +195,7 @@ absl::StatusOr<Scalar> Staging::Reduce(Part& part, running::Addend& addend, Call
   for (const Fed& result : results) TR_RETURN_IF_ERROR(result.outcome.status());
   part.reduced = results[0].outcome->unfinished;
   addend.data = part.reduced->cells.data();
+  addend.spills = &part.reduced->spills;
   if (!part.probe) return Scalar::Float(0);
   const std::string found(results[1].outcome->output->data);
   return Scalar::Load(part.probe->output_dtype(), found.data());

@@ -70,6 +70,8 @@ class Staging {
   absl::StatusOr<Scalar> Copy(const Part& part, running::Addend& addend, std::byte* room,
                               cpu::ThreadPool& pool, Call& call) const;
 
+  // On the heap, as the jobs refer to it.
+  std::unique_ptr<SpillRoom> spill_room_;
   Contribution contribution_;
   // In the order of the request, which is that of a stream.
   std::vector<Part> parts_;

@@ -15,10 +15,6 @@ namespace {
 
 using Blob = Database::Blob;
 
-// The outputs in a row of `chunks`. Rows are replaced by their first output, so this is part of
-// the schema.
-constexpr int64_t kChunkOutputs = 1 << 17;
-
 constexpr char kDatabaseFile[] = "state.sqlite";
 constexpr char kCommitsFile[] = "commits";
 // Each takes two descriptors and up to 2 MB. Beyond this, one is closed after each change.
@@ -65,7 +61,7 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
                         cpu::ThreadPool& pool, int64_t& checksum) {
   const running::Step& step = batch.steps()[position];
   const running::Tally& tally = step.to;
-  const std::string header(EncodeState(tally.header));
+  const std::string header(EncodeState({.header = tally.header, .weight = tally.exact_weight}));
   checksum += Checksum(position, batch.key(position), header, tally);
   TR_RETURN_IF_ERROR(
       database.Run("INSERT INTO tensors VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
@@ -76,13 +72,10 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
   if (tally.form == running::Form::kEmpty) return absl::OkStatus();
 
   const int64_t outputs = tally.header.outputs();
-  const int each = tally.bytes_per_output();
-  TR_ASSIGN_OR_RETURN(const HostBytes chunk,
-                      running::AllocateLarge(std::min(outputs, kChunkOutputs) * each));
+  std::string data;
   for (int64_t first = 0; first < outputs; first += kChunkOutputs) {
     const int64_t count = std::min(kChunkOutputs, outputs - first);
-    step.Preview(first, count, chunk.data(), pool);
-    const std::string_view data = Bytes(chunk.data(), count * each);
+    TR_RETURN_IF_ERROR(step.Preview(first, count, data, pool));
     TR_RETURN_IF_ERROR(
         database.Run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
                      "checksum = excluded.checksum, data = excluded.data",

@@ -6,6 +6,7 @@
 #ifndef TENSORREDUCE_SERVER_ENGINE_DATA_INPUT_H_
 #define TENSORREDUCE_SERVER_ENGINE_DATA_INPUT_H_
 
+#include <atomic>
 #include <memory>
 #include <string_view>
 
@@ -44,7 +45,11 @@ class Inputs {
  public:
   // `files` is null without a data root. All must outlive this.
   Inputs(Backend& backend, const Limits& limits, const TensorStore& store, Files* files)
-      : backend_(backend), limits_(limits), store_(store), files_(files) {}
+      : backend_(backend),
+        limits_(limits),
+        store_(store),
+        files_(files),
+        free_spill_bytes_(std::make_shared<std::atomic<int64_t>>(limits.max_memory_bytes / 8)) {}
 
   // `field` is the message's path in its request. A streamed buffer takes its place in the stream
   // even if the rest of the message is wrong, so open them in the order in which they are sent.
@@ -56,6 +61,8 @@ class Inputs {
 
   Backend& backend() const { return backend_; }
   const Limits& limits() const { return limits_; }
+  // For the SpillRoom of each call. It comes on top of the memory that calls reserve.
+  std::atomic<int64_t>& free_spill_bytes() const { return *free_spill_bytes_; }
 
  private:
   absl::StatusOr<Input> OpenStored(const v1::Tensor& message, std::string_view field) const;
@@ -68,6 +75,8 @@ class Inputs {
   const Limits& limits_;
   const TensorStore& store_;
   Files* files_;
+  // Copies share it.
+  std::shared_ptr<std::atomic<int64_t>> free_spill_bytes_;
 };
 
 }  // namespace tensorreduce

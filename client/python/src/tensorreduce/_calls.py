@@ -134,4 +134,6 @@ def _checked(states: Iterable[State]) -> list[State]:
 def _prior_of(initial: Any, a: Described, plan: Conversion) -> Array:
     reduced = plan.reduction.reduced_axes(a.ndim)
     kept = [size for axis, size in enumerate(a.shape) if axis not in reduced]
-    return np.broadcast_to(np.asarray(initial, plan.reduced_dtype(a.dtype)), kept)
+    # NumPy checks the range of Python's numbers, and wraps its own.
+    values = initial.tolist() if isinstance(initial, np.generic | np.ndarray) else initial
+    return np.broadcast_to(np.asarray(values, plan.reduced_dtype(a.dtype)), kept)

@@ -79,6 +79,7 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_UNKNOWN_GENERATION: _ClassVar[ErrorReason]
     ERROR_REASON_FILE_CHANGED: _ClassVar[ErrorReason]
     ERROR_REASON_UNKNOWN_FORMAT: _ClassVar[ErrorReason]
+    ERROR_REASON_STOPPING: _ClassVar[ErrorReason]
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_BOOL: DataType
 DATA_TYPE_INT8: DataType
@@ -134,6 +135,7 @@ ERROR_REASON_GENERATION_CLOSED: ErrorReason
 ERROR_REASON_UNKNOWN_GENERATION: ErrorReason
 ERROR_REASON_FILE_CHANGED: ErrorReason
 ERROR_REASON_UNKNOWN_FORMAT: ErrorReason
+ERROR_REASON_STOPPING: ErrorReason
 
 class Tensor(_message.Message):
     __slots__ = ("dtype", "shape", "strides", "offset", "values", "data", "streamed_bytes", "stored_tensor", "file")
@@ -199,7 +201,7 @@ class FileInfo(_message.Message):
     def __init__(self, size_bytes: _Optional[int] = ..., version: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[FileInfo.Member, _Mapping]]] = ...) -> None: ...
 
 class Reduction(_message.Message):
-    __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise")
+    __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise", "wrap")
     OP_FIELD_NUMBER: _ClassVar[int]
     DIMS_FIELD_NUMBER: _ClassVar[int]
     KEEPDIM_FIELD_NUMBER: _ClassVar[int]
@@ -210,6 +212,7 @@ class Reduction(_message.Message):
     PRE_FIELD_NUMBER: _ClassVar[int]
     POST_FIELD_NUMBER: _ClassVar[int]
     ELEMENTWISE_FIELD_NUMBER: _ClassVar[int]
+    WRAP_FIELD_NUMBER: _ClassVar[int]
     op: Op
     dims: _containers.RepeatedScalarFieldContainer[int]
     keepdim: bool
@@ -220,7 +223,8 @@ class Reduction(_message.Message):
     pre: Function
     post: Function
     elementwise: bool
-    def __init__(self, op: _Optional[_Union[Op, str]] = ..., dims: _Optional[_Iterable[int]] = ..., keepdim: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ..., correction: _Optional[float] = ..., last_index: _Optional[bool] = ..., pre: _Optional[_Union[Function, str]] = ..., post: _Optional[_Union[Function, str]] = ..., elementwise: _Optional[bool] = ...) -> None: ...
+    wrap: bool
+    def __init__(self, op: _Optional[_Union[Op, str]] = ..., dims: _Optional[_Iterable[int]] = ..., keepdim: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ..., correction: _Optional[float] = ..., last_index: _Optional[bool] = ..., pre: _Optional[_Union[Function, str]] = ..., post: _Optional[_Union[Function, str]] = ..., elementwise: _Optional[bool] = ..., wrap: _Optional[bool] = ...) -> None: ...
 
 class State(_message.Message):
     __slots__ = ("data", "streamed_bytes")
@@ -271,7 +275,7 @@ class ReduceResponse(_message.Message):
     def __init__(self, output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
 
 class ScanRequest(_message.Message):
-    __slots__ = ("input", "op", "dim", "reverse", "exclusive", "out_dtype", "skip_nan")
+    __slots__ = ("input", "op", "dim", "reverse", "exclusive", "out_dtype", "skip_nan", "wrap")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     OP_FIELD_NUMBER: _ClassVar[int]
     DIM_FIELD_NUMBER: _ClassVar[int]
@@ -279,6 +283,7 @@ class ScanRequest(_message.Message):
     EXCLUSIVE_FIELD_NUMBER: _ClassVar[int]
     OUT_DTYPE_FIELD_NUMBER: _ClassVar[int]
     SKIP_NAN_FIELD_NUMBER: _ClassVar[int]
+    WRAP_FIELD_NUMBER: _ClassVar[int]
     input: Tensor
     op: Op
     dim: int
@@ -286,7 +291,8 @@ class ScanRequest(_message.Message):
     exclusive: bool
     out_dtype: DataType
     skip_nan: bool
-    def __init__(self, input: _Optional[_Union[Tensor, _Mapping]] = ..., op: _Optional[_Union[Op, str]] = ..., dim: _Optional[int] = ..., reverse: _Optional[bool] = ..., exclusive: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ...) -> None: ...
+    wrap: bool
+    def __init__(self, input: _Optional[_Union[Tensor, _Mapping]] = ..., op: _Optional[_Union[Op, str]] = ..., dim: _Optional[int] = ..., reverse: _Optional[bool] = ..., exclusive: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ..., wrap: _Optional[bool] = ...) -> None: ...
 
 class ScanResponse(_message.Message):
     __slots__ = ("output", "execution")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ._dtypes import DType, DTypeLike, is_float, supported
+from ._ops import OPS
 from ._reduction import Reduction
 
 
@@ -35,5 +36,8 @@ def plan_conversion(reduction: Reduction, given: DType, dtype: DTypeLike | None)
         return Conversion(replace(reduction, out_dtype=wanted), before)
     if is_float(reduction.result_dtype(wanted)) or (reduction.skip_nan and is_float(given)):
         raise TypeError(f"dtype is {wanted.name}, but this {reduction.op} needs a float type")
-    # The server wraps at 64 bits, and the low bits of that are NumPy's narrower result.
+    if OPS[reduction.op].result == "total" and wanted.kind != "b":
+        # Elements are not narrowed first, as that would wrap them.
+        whole = wanted if wanted.itemsize == 8 else np.dtype("i8")
+        return Conversion(replace(reduction, out_dtype=wanted), whole if is_float(given) else None)
     return Conversion(reduction, None if lossless else wanted, wanted)

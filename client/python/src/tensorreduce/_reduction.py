@@ -63,6 +63,7 @@ class ReductionOptions(TypedDict, total=False):
     pre: Function | None
     post: Function | None
     out_dtype: DTypeLike | None
+    wrap: bool
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,8 @@ class Reduction:
     post: Function | None = None
     # Converts the finished result.
     out_dtype: DTypeLike | None = None
+    # An integer sum, abssum or prod that doesn't fit keeps its low bits, and is no error.
+    wrap: bool = False
 
     def __post_init__(self) -> None:
         check_choice("op", self.op, get_args(Op))
@@ -137,6 +140,7 @@ class Reduction:
             pre=self.pre and f"FUNCTION_{self.pre.upper()}",
             post=self.post and f"FUNCTION_{self.post.upper()}",
             out_dtype=None if self.out_dtype is None else to_wire(self.out_dtype),
+            wrap=bool(self.wrap),
         )
 
     @classmethod
@@ -153,6 +157,7 @@ class Reduction:
             pre=functions.get(message.pre),
             post=functions.get(message.post),
             out_dtype=from_wire(message.out_dtype) if message.out_dtype else None,
+            wrap=message.wrap,
         )
 
 
@@ -170,7 +175,9 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
             return op
         given = Reduction(op, axis, **options)
         ddof = given.ddof if OPS[op].corrected else 0
-        return replace(given, ddof=ddof, last_index=given.last_index and OPS[op].gives_index)
+        last_index = given.last_index and OPS[op].gives_index
+        wrap = given.wrap and OPS[op].result == "total"
+        return replace(given, ddof=ddof, last_index=last_index, wrap=wrap)
 
     if isinstance(ops, Mapping):
         return {name: complete(op) for name, op in ops.items()}

@@ -23,6 +23,7 @@ class ScanOptions(TypedDict, total=False):
     exclusive: bool
     skip_nan: bool
     out_dtype: DTypeLike | None
+    wrap: bool
     # A row-major NumPy array to receive the result as it arrives, such as a memory-mapped file.
     out: Array | None
 
@@ -47,6 +48,7 @@ def plan_scan(
     exclusive: bool = False,
     skip_nan: bool = False,
     out_dtype: DTypeLike | None = None,
+    wrap: bool = False,
     out: Array | None = None,
 ) -> Scan:
     check_choice("op", op, get_args(ScanOp))
@@ -56,11 +58,12 @@ def plan_scan(
         raise TypeError(f"out is a {type(out).__name__}; it must be a NumPy array")
     if out is not None and dtype is None and out_dtype is None:
         out_dtype = out.dtype
-    plan = plan_conversion(Reduction(op, skip_nan=skip_nan, out_dtype=out_dtype), a.dtype, dtype)
+    reduction = Reduction(op, skip_nan=skip_nan, out_dtype=out_dtype, wrap=wrap)
+    plan = plan_conversion(reduction, a.dtype, dtype)
     if out is not None:
         if plan.after not in (None, plan.reduced_dtype(a.dtype)):
             raise TypeError(
-                f"dtype {plan.after} wraps the results, which can't be done in out; pass out "
+                f"dtype {plan.after} converts the results, which can't be done in out; pass out "
                 "alone, to have a result that doesn't fit it refused"
             )
         _check_out(out, shape, plan.reduced_dtype(a.dtype))
@@ -72,6 +75,7 @@ def plan_scan(
         exclusive=bool(exclusive),
         out_dtype=wire.out_dtype,
         skip_nan=wire.skip_nan,
+        wrap=wire.wrap,
     )
     return Scan(request, plan, flat, out)
 

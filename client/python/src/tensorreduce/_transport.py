@@ -122,8 +122,8 @@ class Transport:
 
     def _most_moves(self, call: Call, turn: "Turn", error: Error) -> int:
         others = self.connection.count_replicas() - 1
-        # Only its words tell a draining server from one that was lost, perhaps to this very call.
-        refused = isinstance(error, BusyError) or "the server is stopping" in str(error)
+        # A server that was lost instead may have been lost to this very call.
+        refused = error.reason in ("BUSY", "STOPPING")
         if refused and others > 0 and len(turn) == 1:
             return _MAX_BLIND_MOVES if call.size_bytes <= CHUNK_BYTES else _MAX_MOVES
         return min(others, _MAX_MOVES)
