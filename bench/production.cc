@@ -29,6 +29,13 @@ Call CallOf(const Job& job, Lease& lease) {
   };
 }
 
+// Integers cover their range, so these totals overflow. The peers' wrap too.
+bool Wraps(const Case& spec) {
+  const DType dtype = spec.view.dtype();
+  return InfoOf(spec.op).result == ResultRule::kTotal && !IsFloat(dtype) &&
+         spec.pre == Function::kNone && (spec.op == Op::kProd || SizeOf(dtype) == 8);
+}
+
 absl::StatusOr<Buffer> MakePrior(const View& view, Backend& backend, Lease& lease) {
   const int size = SizeOf(view.dtype());
   HostBytes bytes(view.size() * size);
@@ -43,15 +50,17 @@ absl::StatusOr<Buffer> MakePrior(const View& view, Backend& backend, Lease& leas
 
 absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& backend, Lease& lease) {
   if (spec.scan) {
-    TR_ASSIGN_OR_RETURN(const ScanJob job,
-                        ScanJob::Create(spec.view, {.op = spec.op, .dim = spec.dims[0]}));
+    TR_ASSIGN_OR_RETURN(
+        const ScanJob job,
+        ScanJob::Create(spec.view, {.op = spec.op, .dim = spec.dims[0], .wrap = Wraps(spec)}));
     return CallOf(job, lease);
   }
   const Reduction reduction{.op = spec.op,
                             .dims = spec.dims,
                             .out_dtype = spec.out_dtype,
                             .pre = spec.pre,
-                            .post = spec.post};
+                            .post = spec.post,
+                            .wrap = Wraps(spec)};
   TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(spec.view, reduction));
   Buffer prior;
   if (spec.prior) {

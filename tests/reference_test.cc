@@ -49,11 +49,11 @@ TEST(Reference, GivesEachOpsValue) {
   }
 }
 
-TEST(Reference, AllowsASumItsBoundAndNoMore) {
-  EXPECT_TRUE(Accepts(Vector(kFloat32, {1, -1}), {}, kFloat32, 0x1p-18));
-  EXPECT_FALSE(Accepts(Vector(kFloat32, {1, -1}), {}, kFloat32, 0x1.01p-18));
-  EXPECT_TRUE(Accepts(Vector(kFloat64, {1, -1}), {}, kFloat64, -0x1p-44));
-  EXPECT_FALSE(Accepts(Vector(kFloat64, {1, -1}), {}, kFloat64, -0x1.01p-44));
+TEST(Reference, AllowsASumNothingButItsRounding) {
+  EXPECT_TRUE(Accepts(Vector(kFloat32, {1, 0x1p-24, 0x1p-55}), {}, kFloat32, 0x1.000002p0));
+  EXPECT_FALSE(Accepts(Vector(kFloat32, {1, 0x1p-24, 0x1p-55}), {}, kFloat32, 1));
+  EXPECT_TRUE(Accepts(Vector(kFloat64, {1, 0x1p-54}), {}, kFloat64, 1));
+  EXPECT_FALSE(Accepts(Vector(kFloat64, {1, 0x1p-54}), {}, kFloat64, 1 + 0x1p-52));
 }
 
 TEST(Reference, AllowsNothingElseWhereTheResultIsExact) {

@@ -15,6 +15,8 @@ namespace {
 
 using cuda::ToStatus;
 
+constexpr std::string_view kWaiting = "work with a state, or check that an integer result fits";
+
 template <typename Function>
 Function DriverFunction(const char* name) {
   void* function = nullptr;
@@ -84,7 +86,7 @@ class BorrowedStream final : public Lease {
     return Reserve(std::ssize(host));
   }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
-    TR_RETURN_IF_ERROR(CheckNotCapturing("return a state, or check that an integer result fits"));
+    TR_RETURN_IF_ERROR(CheckNotCapturing(kWaiting));
     TR_RETURN_IF_ERROR(
         ToStatus(cudaMemcpyAsync(host.data(), source, host.size(), cudaMemcpyDeviceToHost, stream_),
                  "copying from the GPU"));
@@ -117,6 +119,7 @@ class BorrowedStream final : public Lease {
     return ToStatus(error, "launching a scan");
   }
   absl::Status Wait() override {
+    TR_RETURN_IF_ERROR(CheckNotCapturing(kWaiting));
     return ToStatus(cudaStreamSynchronize(stream_), "waiting for the GPU");
   }
 

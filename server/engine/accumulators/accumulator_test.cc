@@ -214,14 +214,15 @@ TEST_F(Accumulators, LimitTheIdsOfAGeneration) {
 }
 
 TEST_F(Accumulators, CountStatesIdsNamesAndTheKeptGenerationAgainstTheQuota) {
-  options_.max_bytes = 15'000;
+  options_.max_bytes = 23'000;
   SetUp();
   const auto over = Fails(StatusCode::kResourceExhausted, "--max-accumulator-bytes");
   const std::vector<double> model(1000, 1);
   ASSERT_TRUE(Commit(Make("x", {model})).ok());
-  // As cells it would be three times the size.
-  EXPECT_THAT(Commit(Make("heavy", {model}, 1e300)), over);
-  EXPECT_EQ(LimitOf(Commit(Make("heavy", {model}, 1e300)).status()), "max-accumulator-bytes");
+  // Its sums would spill.
+  const std::vector<double> tenths(1000, 0.1);
+  EXPECT_THAT(Commit(Make("heavy", {tenths}, 1e300)), over);
+  EXPECT_EQ(LimitOf(Commit(Make("heavy", {tenths}, 1e300)).status()), "max-accumulator-bytes");
   EXPECT_THAT(registry_->Create({"accumulators/b"}), over);
   int ids = 0;
   while (ids < 100 && Commit(Make(absl::StrCat(ids), {model})).ok()) ++ids;
