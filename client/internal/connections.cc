@@ -127,7 +127,7 @@ absl::StatusOr<LinkPtr> Connections::OpenHome(absl::Duration timeout) {
   const Address& name = addresses_.front();
   if (!name.IsName()) return OpenAny(/*lane=*/0, timeout);
   absl::ReleasableMutexLock reading(mutex_);
-  const LinkPtr old = home_;
+  LinkPtr old = home_;
   reading.Release();
   if (old != nullptr && old->ready() && old->tls == secrets_->tls()) return old;
 

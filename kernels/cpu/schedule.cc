@@ -78,8 +78,8 @@ struct Runner {
     });
   }
 
-  bool RunPass(const Pass& pass, decltype(&Kernel::Fold) fold, const std::byte* input,
-               std::byte* output, Sink sink) const {
+  bool RunPass(const Pass& pass, bool of_partials, const std::byte* input, std::byte* output,
+               Sink sink) const {
     const Grid grid(pass.layout, input, std::get<CpuShape>(pass.shape).outputs,
                     pass.split.run_length);
     const int64_t segments = SizeOf(pass.layout.reduced, 1);
@@ -88,7 +88,8 @@ struct Runner {
     // Neighbouring tasks read neighbouring memory.
     const bool groups_first = pass.layout.kept[0].stride < pass.layout.reduced[0].stride;
     const int64_t splits = pass.split.count();
-    const bool whole = fold == &Kernel::Fold && sink == Sink::kResults && segments == 1;
+    const auto fold = of_partials ? &Kernel::Merge : &Kernel::Fold;
+    const bool whole = !of_partials && sink == Sink::kResults && segments == 1;
     return ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
       const int64_t split = groups_first ? number / grid.groups() : number % splits;
       const auto [block, at, ordinal] =
@@ -127,10 +128,9 @@ bool RunPasses(const Plan& plan, const std::byte* input, const Joining& joining,
                ThreadPool& pool) {
   const Runner runner(plan.spec, pool, &joining);
   std::byte* const output = joining.results;
-  if (plan.of_partials) return runner.RunPass(plan.first, &Kernel::Merge, input, output, plan.sink);
-  if (!plan.merge) return runner.RunPass(plan.first, &Kernel::Fold, input, output, plan.sink);
-  return runner.RunPass(plan.first, &Kernel::Fold, input, scratch, Sink::kPartials) &&
-         runner.RunPass(*plan.merge, &Kernel::Merge, scratch, output, plan.sink);
+  if (!plan.merge) return runner.RunPass(plan.first, plan.of_partials, input, output, plan.sink);
+  return runner.RunPass(plan.first, /*of_partials=*/false, input, scratch, Sink::kPartials) &&
+         runner.RunPass(*plan.merge, /*of_partials=*/true, scratch, output, plan.sink);
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ absl::StatusOr<v1::BatchReduceResponse> HandleBatchOnLiveDevice(
 }  // namespace
 
 template <typename Request, typename Handler, typename Context>
-void Engine::Route(Handler handler, Context context) {
+void Engine::Route(const Handler& handler, const Context& context) {
   routes_[Request::descriptor()] = [=](const Message& request, Call& call) -> Reply {
     const auto& typed = google::protobuf::DynamicCastMessage<Request>(request);
     TR_ASSIGN_OR_RETURN(auto response, std::invoke(handler, context, typed, call));
@@ -57,7 +57,7 @@ Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> d
   cpu::ThreadPool* const pool = registry != nullptr ? &registry->pool() : nullptr;
   Route<v1::ReduceRequest>(std::bind_front(HandleReduce, inputs_), pool);
   Route<v1::BatchReduceRequest>(std::bind_front(HandleBatchOnLiveDevice, inputs_), pool);
-  Route<v1::ScanRequest>(HandleScan, inputs_);
+  Route<v1::ScanRequest>(&HandleScan, inputs_);
   Route<v1::MergeRequest>(std::bind_front(HandleMerge, inputs_), pool);
   Route<v1::GetServerInfoRequest>(
       [](const Engine* engine, const auto&, Call&) -> absl::StatusOr<v1::ServerInfo> {

@@ -62,7 +62,7 @@ class Engine {
  private:
   // `handler` is called with `context`, the request and the call.
   template <typename Request, typename Handler, typename Context>
-  void Route(Handler handler, Context context);
+  void Route(const Handler& handler, const Context& context);
 
   Backend& backend_;
   const Limits limits_;

@@ -246,7 +246,7 @@ def test_integers_are_right_or_out_of_range(on, dtype, shape):
             wanted = getattr(np, call)(x, 1, out)
             assert_same(getattr(on, call)(x, 1, out, wrap=True), wanted)
             if out or dtype != "i4" or "prod" in call:
-                with pytest.raises(tr.OutOfRangeError, match="doesn't fit .* wrap"):
+                with pytest.raises(tr.OutOfRangeError, match=r"doesn't fit .* wrap"):
                     getattr(on, call)(x, 1, out)
 
 
@@ -262,7 +262,7 @@ def test_integers_that_fit_are_right_whatever_happens_on_the_way(on, padding):
     assert on.sum(padded(-1), weight=2.0**63) == -(2**63)
     assert on.abssum(padded(-big, -big), out_dtype="f8") == 2.0**63
     assert on.cumsum(padded(big, big), out_dtype="u8")[-1] == 2**63
-    assert on.cumsum(padded(0)[1:].tolist() + [big, big], exclusive=True)[-1] == big
+    assert on.cumsum([*[0] * padding, big, big], exclusive=True)[-1] == big
     assert on.prod(padded(*[big] * 40, 0, fill=3)) == 0
     assert on.prod(padded(big, -2, fill=1)) == on.cumprod(padded(big, -2, fill=1))[-1] == -(2**63)
     assert on.prod(padded(*[3] * 600, fill=1), out_dtype="f8") == float(3**600)
