@@ -100,13 +100,16 @@ HWY_INLINE void WalkColumns(const Lanes<R>& lanes, const Block& block, const aut
   const int64_t last = block.outputs.size - kLanes;
   const int64_t rows_ahead =
       RoundUp(CeilDiv(kCpuPrefetchBytes, block.outputs.size * sizeof(*top)), kRun);
-  // Dense rows are prefetched in the order of their addresses.
+  // Rows are prefetched in the order of their addresses: each takes this many turns.
   const bool dense = run.stride == block.outputs.size;
+  const auto turns = static_cast<uint32_t>(CeilDiv(vectors, kRun));
   const auto ahead = [&](int64_t row, int64_t v) -> Ahead<typename R::Element> {
     if (row + rows_ahead >= run.size) return {top, 0};
     const auto* const later = top + (row + rows_ahead) * run.stride;
     if (dense) return {later + v * kRun * kLanes, kLanes};
-    return {later + v * kLanes, run.stride};
+    if (vectors < kRun * kRun) return {later + v * kLanes, run.stride};
+    const auto turn = static_cast<uint32_t>(v);
+    return {later + turn / turns * run.stride + turn % turns * kRun * kLanes, kLanes};
   };
 
   std::array<typename Lanes<R>::Acc, kCpuTaskOutputs / kLanes> accs;
