@@ -59,10 +59,10 @@ class Kernel {
   virtual void Reset(std::byte* partials, int64_t count) const = 0;
   // The run is at most kMaxChain long.
   virtual void Fold(const Block& block, std::byte* partials) const = 0;
-  // For runs that are whole reductions, Reset, Fold and Finish in one. False, with nothing done, if
-  // that would be no faster.
-  virtual bool Reduce(const Block& block, std::byte* output, int64_t at,
-                      const Doubts& doubts) const = 0;
+  // For runs that are whole reductions: Reset, Fold, and then Join if `joined` or else Finish, in
+  // one. False, with nothing done, if that would be no faster.
+  virtual bool Reduce(const Block& block, const Joining& joining, bool joined,
+                      int64_t at) const = 0;
   // The block's elements are partials.
   virtual void Merge(const Block& block, std::byte* partials) const = 0;
   // Writes result i to position `at + i * outputs.step` of `output`.

@@ -13,8 +13,9 @@
 //     std::optional<Partial> Take(const Acc&, OneLane or AllLanes, Taken) const;
 //     // Optional: in place of LoadWords.
 //     Words Load(const Element*) const;
-//     // Optional: writes the result of each lane's whole reduction, or else returns false.
-//     bool Finish(const Acc&, Result*) const;
+//     // Optional, for sums: these write the result of each lane's whole reduction, or return
+//     false. bool Finish(const Acc&, Result*) const; bool Join(const Acc&, const Joining&, int64_t
+//     count, int64_t at) const;
 //   };
 //
 // The vector form handles everyday values only. When it meets others (a NaN, an overflow), Take

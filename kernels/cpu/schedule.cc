@@ -89,12 +89,12 @@ struct Runner {
     const bool groups_first = pass.layout.kept[0].stride < pass.layout.reduced[0].stride;
     const int64_t splits = pass.split.count();
     const auto fold = of_partials ? &Kernel::Merge : &Kernel::Fold;
-    const bool whole = !of_partials && sink == Sink::kResults && segments == 1;
+    const bool whole = !of_partials && sink != Sink::kPartials && segments == 1;
     return ForEachTask(grid.groups() * splits, [&](int64_t number, std::byte* partials) {
       const int64_t split = groups_first ? number / grid.groups() : number % splits;
       const auto [block, at, ordinal] =
           grid.At(groups_first ? number % grid.groups() : number / splits, split % pass.split.runs);
-      if (whole && kernel->Reduce(block, output, at, joining->doubts)) return;
+      if (whole && kernel->Reduce(block, *joining, sink == Sink::kJoined, at)) return;
       kernel->Reset(partials, block.outputs.size);
       const int64_t first = split / pass.split.runs * per_group;
       for (int64_t s = first; s < std::min(first + per_group, segments); ++s) {

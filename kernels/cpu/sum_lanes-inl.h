@@ -150,6 +150,35 @@ struct Lanes<FloatSum<T>> {
     return true;
   }
 
+  // The same by a joining, for sums of `count` elements from position `at` on.
+  HWY_INLINE bool Join(const Acc& acc, const Joining& joining, int64_t count, int64_t at) const {
+    if (!AllZero(acc.Errors())) return false;
+    const DType dtype = joining.spec.out_dtype;
+    const bool as_they_are = !reducer.mean() && joining.weight == 1 && joining.cells == nullptr;
+    double sums[kLanes];
+    hn::StoreU(acc.hi.lower, kDoubles, sums);
+    hn::StoreU(acc.hi.upper, kDoubles, sums + kLanes / 2);
+    if (as_they_are && joining.prior.data == nullptr) {
+      Apply(joining.post, sums);
+      VisitDType(dtype, [&]<typename Out>(TypeTag<Out>) {
+        if constexpr (kIsFloat<Out>) {
+          for (int i = 0; i < kLanes; ++i)
+            StoreAs(joining.results + (at + i) * sizeof(Out), RoundTo<Out>(sums[i]));
+        }
+      });
+      return true;
+    }
+    const PriorResults& prior = joining.prior;
+    if (as_they_are && dtype == DType::kFloat32 && prior.rank == 1 && prior.dims[0].stride == 1) {
+      Acc joined = acc;
+      joined.Add(Doubles::Of(hn::LoadU(kFloats, reinterpret_cast<const float*>(prior.data) + at)));
+      if (Finish(joined, reinterpret_cast<float*>(joining.results) + at)) return true;
+    }
+    for (int i = 0; i < kLanes; ++i)
+      tensorreduce::Join(joining, SumCell{{sums[i], 0, 0}, count}, at + i);
+    return true;
+  }
+
   // How far the exponents in each lane lie apart, as in FloatSum.
   template <int N>
   HWY_INLINE static hn::Vec<decltype(kInts)> Spread(const Words (&run)[N]) {

@@ -68,12 +68,10 @@ class TypedKernel final : public Kernel {
     }
   }
 
-  bool Reduce(const Block& block, std::byte* output, int64_t at,
-              const Doubts& doubts) const override {
+  bool Reduce(const Block& block, const Joining& joining, bool joined, int64_t at) const override {
     if constexpr (requires { &HWY_NAMESPACE::Lanes<R>::Finish; }) {
       HWY_EXPORT_T(Table, FinishVectors<R>);
-      return HWY_DYNAMIC_DISPATCH_T(Table)(reducer_, block, reinterpret_cast<Result*>(output), at,
-                                           doubts);
+      return HWY_DYNAMIC_DISPATCH_T(Table)(reducer_, block, joining, joined, at);
     } else {
       return false;
     }

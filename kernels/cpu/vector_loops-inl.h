@@ -168,18 +168,25 @@ template <typename R>
   });
 }
 
-// For runs that are whole reductions: output i goes to `results[at + i]`.
+// For runs that are whole sums, of the outputs from position `at` on.
 template <typename R>
 [[gnu::noinline, gnu::flatten]] void FinishColumns(const R reducer, const Block block,
-                                                   typename R::Result* results, int64_t at,
-                                                   const Doubts& doubts) {
+                                                   const Joining& joining, bool joined,
+                                                   int64_t at) {
   const Lanes<R> lanes{reducer};
+  auto* const results = reinterpret_cast<typename R::Result*>(joining.results);
   WalkColumns(lanes, block, [&](const auto& acc, int64_t start, int64_t first) HWY_ATTR {
-    if (lanes.Finish(acc, results + at + start)) return;
+    if (joined ? first == start && lanes.Join(acc, joining, block.run.size, at + start)
+               : lanes.Finish(acc, results + at + start))
+      return;
     for (int64_t output = first; output < start + kLanes; ++output) {
       typename R::Partial partial = reducer.Identity();
       TakeColumn(reducer, lanes, block, acc, start, output, partial);
-      WriteResult(reducer, partial, results, at + output, doubts);
+      if (joined) {
+        reducer.Save(partial, [&](SumCell cell) { Join(joining, cell, at + output); });
+      } else {
+        WriteResult(reducer, partial, results, at + output, joining.doubts);
+      }
     }
   });
 }
@@ -190,12 +197,12 @@ inline constexpr int64_t kTurned = 256;
 
 // As Kernel::Reduce.
 template <typename R>
-bool FinishVectors(const R& reducer, const Block& block, typename R::Result* results, int64_t at,
-                   const Doubts& doubts) {
+bool FinishVectors(const R& reducer, const Block& block, const Joining& joining, bool joined,
+                   int64_t at) {
   const Dim& outputs = block.outputs;
   if (outputs.size < kLanes || outputs.step != 1) return false;
   if (outputs.stride == 1 && (outputs.size > kShortRun * 2 || block.run.size < kShortRun)) {
-    FinishColumns(reducer, block, results, at, doubts);
+    FinishColumns(reducer, block, joining, joined, at);
     return true;
   }
   if (block.run.size >= kShortRun) return false;
@@ -217,7 +224,7 @@ bool FinishVectors(const R& reducer, const Block& block, typename R::Result* res
                    0,
                    {count, 1, 1},
                    {block.run.size, count, 0}},
-                  results, at + done, doubts);
+                  joining, joined, at + done);
   }
   return true;
 }

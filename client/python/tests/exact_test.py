@@ -77,6 +77,10 @@ def test_every_kernel_family_rounds_once(on, name, dtype):
             other = FLOATS[rng.integers(4)]
             assert_rounded(on.reduce(view, op, axes, out_dtype=other), exact, context)
             assert_rounded(on.merge([on.state(view, op, axes)]), exact, context)
+            if op != "mean":
+                prior = rng.standard_normal(exact.shape, "f4")
+                joined = on.reduce(view, op, axes, prior=prior)
+                assert_rounded(joined, exact + exact_sums(prior, ()), context)
     assert reached >= {"rows", "columns", "tiles", "strided"}
 
 
