@@ -35,13 +35,18 @@ def system_flags(compiler: str) -> list[str]:
     return flags
 
 
-def clang_flags(command: Sequence[str], base: Path) -> list[str]:
+@functools.cache
+def output_base() -> Path:
+    return Path(output_of(BAZEL, "info", "output_base").strip())
+
+
+def clang_flags(command: Sequence[str]) -> list[str]:
     """The parts of a GCC command that decide what the code means. Warnings are GCC's job."""
     flags = []
     for previous, word in itertools.pairwise(command):
         if previous in {"-iquote", "-isystem"}:
             outside = previous == "-isystem" and word.startswith("external/")
-            flags += [previous, str(base / word) if outside else word]
+            flags += [previous, str(output_base() / word) if outside else word]
         elif word.startswith(("-D", "-U", "-I", "-std=", "-m")):
             flags.append(word)
     return flags + system_flags(command[0])
@@ -53,10 +58,9 @@ def compile_flags() -> dict[Path, list[str]]:
     output_of(BAZEL, "build", *generators)
     query = "mnemonic(CppCompile, //...)"
     graph = output_of(BAZEL, "aquery", "--output=jsonproto", "--noinclude_artifacts", query)
-    base = Path(output_of(BAZEL, "info", "output_base").strip())
     flags: dict[Path, list[str]] = {}
     for command in sorted(action["arguments"] for action in json.loads(graph)["actions"]):
-        flags.setdefault(Path(command[command.index("-c") + 1]), clang_flags(command, base))
+        flags.setdefault(Path(command[command.index("-c") + 1]), clang_flags(command))
     return flags
 
 
