@@ -113,6 +113,9 @@ absl::StatusOr<Case> ParseRow(const Fields& header, const Fields& row, int64_t s
   spec.out_dtype = Find(kDTypes, out);
   if (!spec.out_dtype && !out.empty() && out != "-") return Wrong("out_dtype", out, "is unknown");
   spec.prior = field("prior") == "yes";
+  spec.with_stats = field("with_stats") == "yes";
+  if (scan && spec.with_stats)
+    return Wrong("op", field("op"), "must be a reduction, for with_stats");
   if ((spec.post != Function::kNone || spec.out_dtype || spec.prior) &&
       (scan || *op != Op::kSum || !IsFloat(*dtype))) {
     return Wrong("op", field("op"), "must be a sum of floats, for post, out_dtype or prior");

@@ -28,6 +28,8 @@ struct Case {
   std::optional<DType> out_dtype;
   // The result joins a row-major accumulator of PriorAt.
   bool prior = false;
+  // The other statistics of `reducectl stats` are computed too, over the same dims.
+  bool with_stats = false;
 };
 
 inline double PriorAt(int64_t output) { return static_cast<double>(output % 61 + 1); }

@@ -55,6 +55,21 @@ def compare_rows(device: str, shape: tuple[int, ...], calls: int) -> None:
         print(f"# sum of {shape}, {name}: {seconds_per_call(call, wait, calls) * 1e6:.2f} us")
 
 
+def compare_stats(device: str) -> None:
+    """The eight statistics of 1 GiB beside its sum, in this process and stored on a server."""
+    x = torch.randn(2**28, device=device)
+    ops = ["min", "max", "mean", "std", "l2norm", "count_nonzero", "count_nan", "count_inf"]
+    with tr.serve() as client, client.put("x", x) as stored:
+        ways = {
+            "sum": lambda: float(tr.sum(x)),
+            "stats": lambda: tr.stats(x),
+            "stored sum": lambda: client.sum(stored),
+            "stored stats": lambda: client.reduce_many(stored, ops),
+        }
+        for name, call in ways.items():
+            print(f"# {name} of 1 GiB: {seconds_per_call(call, lambda: None, 20) * 1e6:.0f} us")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], required=True)
@@ -64,6 +79,7 @@ def main() -> None:
 
     compare_rows(args.device, (1024,), 2000)
     compare_rows(args.device, (65536, 4096), 5)
+    compare_stats(args.device)
     if args.cases is None:
         return
     kernels = read_results(args.kernels, []).ours if args.kernels else {}

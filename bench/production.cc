@@ -1,7 +1,13 @@
 #include "bench/production.h"
 
+#include <type_traits>
+#include <utility>
+#include <vector>
+
 #include "kernels/jobs/reduce_job.h"
 #include "kernels/jobs/scan_job.h"
+#include "kernels/jobs/shared_pass.h"
+#include "kernels/ops/statistics.h"
 #include "kernels/plan/plan.h"
 #include "kernels/plan/scan_plan.h"
 #include "tensor/status_macros.h"
@@ -9,24 +15,52 @@
 namespace tensorreduce::bench {
 namespace {
 
-absl::Status Launch(Lease& lease, const Plan& plan, const std::byte* input, std::byte* output) {
-  return lease.Reduce(plan, input, output);
-}
-absl::Status Launch(Lease& lease, const ScanPlan& plan, const std::byte* input, std::byte* output) {
-  return lease.Scan(plan, input, output, {});
-}
-
 template <typename Job>
-Call CallOf(const Job& job, Lease& lease) {
+Call CallOf(const Job& job, Lease& lease, Buffer prior = nullptr) {
   const auto plan = job.MakePlan(lease.machine());
   return {
-      .launch = [&lease, plan](const std::byte* input,
-                               std::byte* output) { return Launch(lease, plan, input, output); },
+      .launch =
+          [&lease, job, prior = std::move(prior), plan](const std::byte* input, std::byte* output) {
+            if constexpr (std::is_same_v<Job, ScanJob>) {
+              return job.RunInto(lease, plan, input, output);
+            } else {
+              return job.RunInto(lease, plan, input, output).status();
+            }
+          },
       .wait = [&lease] { return lease.Wait(); },
       .output_dtype = job.output_dtype(),
       .launches = plan.launches(),
       .plan = ToString(plan),
   };
+}
+
+// The case's own job comes first. The others' results all go to one spare buffer.
+absl::StatusOr<Call> CallWithStats(const Case& spec, const ReduceJob& own, Backend& backend,
+                                   Lease& lease) {
+  std::vector<ReduceJob> jobs = {own};
+  for (const Op op : {Op::kMin, Op::kMax, Op::kMean, Op::kStd, Op::kL2Norm, Op::kCountNonzero,
+                      Op::kCountNan, Op::kCountInf}) {
+    if (StatisticFor(op) == StatisticFor(spec.op)) continue;
+    Reduction reduction{.op = op, .dims = spec.dims};
+    if (InfoOf(op).result == ResultRule::kReal) reduction.out_dtype = DType::kFloat64;
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(spec.view, reduction));
+    jobs.push_back(std::move(job));
+  }
+  TR_ASSIGN_OR_RETURN(const Buffer spare, backend.Allocate(own.header().outputs() * 8));
+  const auto launch = [&lease, jobs, spare](const std::byte* input,
+                                            std::byte* output) -> absl::Status {
+    SharedPass shared(jobs);
+    for (const ReduceJob& job : jobs) {
+      TR_ASSIGN_OR_RETURN(const Plan plan, shared.PlanFor(lease, job, input));
+      TR_RETURN_IF_ERROR(
+          job.RunInto(lease, plan, input, std::exchange(output, spare.get())).status());
+    }
+    return absl::OkStatus();
+  };
+  return Call{.launch = launch,
+              .wait = [&lease] { return lease.Wait(); },
+              .output_dtype = own.output_dtype(),
+              .plan = "with stats"};
 }
 
 // Integers cover their range, so these totals overflow. The peers' wrap too.
@@ -69,12 +103,8 @@ absl::StatusOr<Call> ProductionCall(const Case& spec, Backend& backend, Lease& l
     TR_ASSIGN_OR_RETURN(prior, MakePrior(view, backend, lease));
     job.SetResidentPrior(prior.get());
   }
-  Call call = CallOf(job, lease);
-  call.launch = [&lease, job, prior, plan = job.MakePlan(lease.machine())](
-                    const std::byte* input, std::byte* output) -> absl::Status {
-    return job.RunInto(lease, plan, input, output).status();
-  };
-  return call;
+  if (spec.with_stats) return CallWithStats(spec, job, backend, lease);
+  return CallOf(job, lease, std::move(prior));
 }
 
 }  // namespace tensorreduce::bench

@@ -49,7 +49,7 @@ def draw_view(rng: random.Random, shape: list[int]) -> str:
     return rng.choices(list(views), list(views.values()))[0]
 
 
-def draw_case(rng: random.Random, number: int, size_bytes: int) -> list[str]:
+def draw_case(rng: random.Random, label: str, size_bytes: int) -> list[str]:
     dtype = rng.choices(list(DTYPES), [weight for _, weight in DTYPES.values()])[0]
     ops = BOOL_OPS if dtype == "bool" else INTEGER_OPS if dtype[0] in "iu" else FLOAT_OPS
     op = rng.choice(ops)
@@ -58,22 +58,23 @@ def draw_case(rng: random.Random, number: int, size_bytes: int) -> list[str]:
     single = op in [*SCANS, "argmin", "argmax", "prod"]
     dims = sorted(rng.sample(range(len(shape)), 1 if single else rng.randrange(1, len(shape))))
     sizes, listed = (",".join(map(str, numbers)) for numbers in (shape, dims))
-    return [f"{op}_{dtype}_{number}", op, dtype, sizes, draw_view(rng, shape), listed]
+    return [f"{op}_{dtype}_{label}", op, dtype, sizes, draw_view(rng, shape), listed]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, required=True)
-    parser.add_argument("--count", type=int, default=160)
+    parser.add_argument("--seed", type=int, nargs="+", required=True)
+    parser.add_argument("--count", type=int, default=160, help="cases for each seed")
     parser.add_argument("--mib", type=int, default=512, help="the size of each input")
     args = parser.parse_args()
     if args.count < 1 or args.mib < 1:
         parser.error("--count and --mib must be at least 1")
 
-    rng = random.Random(args.seed)
     print(*COLUMNS, sep="\t")
-    for number in range(args.count):
-        print(*draw_case(rng, number, args.mib << 20), sep="\t")
+    for seed in dict.fromkeys(args.seed):
+        rng = random.Random(seed)
+        for number in range(args.count):
+            print(*draw_case(rng, f"{seed}_{number}", args.mib << 20), sep="\t")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 import argparse
 from pathlib import Path
 
+import report_random
 import report_table
 from cases import COLUMNS, read_rows
 from results import read_results
@@ -17,13 +18,18 @@ def main() -> None:
         "--peers", type=Path, nargs="*", default=[], help="outputs of peers.py and //bench:cub"
     )
     parser.add_argument("--small", type=Path, help="our output for small_cases.tsv")
-    parser.add_argument("--chart", type=Path, help="draw a sweep to this .svg or .png instead")
+    parser.add_argument("--chart", type=Path, help="draw to this .svg or .png instead")
+    parser.add_argument("--random", action="store_true", help="the cases are random ones")
     args = parser.parse_args()
     cases = read_rows(args.cases, COLUMNS)
     if not cases:
         parser.error("--cases holds no case")
     results = read_results(args.ours, args.peers)
-    if args.chart:
+    if args.random and args.chart:
+        report_random.draw(cases, results, args.chart)
+    elif args.random:
+        print(report_random.markdown(cases, results))
+    elif args.chart:
         import report_chart  # Only the chart needs matplotlib.
 
         report_chart.draw(cases, results, args.chart)

@@ -59,6 +59,10 @@ def draw(cases: list[Row], results: Results, path: Path) -> None:
     figure.legend(
         legend.values(), legend, loc="outside upper center", ncols=len(legend), frameon=False
     )
+    save(figure, path)
+
+
+def save(figure: Figure, path: Path) -> None:
     # Text stays text, and the same results give the same file.
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
         figure.savefig(path, metadata={"Date": None})

@@ -19,7 +19,7 @@ def _rate(gbs: float | None) -> str:
     return f"{gbs:,.0f}" if gbs >= 100 else f"{gbs:.3g}"
 
 
-def _table(header: Sequence[str], alignment: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(header: Sequence[str], alignment: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [header, alignment, *rows]
     return "\n".join(f"| {' | '.join(c.replace('|', '&#124;') for c in line)} |" for line in lines)
 
@@ -55,7 +55,7 @@ def _group(results: Results, names: Sequence[str], kind: str, roof: tuple[str, f
 
     header = [kind, "tensorreduce", f"of {roof[0]}", "x best peer", *peers]
     rows = [row(name, [name]) for name in names] + [row("**geometric mean**", names)]
-    return _table(header, ["---"] + ["--:"] * (len(header) - 1), rows)
+    return table(header, ["---"] + ["--:"] * (len(header) - 1), rows)
 
 
 def _each(target: str, ratios: Mapping[str, float], floor: float, form: str) -> list[Target]:
@@ -91,7 +91,7 @@ def _gpu_targets(results: Results, reductions: list[str], scans: list[str]) -> l
 
 
 def _is_split(scan: Row) -> bool:
-    return "split" in scan["plan"]
+    return scan["plan"].endswith(("split", "chained"))
 
 
 def _cpu_targets(results: Results, names: list[str]) -> list[Target]:
@@ -135,5 +135,5 @@ def markdown(cases: list[Row], results: Results, small: Results | None) -> str:
     if small:
         targets += _small_call_targets(small)
     rows = [(target, figure, "met" if met else "**missed**") for target, figure, met in targets]
-    parts.append(_table(["target", "measured", "result"], ["---"] * 3, rows))
+    parts.append(table(["target", "measured", "result"], ["---"] * 3, rows))
     return "\n\n".join(parts)

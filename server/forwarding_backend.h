@@ -29,6 +29,9 @@ class ForwardingLease : public Lease {
     return lease_->StagePrior(host);
   }
   absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return lease_->Reserve(bytes); }
+  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override {
+    return lease_->ReserveShared(bytes);
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     return lease_->OutputFor(host);
   }

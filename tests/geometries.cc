@@ -54,6 +54,17 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       // Tiles: many rows of wide columns; slabs cut into several tiles, with a short last one.
       {.shape = {301, kib / 4 + 1}, .dims = {0}, .offset = 1},
       {.shape = {2, 18 * kib + 1, 5}, .dims = {1}, .offset = 3},
+      // Tiles: outputs in another order than the input's, with the run outside, inside and between.
+      Transposed({.shape = {2, 67, 150}, .dims = {0}}),
+      Transposed({.shape = {41, 90, 5}, .dims = {2}, .offset = 1}),
+      Transposed({.shape = {35, 3, 7, 19}, .dims = {2}}),
+      // Tiles: narrow slabs in several segments, whole and cut.
+      {.shape = {2, 19, 9, 37}, .dims = {0, 2}},
+      {.shape = {9, 2, 2 * kib + 1, 3}, .dims = {0, 2}, .offset = 1},
+      // Columns: a run that is left to the second pass; narrow dims that only the output keeps
+      // apart.
+      {.shape = {kib, 3, 9, 2}, .dims = {0, 2}},
+      Transposed({.shape = {kib + 9, 35, 2}, .dims = {0}}),
       // Columns: short reduced rows, gapped or in another order than their indices.
       {.shape = {20 * kib + 1, 3}, .dims = {0, 1}, .strides = {4, 1}},
       Transposed({.shape = {20 * kib + 1, 3}, .dims = {0, 1}}),

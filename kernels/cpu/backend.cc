@@ -28,6 +28,7 @@ struct Slot {
   Scratch input;
   Scratch aside;
   Scratch partials;
+  Scratch shared;
 };
 
 class CpuLease final : public Lease {
@@ -35,7 +36,8 @@ class CpuLease final : public Lease {
   CpuLease(LeasePool<Slot>::Loan slot, cpu::ThreadPool& pool)
       : slot_(std::move(slot)), pool_(pool) {}
   ~CpuLease() override {
-    for (Scratch* scratch : {&slot_->input, &slot_->aside, &slot_->partials}) scratch->Trim();
+    for (Scratch* scratch : {&slot_->input, &slot_->aside, &slot_->partials, &slot_->shared})
+      scratch->Trim();
   }
 
   const Machine& machine() const override { return machine_; }
@@ -64,6 +66,9 @@ class CpuLease final : public Lease {
     return reinterpret_cast<const std::byte*>(prior_.Flatten().data());
   }
   absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return slot_->aside.Reserve(bytes); }
+  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override {
+    return slot_->shared.Reserve(bytes);
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override { return host.data(); }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
     if (source != host.data()) std::memcpy(host.data(), source, host.size());
@@ -102,7 +107,8 @@ class CpuBackend final : public Backend {
   explicit CpuBackend(const CpuOptions& options)
       : leases_(options.leases), pool_(options.threads, options.interrupted) {
     for (int i = 0; i < leases_; ++i)
-      slots_.Add(std::make_unique<Slot>(Scratch(*this), Scratch(*this), Scratch(*this)));
+      slots_.Add(
+          std::make_unique<Slot>(Scratch(*this), Scratch(*this), Scratch(*this), Scratch(*this)));
   }
 
   std::string_view name() const override { return "cpu"; }

@@ -1,4 +1,5 @@
-// A reducer's loops, with the types erased, so that scheduling is compiled only once.
+// A reducer's loops, with the types erased, so that the ways of walking a layout are compiled only
+// once.
 
 #ifndef TENSORREDUCE_KERNELS_CPU_KERNEL_H_
 #define TENSORREDUCE_KERNELS_CPU_KERNEL_H_
@@ -13,7 +14,10 @@
 
 namespace tensorreduce::cpu {
 
-inline constexpr int kMaxPartialBytes = 48;
+// For each lane of a vector loop.
+inline constexpr int kMaxAccBytes = 32;
+
+inline constexpr int64_t kPrefetchBytes = 4096;
 
 // The sums of position * stride and of position * step.
 struct Place {
@@ -51,18 +55,68 @@ struct Block {
   }
 };
 
+// Rows of at least a vector's worth of contiguous elements. Each column has a lane of its own, and
+// the last vector of a row overlaps the one before it rather than pass the end.
+struct Band {
+  const std::byte* top;
+  int64_t width;
+  Dim rows;
+  // The rows of these columns that earlier bands have folded.
+  int64_t before;
+  // The top of a band of the same shape, to prefetch.
+  const std::byte* later;
+  // It is one vector wide, and its lanes take turns along one run.
+  bool along = false;
+};
+
+// What lanes have folded: `count` elements, at most kMaxChain. Row r of the i-th lane taken stood
+// at `index + r * row_step + i * lane_step`.
+struct Taken {
+  int64_t count;
+  int64_t index;
+  int64_t row_step;
+  int64_t lane_step;
+};
+
+// For the last band of columns that are whole reductions.
+struct Ending {
+  Taken taken;
+  // The results go here, side by side. If that is null, `joining` takes them from position `at` on.
+  std::byte* results;
+  const Joining* joining;
+  int64_t at;
+  // Set for each vector that was left unfinished, with its lanes in `accs`.
+  bool* open;
+};
+
+// The loops of a reducer's vector form (lanes-inl.h). `accs` has the lanes of each vector.
+class VectorKernel {
+ public:
+  explicit VectorKernel(int lanes) : lanes(lanes) {}
+  virtual ~VectorKernel() = default;
+
+  virtual void Fold(const Band& band, std::byte* accs, const Ending* ending) const = 0;
+  // Combines lane i of that vector with partials[i], from lane `first` on. Returns a bit for each
+  // lane that it declines.
+  virtual uint32_t Take(const std::byte* accs, int64_t vector, int first, const Taken& taken,
+                        std::byte* partials) const = 0;
+  // Likewise all the lanes of a band that ran along one run. False if it declines them.
+  virtual bool TakeAll(const std::byte* accs, const Taken& taken, std::byte* partial) const = 0;
+
+  const int lanes;
+};
+
 // `partials` is an array with one for each output of the block.
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
+  // Null if the reducer has no vector form on this processor.
+  virtual const VectorKernel* vectors() const = 0;
+
   virtual void Reset(std::byte* partials, int64_t count) const = 0;
-  // The run is at most kMaxChain long.
+  // An element at a time. The run is at most kMaxChain long.
   virtual void Fold(const Block& block, std::byte* partials) const = 0;
-  // For runs that are whole reductions: Reset, Fold, and then Join if `joined` or else Finish, in
-  // one. False, with nothing done, if that would be no faster.
-  virtual bool Reduce(const Block& block, const Joining& joining, bool joined,
-                      int64_t at) const = 0;
   // The block's elements are partials.
   virtual void Merge(const Block& block, std::byte* partials) const = 0;
   // Writes result i to position `at + i * outputs.step` of `output`.

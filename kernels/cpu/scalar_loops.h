@@ -45,8 +45,9 @@ template <typename R>
 
 // False if a result doesn't fit.
 template <typename R>
-bool ScanScalar(const R reducer, const Block block, bool exclusive, typename R::Partial* partials,
-                typename R::Result* output) {
+[[gnu::noinline, gnu::flatten]] bool ScanScalar(const R reducer, const Block block, bool exclusive,
+                                                typename R::Partial* partials,
+                                                typename R::Result* output) {
   const int64_t band =
       std::abs(block.outputs.step) < std::abs(block.run.step) && block.outputs.size > 1
           ? (block.outputs.size > 16 ? 4 : 256)

@@ -10,13 +10,30 @@
 #include "kernels/ops/join.h"
 #include "kernels/ops/merging.h"
 
-// AVX-512, AVX2 and the baseline. Others add build time and no speed.
+// AVX-512 and AVX2 have vector loops, and the baseline has none.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_EMU128 | HWY_SCALAR))
 #define HWY_TARGET_INCLUDE "kernels/cpu/typed_kernel.cc"
 #include "hwy/foreach_target.h"
 // Must follow foreach_target.h.
 #include "hwy/highway.h"
-#include "kernels/cpu/vector_loops-inl.h"
+
+#if HWY_TARGET <= HWY_AVX2
+#include "kernels/cpu/vector_kernel-inl.h"
+#include "kernels/cpu/vector_scan-inl.h"
+#else
+namespace tensorreduce::cpu::HWY_NAMESPACE {
+
+template <typename R>
+std::unique_ptr<VectorKernel> MakeVectors(const R&) {
+  return nullptr;
+}
+template <typename R>
+bool ScanVectors(const R&, const Block&, typename R::Partial*, typename R::Result*) {
+  return false;
+}
+
+}  // namespace tensorreduce::cpu::HWY_NAMESPACE
+#endif
 
 #if HWY_ONCE
 
@@ -53,28 +70,19 @@ class TypedKernel final : public Kernel {
   using Result = typename R::Result;
   static_assert(sizeof(Partial) <= kMaxPartialBytes);
 
-  TypedKernel(const R& reducer, const ReducerSpec& spec) : reducer_(reducer), spec_(spec) {}
+  TypedKernel(const R& reducer, const ReducerSpec& spec) : reducer_(reducer), spec_(spec) {
+    HWY_EXPORT_T(Table, MakeVectors<R>);
+    vectors_ = HWY_DYNAMIC_DISPATCH_T(Table)(reducer);
+  }
+
+  const VectorKernel* vectors() const override { return vectors_.get(); }
 
   void Reset(std::byte* partials, int64_t count) const override {
     std::fill_n(reinterpret_cast<Partial*>(partials), count, reducer_.Identity());
   }
 
   void Fold(const Block& block, std::byte* partials) const override {
-    if constexpr (HWY_NAMESPACE::kHasLanes<R>) {
-      HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(FoldVectors<R>)(reducer_, block,
-                                                        reinterpret_cast<Partial*>(partials));
-    } else {
-      FoldScalar(reducer_, block, reinterpret_cast<Partial*>(partials));
-    }
-  }
-
-  bool Reduce(const Block& block, const Joining& joining, bool joined, int64_t at) const override {
-    if constexpr (requires { &HWY_NAMESPACE::Lanes<R>::Finish; }) {
-      HWY_EXPORT_T(Table, FinishVectors<R>);
-      return HWY_DYNAMIC_DISPATCH_T(Table)(reducer_, block, joining, joined, at);
-    } else {
-      return false;
-    }
+    FoldScalar(reducer_, block, reinterpret_cast<Partial*>(partials));
   }
 
   void Merge(const Block& block, std::byte* partials) const override {
@@ -102,7 +110,11 @@ class TypedKernel final : public Kernel {
     bool fits = true;
     if constexpr (R::kScans) {
       auto* const results = reinterpret_cast<Result*>(output);
-      fits = ScanScalar(reducer_, block, exclusive, reinterpret_cast<Partial*>(partials), results);
+      auto* const totals = reinterpret_cast<Partial*>(partials);
+      HWY_EXPORT_T(Table, ScanVectors<R>);
+      if (!exclusive && HWY_DYNAMIC_DISPATCH_T(Table)(reducer_, block, totals, results))
+        return true;
+      fits = ScanScalar(reducer_, block, exclusive, totals, results);
       if (!exclusive || !starts) return fits;
       const Result identity = ScanIdentity<R>(spec_);
       for (int64_t i = 0; i < block.outputs.size; ++i)
@@ -114,6 +126,7 @@ class TypedKernel final : public Kernel {
  private:
   R reducer_;
   ReducerSpec spec_;
+  std::unique_ptr<VectorKernel> vectors_;
 };
 
 }  // namespace

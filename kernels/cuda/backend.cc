@@ -26,6 +26,7 @@ struct Slot {
   Scratch prior;
   Scratch output;
   Scratch partials;
+  Scratch shared;
   cuda::NodeArena nodes;
 };
 
@@ -35,7 +36,8 @@ class CudaLease final : public Lease {
       : slot_(std::move(slot)), machine_(machine) {}
   ~CudaLease() override {
     slot_->stream.Wait().IgnoreError();
-    for (Scratch* scratch : {&slot_->input, &slot_->prior, &slot_->output, &slot_->partials})
+    for (Scratch* scratch :
+         {&slot_->input, &slot_->prior, &slot_->output, &slot_->partials, &slot_->shared})
       scratch->Trim();
   }
 
@@ -67,6 +69,9 @@ class CudaLease final : public Lease {
     return prior;
   }
   absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return slot_->prior.Reserve(bytes); }
+  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override {
+    return slot_->shared.Reserve(bytes);
+  }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     if (host.size() <= cuda::StagedStream::kBoxBytes) return slot_->stream.outbox();
     return slot_->output.Reserve(std::ssize(host));
@@ -93,8 +98,7 @@ class CudaLease final : public Lease {
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
-    TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes,
-                        slot_->nodes.Next(plan.scratch_bytes, slot_->stream.Use()));
+    TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes, slot_->nodes.Next(plan, slot_->stream.Use()));
     return ToStatus(cuda::Enqueue(plan, input, output, carry, nodes, slot_->stream.Use()),
                     "launching a scan");
   }
@@ -109,7 +113,9 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(const CudaOptions& options, const cudaDeviceProp& device)
       : options_(options),
-        machine_{.multiprocessors = device.multiProcessorCount},
+        machine_{.multiprocessors = device.multiProcessorCount,
+                 .shared_bytes = static_cast<int>(device.sharedMemPerMultiprocessor),
+                 .threads = device.maxThreadsPerMultiProcessor},
         device_bytes_(static_cast<int64_t>(device.totalGlobalMem)),
         description_(absl::StrFormat("%s (sm_%d%d, %d multiprocessors, %d MiB)", device.name,
                                      device.major, device.minor, device.multiProcessorCount,
@@ -119,7 +125,8 @@ class CudaBackend final : public Backend {
     for (int i = 0; i < options_.leases; ++i) {
       TR_ASSIGN_OR_RETURN(cuda::StagedStream stream, cuda::StagedStream::Create());
       slots_.Add(std::make_unique<Slot>(std::move(stream), Scratch(*this), Scratch(*this),
-                                        Scratch(*this), Scratch(*this), cuda::NodeArena(*this)));
+                                        Scratch(*this), Scratch(*this), Scratch(*this),
+                                        cuda::NodeArena(*this)));
     }
     return absl::OkStatus();
   }

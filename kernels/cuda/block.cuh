@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/start.cuh"
 #include "kernels/cuda/warp.cuh"
 #include "kernels/plan/tuning.h"
 
@@ -48,7 +49,17 @@ class Output {
         offset_(launch.pass.layout.output_offset),
         split_step_(SizeOf(launch.pass.layout.kept)),
         partials_(launch.sink == Sink::kPartials),
-        doubts_(launch.joining != nullptr ? launch.joining->doubts : Doubts{}) {}
+        doubts_(launch.joining != nullptr ? launch.joining->doubts : Doubts{}),
+        counters_(launch.counters.data()),
+        counter_count_(static_cast<int>(launch.counters.size())) {}
+
+  // Every thread calls this first.
+  __device__ __forceinline__ void Begin() const {
+    AwaitEarlierKernel();
+    if ((blockIdx.x | blockIdx.y | blockIdx.z) != 0) return;
+#pragma unroll 1
+    for (int i = threadIdx.x; i < counter_count_; i += kBlockThreads) counters_[i] = 0;
+  }
 
   // The position of this block's output 0.
   __device__ int64_t origin() const {
@@ -78,16 +89,17 @@ class Output {
   int64_t split_step_;
   bool partials_;
   Doubts doubts_;
+  int64_t* counters_;
+  int counter_count_;
 };
 
 // Launches `blocks` blocks for each part of the split.
 template <typename... Args>
-cudaError_t Start(void (*kernel)(Args...), int64_t blocks, const Split& split, int shared_bytes,
+cudaError_t Start(void (*kernel)(Args...), int64_t blocks, const Split& split, int64_t shared_bytes,
                   cudaStream_t stream, const Args&... args) {
   if (blocks > INT32_MAX) return cudaErrorInvalidConfiguration;
-  kernel<<<dim3(blocks, split.runs, split.segments), kBlockThreads, shared_bytes, stream>>>(
-      args...);
-  return cudaGetLastError();
+  return StartGrid(kernel, dim3(blocks, split.runs, split.segments), kBlockThreads, shared_bytes,
+                   stream, args...);
 }
 
 }  // namespace tensorreduce::cuda

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/router.h"
@@ -48,9 +49,11 @@ class BorrowedStream final : public Lease {
       saved_.emplace();
       error = cudaSetDevice(device);
     }
-    if (error == cudaSuccess) {
-      error =
-          cudaDeviceGetAttribute(&machine_.multiprocessors, cudaDevAttrMultiProcessorCount, device);
+    for (const auto& [value, attribute] :
+         {std::pair{&machine_.multiprocessors, cudaDevAttrMultiProcessorCount},
+          {&machine_.shared_bytes, cudaDevAttrMaxSharedMemoryPerMultiprocessor},
+          {&machine_.threads, cudaDevAttrMaxThreadsPerMultiProcessor}}) {
+      if (error == cudaSuccess) error = cudaDeviceGetAttribute(value, attribute, device);
     }
     return ToStatus(error, "opening the GPU");
   }
@@ -82,6 +85,7 @@ class BorrowedStream final : public Lease {
     if (bytes == 0) return nullptr;
     return allocate_(bytes);
   }
+  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override { return Reserve(bytes); }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
     return Reserve(std::ssize(host));
   }

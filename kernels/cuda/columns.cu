@@ -8,6 +8,7 @@
 #include "kernels/cuda/block.cuh"
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/packed.cuh"
 #include "kernels/cuda/vector.cuh"
 #include "kernels/ops/families.h"
 #include "kernels/ops/join.h"
@@ -17,6 +18,7 @@ namespace tensorreduce::cuda {
 
 // In place of an Output, for a pass that is not split.
 struct JoinedOutput {
+  __device__ void Begin() const { AwaitEarlierKernel(); }
   __device__ int64_t origin() const { return offset; }
 
   template <typename R>
@@ -83,12 +85,7 @@ __device__ __forceinline__ void FoldBatches(const R& reducer, const Args& args, 
     for (int i = 0; i < N; ++i, cursor.next += args.jump_bytes)
       loaded[i] = Loaded::Load(cursor.next);
 #pragma unroll
-    for (int c = 0; c < kColumns; ++c) {
-      Run<typename R::Element, N> run;
-#pragma unroll
-      for (int i = 0; i < N; ++i) run.words[i] = loaded[i].Word(c);
-      reducer.Fold(partials[c], run, cursor.at);
-    }
+    for (int c = 0; c < kColumns; ++c) FoldColumn(reducer, partials[c], loaded, c, cursor.at);
     cursor.at.index += N * cursor.at.step;
   }
 }
@@ -162,6 +159,7 @@ __global__ __launch_bounds__(kBlockThreads, Geometry<R>::kBlocks) void Columns(
   using Partial = typename R::Partial;
   constexpr int kColumns = Geometry<R>::kColumns;
   const ColumnsShape& shape = args.shape;
+  output.Begin();
 
   const int64_t strip_start = int64_t{blockIdx.x % args.strips} * shape.width;
   const Place outer = args.outer.Locate(blockIdx.x / args.strips);

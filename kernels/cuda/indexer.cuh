@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "kernels/plan/layout.h"
+#include "tensor/portable.h"
 
 namespace tensorreduce::cuda {
 
@@ -21,13 +22,27 @@ class Divisor {
   }
 
   __device__ int64_t Quotient(int64_t n) const { return (__umul64hi(n, magic_) + n) >> shift_; }
-  __device__ int64_t Remainder(int64_t n) const { return n - Quotient(n) * divisor_; }
   __device__ int64_t value() const { return divisor_; }
 
  private:
   int64_t divisor_ = 1;
   uint64_t magic_ = 1;
   int shift_ = 0;
+};
+
+// Divides the numbers of a tile, for which n * divisor is below 2^31.
+class SmallDivisor {
+ public:
+  SmallDivisor() = default;
+  TR_HOST_DEVICE explicit SmallDivisor(int divisor)
+      : divisor_(divisor), reciprocal_((0x7fffffffU + divisor) / divisor) {}
+
+  __device__ int Quotient(int n) const { return __umulhi(2 * n, reciprocal_); }
+  __device__ int value() const { return divisor_; }
+
+ private:
+  int divisor_;
+  uint32_t reciprocal_;
 };
 
 // The sums of position * stride and of position * step.

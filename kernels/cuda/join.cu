@@ -2,8 +2,8 @@
 
 #include "kernels/cuda/block.cuh"
 #include "kernels/cuda/launch.h"
-#include "kernels/ops/families.h"
 #include "kernels/ops/join.h"
+#include "kernels/ops/summary.h"
 
 namespace tensorreduce::cuda {
 namespace {
@@ -12,6 +12,7 @@ template <typename Algebra>
 __global__ __launch_bounds__(kBlockThreads) void JoinPartials(
     const __grid_constant__ Algebra algebra, const std::byte* partials, int64_t outputs,
     const __grid_constant__ Joining joining) {
+  AwaitEarlierKernel();
   const int64_t i = int64_t{blockIdx.x} * kBlockThreads + threadIdx.x;
   if (i >= outputs) return;
   algebra.Save(reinterpret_cast<const typename Algebra::Partial*>(partials)[i],

@@ -24,6 +24,8 @@ struct Launch {
   cudaStream_t stream;
   // For Sink::kJoined, and for its doubts with Sink::kResults.
   const Joining* joining = nullptr;
+  // Words that the pass sets to zero, for those after it.
+  std::span<int64_t> counters = {};
 };
 
 template <typename Ops>
@@ -42,14 +44,16 @@ template <typename Ops>
 cudaError_t LaunchJoin(const ReducerSpec& spec, const std::byte* partials, int64_t outputs,
                        const Joining& joining, cudaStream_t stream);
 
+cudaError_t LaunchClear(std::span<int64_t> counters, cudaStream_t stream);
+
 // Finishes the joining's doubts or, if it has no list of them, every output. With no joining it
 // writes the records of `positions`. The counters in `scratch` are zero.
 cudaError_t LaunchRecount(const ReducerSpec& spec, const Recounting& plan, const std::byte* input,
                           const Joining* joining, std::span<const int64_t> positions,
                           int64_t* records, std::byte* scratch, cudaStream_t stream);
 
-// plan.scratch_bytes for a scan's look-back, in which no 8-byte word yet has `epoch` as its top
-// half.
+// plan.scratch_bytes for a scan's look-back, in which no 8-byte word yet has `epoch` or more as
+// its top half. The scan takes an epoch for each tile of a line.
 struct ScanNodes {
   std::byte* memory;
   uint32_t epoch;

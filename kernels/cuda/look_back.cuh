@@ -1,9 +1,11 @@
 // How a tile of a one-pass scan learns its prefix.
 //
-// Tiles are the leaves of a tree of fixed radix. Each publishes its total, and the last tile under
-// a node publishes that node's too. A prefix is the earlier siblings at each level, so the order of
-// addition depends on the tile's position alone, never on timing, and no tile waits on a chain of
-// others. A total covers only what follows the last start of a sequence within it.
+// In a chain, each tile waits for the one before it, adds its own total and hands that on.
+//
+// Otherwise tiles are the leaves of a tree of fixed radix. Each publishes its total, and the last
+// tile under a node publishes that node's too. A prefix is the earlier siblings at each level, so
+// the order of addition depends on the tile's position alone, never on timing, and no tile waits on
+// a chain of others.
 //
 // Tiles wait only on tiles of lower block index. That can't deadlock as long as the GPU starts
 // blocks in order, which CUDA doesn't promise, but every GPU does and CUB's scan relies on too.
@@ -18,8 +20,8 @@
 
 namespace tensorreduce::cuda {
 
-// A partial in global memory. Each word travels in one 8-byte access with the epoch of the launch
-// that wrote it, so a reader needs no fence, and the memory no clearing between launches.
+// A partial in global memory. Each word travels in one 8-byte access with an epoch that no
+// earlier launch used, so a reader needs no fence, and the memory no clearing between launches.
 template <typename Partial>
 class Node {
  public:
@@ -34,11 +36,18 @@ class Node {
     uint32_t stale;
     do {
       stale = 0;
+      uint64_t flagged[kCount];
+      if constexpr (kCount == 1) flagged[0] = flagged_[0];
+#pragma unroll
+      for (int i = 0; i + 1 < kCount; i += 2) {
+        asm volatile("ld.volatile.global.v2.u64 {%0, %1}, [%2];"
+                     : "=l"(flagged[i]), "=l"(flagged[i + 1])
+                     : "l"(flagged_ + i));
+      }
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
-        const uint64_t flagged = flagged_[i];
-        parts.words[i] = static_cast<uint32_t>(flagged);
-        stale |= static_cast<uint32_t>(flagged >> 32) ^ epoch;
+        parts.words[i] = static_cast<uint32_t>(flagged[i]);
+        stale |= static_cast<uint32_t>(flagged[i] >> 32) ^ epoch;
       }
     } while (stale != 0);
     return parts.Value();
@@ -46,52 +55,57 @@ class Node {
 
  private:
   static constexpr int kCount = Words<Partial>::kCount;
+  static_assert(kCount == 1 || kCount % 2 == 0);
   volatile uint64_t flagged_[kCount];
 };
 
-struct TileInTree {
+struct TileInLine {
   uint32_t epoch;
   unsigned tile;
   unsigned tiles;
-  // The tile in which the sequence that this one starts with began.
-  unsigned first;
-  // A sequence starts within this tile, so earlier tiles add nothing to its total.
-  bool restarts;
-  // Its last sequence goes on in the next tile.
-  bool continues;
 };
 
-// Run by whole warps, `radix` lanes to a column. Node n of that column is nodes[n * stride].
-// The last of those lanes gives the tile's total, and gets its prefix.
+// Gives a tile's total, and returns its prefix. All the tiles of a line take turns at one node.
+template <typename R>
+__device__ __forceinline__ typename R::Partial FollowChain(const R& reducer,
+                                                           Node<typename R::Partial>& node,
+                                                           TileInLine at,
+                                                           const typename R::Partial& total) {
+  const auto prefix = at.tile == 0 ? reducer.Identity() : node.Await(at.epoch + at.tile - 1);
+  if (at.tile + 1 < at.tiles) node.Publish(reducer.Combine(prefix, total), at.epoch + at.tile);
+  return prefix;
+}
+
+// The same through a tree. Whole warps run it, `radix` lanes to a sequence, of which one `owns` the
+// total. Node n of that sequence is nodes[n * stride].
 template <typename R>
 __device__ __forceinline__ typename R::Partial LookBack(const R& reducer,
                                                         Node<typename R::Partial>* nodes,
-                                                        int64_t stride, int radix, TileInTree at,
+                                                        int64_t stride, int radix, TileInLine at,
+                                                        bool owns,
                                                         const typename R::Partial& total) {
   const unsigned lane = threadIdx.x & (radix - 1);
   const int log_radix = __ffs(radix) - 1;
-  typename R::Partial prefix = reducer.Identity();
-  bool publishing = at.continues;
-#pragma unroll 1
-  while (publishing || at.first < at.tile) {
-    if (publishing && lane == radix - 1) {
-      nodes[at.tile * stride].Publish(at.restarts ? total : reducer.Combine(prefix, total),
-                                      at.epoch);
-    }
+  const auto await_sibling = [&] {
     const unsigned digit = at.tile & (radix - 1);
-    if (at.first < at.tile && digit > 0) {
-      const unsigned sibling = at.tile - digit + lane;
-      typename R::Partial partial = reducer.Identity();
-      if (lane < digit && sibling >= at.first) partial = nodes[sibling * stride].Await(at.epoch);
-      prefix = reducer.Combine(WarpReduce(reducer, partial, radix), prefix);
-    }
-    publishing = publishing && digit == radix - 1;
+    const Node<typename R::Partial>& sibling = nodes[(at.tile - digit + lane) * stride];
     nodes += at.tiles * stride;
     at.tiles >>= log_radix;
     at.tile >>= log_radix;
-    at.first >>= log_radix;
+    return lane < digit ? sibling.Await(at.epoch) : reducer.Identity();
+  };
+  // The last tile under a node needs that node's total now. The lanes join the rest in the end.
+  typename R::Partial prefix = reducer.Identity();
+#pragma unroll 1
+  for (bool publishing = at.tile + 1 < at.tiles; publishing;) {
+    if (owns) nodes[at.tile * stride].Publish(reducer.Combine(prefix, total), at.epoch);
+    publishing = (at.tile & (radix - 1)) == radix - 1;
+    if (publishing) prefix = reducer.Combine(WarpReduce(reducer, await_sibling(), radix), prefix);
   }
-  return prefix;
+  typename R::Partial earlier = reducer.Identity();
+#pragma unroll 1
+  while (at.tile > 0) earlier = reducer.Combine(await_sibling(), earlier);
+  return reducer.Combine(WarpReduce(reducer, earlier, radix), prefix);
 }
 
 }  // namespace tensorreduce::cuda

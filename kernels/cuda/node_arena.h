@@ -1,10 +1,11 @@
-// The look-back memory of one stream's scans. Each scan gets a new epoch, which spares it clearing.
+// The look-back memory of one stream's scans. Each scan gets new epochs, which spares it clearing.
 
 #ifndef TENSORREDUCE_KERNELS_CUDA_NODE_ARENA_H_
 #define TENSORREDUCE_KERNELS_CUDA_NODE_ARENA_H_
 
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "kernels/cuda/launch.h"
@@ -18,8 +19,12 @@ class NodeArena {
  public:
   explicit NodeArena(Backend& backend) : scratch_(backend) {}
 
-  absl::StatusOr<ScanNodes> Next(int64_t bytes, cudaStream_t stream) {
-    const bool stale = bytes > cleared_bytes_ || epoch_ == std::numeric_limits<uint32_t>::max();
+  absl::StatusOr<ScanNodes> Next(const ScanPlan& plan, cudaStream_t stream) {
+    const int64_t bytes = plan.scratch_bytes;
+    const int64_t epochs = plan.gpu.tiles();
+    const bool stale =
+        bytes > cleared_bytes_ || epochs > std::numeric_limits<uint32_t>::max() - epoch_;
+    if (bytes == 0) return ScanNodes{};
     if (stale) cleared_bytes_ = 0;
     TR_ASSIGN_OR_RETURN(std::byte* const memory, scratch_.Reserve(bytes));
     if (stale) {
@@ -27,7 +32,7 @@ class NodeArena {
       cleared_bytes_ = bytes;
       epoch_ = 0;
     }
-    return ScanNodes{memory, ++epoch_};
+    return ScanNodes{memory, std::exchange(epoch_, epoch_ + epochs) + 1};
   }
 
  private:

@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/start.cuh"
 #include "kernels/ops/recount.h"
 
 namespace tensorreduce::cuda {
@@ -73,9 +74,7 @@ __global__ __launch_bounds__(kBlockThreads,
                              3) void RecountOutputs(const __grid_constant__ Recounter recounter,
                                                     const __grid_constant__ Args args,
                                                     const __grid_constant__ Joining joining) {
-#if __CUDA_ARCH__ >= 900
-  cudaGridDependencySynchronize();
-#endif
+  AwaitEarlierKernel();
   int64_t count = args.count;
   const int64_t* positions = args.positions;
   if (joining.doubts.list != nullptr && joining.doubts.list[0] <= joining.doubts.capacity) {
@@ -139,29 +138,36 @@ __global__ __launch_bounds__(kBlockThreads,
   }
 }
 
+__global__ void Clear(int64_t* counters, int count) {
+  AwaitEarlierKernel();
+  for (int i = threadIdx.x; i < count; i += kBlockThreads) counters[i] = 0;
+}
+
 }  // namespace
+
+cudaError_t LaunchClear(std::span<int64_t> counters, cudaStream_t stream) {
+  return StartGrid(Clear, dim3(1), kBlockThreads, 0, stream, counters.data(),
+                   static_cast<int>(counters.size()));
+}
 
 cudaError_t LaunchRecount(const ReducerSpec& spec, const Recounting& plan, const std::byte* input,
                           const Joining* joining, std::span<const int64_t> positions,
                           int64_t* records, std::byte* scratch, cudaStream_t stream) {
-  const auto power_below = [](int64_t x) {
-    return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::max<int64_t>(x, 1))));
-  };
   const Layout& layout = plan.layout;
   const Recounter recounter(spec, joining);
   const int words = Recount::Words(recounter.places());
   const int64_t threads =
-      std::min<int64_t>(power_below(kSharedBytes / sizeof(int64_t) / words), kBlockThreads);
+      std::min<int64_t>(PowerBelow(kSharedBytes / sizeof(int64_t) / words), kBlockThreads);
   const int64_t outputs = joining != nullptr ? SizeOf(layout.kept) : std::ssize(positions);
   // Enough outputs side by side to use a whole sector of each row.
   const bool across =
       layout.kept[0].size > 1 && std::abs(layout.kept[0].stride) < layout.reduced[0].stride;
   const int64_t least_width =
-      across ? power_below(std::min<int64_t>(
+      across ? PowerBelow(std::min<int64_t>(
                    {32 / SizeOf(spec.dtype), kRecountPartWords / words, layout.kept[0].size}))
              : 1;
   const int64_t lanes =
-      std::min(power_below(SizeOf(layout.reduced) / (plan.alone ? 8 : 32)), threads / least_width);
+      std::min(PowerBelow(SizeOf(layout.reduced) / (plan.alone ? 8 : 32)), threads / least_width);
   const Args args{input,
                   layout.offset,
                   layout.output_offset,
@@ -179,15 +185,8 @@ cudaError_t LaunchRecount(const ReducerSpec& spec, const Recounting& plan, const
   const int64_t blocks = std::min<int64_t>(
       std::min<int64_t>(groups, plan.blocks) * std::min<int64_t>(plan.max_parts, plan.blocks),
       plan.blocks);
-  // Code that waits for the pass before it may be launched early, which hides most of its cost.
-  cudaFuncAttributes code = {};
-  if (joining != nullptr && !plan.alone) cudaFuncGetAttributes(&code, RecountOutputs);
-  cudaLaunchAttribute early = {.id = cudaLaunchAttributeProgrammaticStreamSerialization};
-  early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config = {dim3(blocks), dim3(threads), threads * words * sizeof(int64_t),
-                                     stream,       &early,        code.ptxVersion >= 90 ? 1U : 0U};
-  return cudaLaunchKernelEx(&config, RecountOutputs, recounter, args,
-                            joining != nullptr ? *joining : Joining{});
+  return StartGrid(RecountOutputs, dim3(blocks), threads, threads * words * sizeof(int64_t), stream,
+                   recounter, args, joining != nullptr ? *joining : Joining{});
 }
 
 }  // namespace tensorreduce::cuda

@@ -1,13 +1,15 @@
 // The rows kernel: from a few lanes of a warp up to many blocks share each contiguous row. Its
 // aligned middle is read in vectors, and the few elements before and after that one by one.
 
+#include <algorithm>
 #include <bit>
 
 #include "kernels/cuda/block.cuh"
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/launch.h"
+#include "kernels/cuda/packed.cuh"
 #include "kernels/cuda/vector.cuh"
-#include "kernels/ops/families.h"
+#include "kernels/ops/summary.h"
 
 namespace tensorreduce::cuda {
 namespace {
@@ -24,6 +26,25 @@ struct Args {
   Indexer outputs;
   Indexer segments;
 };
+
+// Folds the first `count` vectors, for a reducer that does much work for each run.
+template <typename R, int kVector>
+__device__ __forceinline__ void FoldInLongRuns(
+    const R& reducer, Vector<typename R::Element, kVector> (&loaded)[kRowLoads], int count,
+    typename R::Partial& partial) {
+  if (count < kRowLoads) {
+    return Drain(loaded, count,
+                 [&](const auto& vector, int) { reducer.Fold(partial, vector.ToRun(), {}); });
+  }
+  constexpr int kRun = std::min(kRowLoads * kVector, 16);
+#pragma unroll
+  for (int first = 0; first < kRowLoads * kVector; first += kRun) {
+    Run<typename R::Element, kRun> run;
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) run.words[i] = loaded[(first + i) / kVector].Word(i % kVector);
+    reducer.Fold(partial, run, {});
+  }
+}
 
 template <typename R>
 __device__ __forceinline__ void FoldRow(const R& reducer, const Args& args,
@@ -43,21 +64,27 @@ __device__ __forceinline__ void FoldRow(const R& reducer, const Args& args,
   T edge_element = {};
   if (lane < edges) edge_element = row[edge(lane)];
 
-  const int64_t first = blockIdx.y * args.piece_vectors + lane;
+  // The lanes are turned so that a warp's loads start on a sector.
+  const int turn = (lane - Misalignment(row + head, kBufferAlignment) / kVector) & (lanes - 1);
+  const int64_t first = blockIdx.y * args.piece_vectors + turn;
   const T* next = row + head + first * kVector;
   int64_t at = index + (head + first * kVector) * step;
   const int jump = lanes * kVector;
 #pragma unroll 1
-  for (int left = min(vectors - first, args.piece_vectors - lane); left > 0;
+  for (int left = min(vectors - first, args.piece_vectors - turn); left > 0;
        left -= kRowLoads * lanes) {
     Vector<T, kVector> loaded[kRowLoads] = {};
 #pragma unroll
     for (int i = 0; i < kRowLoads; ++i) {
       if (i * lanes < left) loaded[i] = Vector<T, kVector>::Load(next + i * jump);
     }
+    if constexpr (R::kRowsOnly) {
+      FoldInLongRuns(reducer, loaded, (left + lanes - 1) >> args.log_lanes, partial);
+    } else {
 #pragma unroll
-    for (int i = 0; i < kRowLoads; ++i) {
-      if (i * lanes < left) reducer.Fold(partial, loaded[i].ToRun(), {at + i * jump * step, step});
+      for (int i = 0; i < kRowLoads; ++i) {
+        if (i * lanes < left) FoldVector(reducer, partial, loaded[i], {at + i * jump * step, step});
+      }
     }
     next += kRowLoads * jump;
     at += kRowLoads * jump * step;
@@ -71,9 +98,9 @@ __device__ __forceinline__ void FoldRow(const R& reducer, const Args& args,
 }
 
 template <typename R>
-__global__ __launch_bounds__(kBlockThreads,
-                             kRowBlocks) void Rows(const __grid_constant__ R reducer,
-                                                   const __grid_constant__ Args args) {
+__global__ __launch_bounds__(kBlockThreads, RowBlocks(sizeof(typename R::Partial))) void Rows(
+    const __grid_constant__ R reducer, const __grid_constant__ Args args) {
+  args.output.Begin();
   const int threads = 1 << args.log_threads;
   const int member = threadIdx.x & (threads - 1);
   const int64_t output = (int64_t{blockIdx.x} * kBlockThreads + threadIdx.x) >> args.log_threads;

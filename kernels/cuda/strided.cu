@@ -7,8 +7,8 @@
 #include "kernels/cuda/indexer.cuh"
 #include "kernels/cuda/launch.h"
 #include "kernels/cuda/vector.cuh"
-#include "kernels/ops/families.h"
 #include "kernels/ops/merging.h"
+#include "kernels/ops/summary.h"
 
 namespace tensorreduce::cuda {
 namespace {
@@ -30,7 +30,9 @@ __device__ __forceinline__ typename R::Partial FoldElements(const R& reducer, co
                                                             int64_t base, int lane) {
   using T = typename R::Element;
   using Word = decltype(LoadWord(reducer, args.input, 0));
-  constexpr int kLoads = sizeof(Word) > 16 ? kStridedLoads / 2 : kStridedLoads;
+  constexpr int kLoads = sizeof(Word) > kMaxPartialBytes ? 1
+                         : sizeof(Word) > 16             ? kStridedLoads / 2
+                                                         : kStridedLoads;
   const int lanes = 1 << args.log_lanes;
   const int64_t end = min(args.elements.size(), (blockIdx.y + 1) * args.piece);
   int64_t next = blockIdx.y * args.piece + lane;
@@ -71,6 +73,7 @@ __device__ __forceinline__ typename R::Partial FoldElements(const R& reducer, co
 template <typename R>
 __global__ __launch_bounds__(kBlockThreads) void Strided(const __grid_constant__ R reducer,
                                                          const __grid_constant__ Args args) {
+  args.output.Begin();
   const int lanes = 1 << args.log_lanes;
   const int outputs = kBlockThreads >> args.log_lanes;
   const int64_t first = int64_t{blockIdx.x} * outputs;

@@ -18,7 +18,8 @@ struct Bounds {
   Bounds(const std::byte* input, const Layout& layout, int element_bytes)
       : begin(input + layout.offset * element_bytes), end(begin + element_bytes) {
     for (const Dims* dims : {&layout.kept, &layout.reduced}) {
-      for (const Dim& dim : *dims) end += (dim.size - 1) * dim.stride * element_bytes;
+      for (const Dim& dim : *dims)
+        (dim.stride < 0 ? begin : end) += (dim.size - 1) * dim.stride * element_bytes;
     }
   }
 

@@ -1,7 +1,7 @@
 // A job that takes its input a piece at a time, each under a lease that is held for that piece.
 //
 //   for each piece, in order:
-//     { lease = backend.Acquire(); work.Add(*lease, piece, buffer); }
+//     { lease = backend.Acquire(); work.Add(*lease, piece, buffer, shared); }
 //     send(work.TakeOutput());
 //   outcome = work.Finish();
 
@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/jobs/pieces.h"
+#include "kernels/jobs/shared_pass.h"
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/memory_need.h"
 #include "kernels/state/outcome.h"
@@ -29,8 +30,10 @@ class PieceWork {
   // How much TakeOutput gives in all.
   virtual int64_t early_bytes() const { return 0; }
 
-  // `buffer` is the one that piece.view lies in, in the backend's memory.
-  virtual absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) = 0;
+  // `buffer` is the one that piece.view lies in, in the backend's memory. All the works of a
+  // piece get the same `shared`.
+  virtual absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                           SharedPass& shared) = 0;
   // The next bytes of the row-major output, if the last piece completed any.
   virtual absl::StatusOr<absl::Cord> TakeOutput() = 0;
   // Its output has the whole view, but only the bytes that were not taken.

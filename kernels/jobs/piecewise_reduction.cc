@@ -36,9 +36,11 @@ class Whole final : public PieceWork {
 
   MemoryNeed need() const override { return NeedOn(backend_, job_, job_.header().outputs()); }
 
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
+  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                   SharedPass& shared) override {
     job_ = job_.Over(piece.view);
-    TR_ASSIGN_OR_RETURN(raw_, job_.Launch(lease, job_.MakePlan(lease.machine()), buffer));
+    TR_ASSIGN_OR_RETURN(const Plan plan, shared.PlanFor(lease, job_, buffer));
+    TR_ASSIGN_OR_RETURN(raw_, job_.Launch(lease, plan, buffer));
     return absl::OkStatus();
   }
   absl::StatusOr<absl::Cord> TakeOutput() override { return absl::Cord(); }
@@ -61,11 +63,13 @@ class Slabs final : public PieceWork {
   MemoryNeed need() const override { return need_; }
   int64_t early_bytes() const override { return job_.size().output_bytes; }
 
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
+  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                   SharedPass& shared) override {
     slab_ = job_.Over(piece.view, done_);
     slab_->NarrowPrior(piece.origin);
     done_ += slab_->header().outputs();
-    TR_ASSIGN_OR_RETURN(raw_, slab_->Launch(lease, slab_->MakePlan(lease.machine()), buffer));
+    TR_ASSIGN_OR_RETURN(const Plan plan, shared.PlanFor(lease, *slab_, buffer));
+    TR_ASSIGN_OR_RETURN(raw_, slab_->Launch(lease, plan, buffer));
     if (outcome_.plan.empty()) outcome_.plan = InPieces(raw_.plan, count_);
     outcome_.download_seconds += raw_.download_seconds;
     return absl::OkStatus();

@@ -37,7 +37,8 @@ class PiecewiseScan final : public PieceWork {
 
   int64_t early_bytes() const override { return backwards_ ? 0 : job_.size().output_bytes; }
 
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
+  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                   SharedPass&) override {
     if (carry_bytes_ > 0 && !carries_) {
       TR_ASSIGN_OR_RETURN(carries_, backend_.Allocate(2 * carry_bytes_));
     }

@@ -48,8 +48,8 @@ class Running : public PieceWork {
     Plan plan;
   };
 
-  Stretch PlanPiece(const Piece& piece, const ReducerSpec& spec, Sink sink,
-                    const Machine& machine) {
+  absl::StatusOr<Stretch> PlanPiece(Lease& lease, const Piece& piece, const std::byte* buffer,
+                                    SharedPass& shared, const ReducerSpec& spec, Sink sink) {
     const Numbering& whole = job_.numbering();
     Numbering numbering{whole.offset};
     Stretch stretch;
@@ -60,8 +60,8 @@ class Running : public PieceWork {
       numbering.offset += piece.origin[d] * whole.steps[d];
       numbering.steps.push_back(whole.steps[d]);
     }
-    stretch.plan = PlanReduction(
-        spec, NormalizeReduction(piece.view.Permuted(order_), reduced_, numbering), sink, machine);
+    const Layout layout = NormalizeReduction(piece.view.Permuted(order_), reduced_, numbering);
+    TR_ASSIGN_OR_RETURN(stretch.plan, shared.PlanFor(lease, job_, spec, layout, sink, buffer));
     if (plan_.empty()) plan_ = InPieces(ToString(stretch.plan), count_);
     return stretch;
   }
@@ -111,12 +111,15 @@ class RunningPartials final : public Running {
     return NeedOn(backend_, job_, outputs_) + MemoryNeed{.backend = bytes_};
   }
 
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
+  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                   SharedPass& shared) override {
     if (!kept_) {
       TR_ASSIGN_OR_RETURN(kept_, backend_.Allocate(bytes_));
     }
     const Machine& machine = lease.machine();
-    const auto [position, first, plan] = PlanPiece(piece, spec_, Sink::kPartials, machine);
+    TR_ASSIGN_OR_RETURN(const Stretch stretch,
+                        PlanPiece(lease, piece, buffer, shared, spec_, Sink::kPartials));
+    const auto& [position, first, plan] = stretch;
     TR_RETURN_IF_ERROR(
         lease.Reduce(plan, buffer, kept_.get() + (first ? position : outputs_) * each_));
     if (!first) {
@@ -159,13 +162,15 @@ class RunningSums final : public Running {
            MemoryNeed{dims_.size() > 1 ? cells : 0, piece_outputs_ * passing};
   }
 
-  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer) override {
+  absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
+                   SharedPass& shared) override {
     if (!kept_) {
       TR_ASSIGN_OR_RETURN(kept_, backend_.Allocate(outputs_ * each_));
       TR_ASSIGN_OR_RETURN(raw_, job_.RawForCells(lease));
     }
-    const Stretch stretch =
-        PlanPiece(piece, job_.Over(piece.view).spec(), Sink::kJoined, lease.machine());
+    TR_ASSIGN_OR_RETURN(
+        const Stretch stretch,
+        PlanPiece(lease, piece, buffer, shared, job_.Over(piece.view).spec(), Sink::kJoined));
     Joining joining = job_.header().MakeJoining();
     joining.cells = kept_.get() + stretch.position * each_;
     if (!stretch.first) joining.earlier = joining.cells;

@@ -63,6 +63,7 @@ ReducerSpec ScanJob::spec() const {
           .skip_nan = scan_.skip_nan,
           .scan = true,
           .widen = IsFloat(usual) && computed_dtype_ != usual,
+          .wrap = !can_overflow_ && !IsFloat(computed_dtype_),
           // Integers that become floats are rounded with their next rounding in mind.
           .out_dtype = IsFloat(computed_dtype_) ? output_dtype_ : computed_dtype_};
 }

@@ -70,7 +70,7 @@ class Bits : public ReducerDefaults {
 
 struct BitsFamily {
   // Jobs refuse floats before they ask for a reducer.
-  static constexpr bool kIntegersOnly = true;
+  static constexpr bool kNeverConverts = true;
   template <typename T>
   using Reducer = Bits<RawOf<T>>;
   template <typename T>

@@ -114,6 +114,7 @@ class Denominator {
   // never rounded onto such a tie.
   TR_HOST_DEVICE bool is_short() const { return is_short_; }
   TR_HOST_DEVICE double value() const { return value_.hi; }
+  TR_HOST_DEVICE double reciprocal() const { return reciprocal_; }
 
   // Rounded to nearest, for a short denominator and a finite `x` that is far from underflow.
   TR_HOST_DEVICE double Quotient(double x) const {

@@ -84,7 +84,7 @@ class Extreme : public ReducerDefaults {
     use(IntegerCell<IntegerExtremeRule>{bits});
   }
 
-  const Key& key() const { return key_; }
+  TR_HOST_DEVICE const Key& key() const { return key_; }
 
  private:
   Key key_;

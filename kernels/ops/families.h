@@ -23,12 +23,19 @@
 
 namespace tensorreduce {
 
+template <typename Family, typename T>
+concept Wraps = requires { typename Family::template Wrapping<T>; };
+template <typename Family, typename T>
+auto WrappingReducer(const ReducerSpec& spec) {
+  return typename Family::template Wrapping<T>(spec);
+}
+
 // Calls `visit(reducer)` with the reducer of `Family` that serves `spec`.
 template <typename Family, typename Visitor>
 auto VisitReducer(const ReducerSpec& spec, Visitor&& visit) {
   using OfFloat = typename Family::template Reducer<float>;
   using OfDouble = typename Family::template Reducer<double>;
-  if constexpr (!requires { Family::kIntegersOnly; }) {
+  if constexpr (!requires { Family::kNeverConverts; }) {
     if (spec.pre != Function::kNone || spec.widen) {
       if constexpr (!requires { Family::kNarrowFloatsOnly; }) {
         if (spec.mapped_dtype() == DType::kFloat64)
@@ -41,6 +48,9 @@ auto VisitReducer(const ReducerSpec& spec, Visitor&& visit) {
   }
   return VisitDType(spec.dtype, [&]<typename T>(TypeTag<T>) {
     using Reducer = typename Family::template Reducer<T>;
+    if constexpr (Wraps<Family, T>) {
+      if (spec.wrap) return visit(WrappingReducer<Family, T>(spec));
+    }
     if constexpr (std::is_void_v<Reducer>) {
       ReducerSpec widened = spec;
       widened.widen = true;

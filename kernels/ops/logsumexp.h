@@ -7,6 +7,7 @@
 #define TENSORREDUCE_KERNELS_OPS_LOGSUMEXP_H_
 
 #include <cmath>
+#include <numbers>
 #include <type_traits>
 
 #include "kernels/ops/reducer.h"
@@ -29,7 +30,7 @@ struct alignas(sizeof(Real) == 4 ? 16 : 8) ScaledSum {
 
   TR_HOST_DEVICE void Cover(Real x) {
     if (x > reference + kSlack) {
-      sum = sum * double{std::exp(reference - x)};
+      sum = sum * (reference == -INFINITY ? 0 : double{std::exp(reference - x)});
       reference = x;
     }
   }
@@ -85,17 +86,21 @@ class LogSumExp : public LogSumExpAlgebra<decltype(ValueOf(T{}))> {
   TR_HOST_DEVICE void Fold(ScaledSum<Real>& p, const Run<T, N>& run, Position) const {
     p.Cover(Tree<N>([&](int i) { return run[i]; }, [](Real a, Real b) { return Greater(a, b); }));
     Real sum = TreeSum<N>([&](int i) { return QuickExp(run[i] - p.reference); });
-    if (std::isnan(sum)) [[unlikely]] {
-      // A NaN, or an infinity less itself.
-      sum = TreeSum<N>([&](int i) -> Real {
-        if (Skips(skip_nan_, run[i])) return 0;
-        return run[i] == p.reference ? 1 : QuickExp(run[i] - p.reference);
-      });
-    }
+    if (std::isnan(sum)) [[unlikely]]
+      sum = SumSingly(run, p.reference, skip_nan_);
     p.sum = p.sum + double{sum};
   }
 
  private:
+  // For a run that met a NaN, or an infinity less itself.
+  template <int N>
+  TR_HOST_DEVICE static Real SumSingly(Run<T, N> run, Real reference, bool skip_nan) {
+    return TreeSum<N>([&](int i) -> Real {
+      if (Skips(skip_nan, run[i])) return 0;
+      return run[i] == reference ? 1 : QuickExp(run[i] - reference);
+    });
+  }
+
   // Ignores a NaN.
   TR_HOST_DEVICE static Real Greater(Real a, Real b) {
 #ifdef __CUDA_ARCH__
@@ -105,7 +110,7 @@ class LogSumExp : public LogSumExpAlgebra<decltype(ValueOf(T{}))> {
 #endif
   }
 
-  // The sum is at least 1, so flushing a subnormal term loses nothing.
+  // The sum is at least 1, so how a tiny term is rounded makes no difference.
   TR_HOST_DEVICE static Real QuickExp(Real x) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(Real) == 4) {
@@ -113,7 +118,17 @@ class LogSumExp : public LogSumExpAlgebra<decltype(ValueOf(T{}))> {
       asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x * 1.44269504F));
       return power;
     } else {
-      return std::exp(x);
+      // Adding this leaves the nearest whole number, biased as an exponent, in the last bits.
+      constexpr double kRounder = 0x1.8p52 + 1023;
+      x = x < -700 ? -700 : x;
+      const double power = std::fma(x, std::numbers::log2e, kRounder);
+      const double rest = std::fma(kRounder - power, std::numbers::ln2, x);
+      double series = 0;
+      const auto horner = [&](auto... factorials) {
+        ((series = std::fma(series, rest, 1.0 / factorials)), ...);
+      };
+      horner(39916800, 3628800, 362880, 40320, 5040, 720, 120, 24, 6, 2, 1, 1);
+      return series * __hiloint2double(__double2loint(power) << 20, 0);
     }
 #else
     return std::exp(x);

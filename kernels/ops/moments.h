@@ -1,7 +1,8 @@
 // var and std, in one pass.
 //
 // Floats accumulate the sums of d and d^2, where d is the distance from a shift that lies within
-// the data, so that no element costs a division. Combining moves the shift to the joint mean.
+// the data, so that no element costs a division. A shift that proves to lie far out moves to the
+// mean.
 
 #ifndef TENSORREDUCE_KERNELS_OPS_MOMENTS_H_
 #define TENSORREDUCE_KERNELS_OPS_MOMENTS_H_
@@ -10,6 +11,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "kernels/ops/estimate.h"
 #include "kernels/ops/moments_cell.h"
 #include "kernels/ops/reducer.h"
 #include "kernels/ops/wide.h"
@@ -45,15 +47,26 @@ struct alignas(16) ShiftedSums {
     *this = {count + 1, shift, sum + d, finite ? MulAdd(d, d, squares) : NAN};
   }
 
+  // With value(0) ... value(N - 1) added.
+  template <int N, typename Value>
+  TR_HOST_DEVICE ShiftedSums With(const Value& value) const {
+    const ShiftedSums run = Of<N>(value, count == 0 ? value(0) : shift);
+    return {count + N, run.shift, sum + run.sum, squares + run.squares};
+  }
+
+  // Keeps Deviations() from cancelling by more than a factor of 16.
+  TR_HOST_DEVICE ShiftedSums Centred() const {
+    if (sum * sum > 0.9375 * count * squares) [[unlikely]]
+      return About(shift + sum / count);
+    return *this;
+  }
+
   TR_HOST_DEVICE static ShiftedSums Combine(ShiftedSums a, ShiftedSums b) {
-    if (a.count == 0) return b;
-    if (b.count == 0) return a;
-    const double count = a.count + b.count;
-    const double step = (a.sum + b.sum + b.count * (b.shift - a.shift)) / count;
-    const double shift = std::isfinite(step) ? a.shift + step : a.shift;
-    a = a.About(shift);
-    b = b.About(shift);
-    return {count, shift, a.sum + b.sum, a.squares + b.squares};
+    const ShiftedSums heavy = a.count < b.count ? b : a;
+    const ShiftedSums light = (a.count < b.count ? a : b).About(heavy.shift);
+    return ShiftedSums{a.count + b.count, heavy.shift, heavy.sum + light.sum,
+                       heavy.squares + light.squares}
+        .Centred();
   }
 
   TR_HOST_DEVICE ShiftedSums About(double other) const {
@@ -72,26 +85,69 @@ struct alignas(16) ShiftedSums {
   }
 };
 
-class FloatMomentsAlgebra : public ReducerDefaults {
+// From sums to var or std.
+class Spread {
  public:
-  using Algebra = FloatMomentsAlgebra;
-  using Partial = ShiftedSums;
-  using Result = float;
+  explicit Spread(const ReducerSpec& spec)
+      : count_(EstimateOfInteger(spec.count)),
+        freedom_({Freedom(count_.value(), spec.correction), 0, 0}),
+        correction_(spec.correction),
+        root_(spec.op == Op::kStd) {}
 
-  explicit FloatMomentsAlgebra(const ReducerSpec& spec) : skip_nan_(spec.skip_nan), spread_(spec) {}
+  // These two hold if no element was skipped.
+  TR_HOST_DEVICE const Denominator& count() const { return count_; }
+  TR_HOST_DEVICE const Denominator& freedom() const { return freedom_; }
+  TR_HOST_DEVICE bool root() const { return root_; }
 
-  TR_HOST_DEVICE Partial Identity() const { return {}; }
-  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Partial::Combine(a, b); }
-  TR_HOST_DEVICE Result Finish(Partial p) const {
-    return static_cast<float>(spread_(p.Deviations(), p.count));
+  // Rounding can leave a zero slightly negative. A NaN passes through.
+  TR_HOST_DEVICE double Variance(const ShiftedSums& p) const {
+    if (p.count != count_.value()) [[unlikely]]
+      return VarianceOfFewer(p, correction_);
+    const double deviations = p.squares - p.sum * count_.Quotient(p.sum);
+    return freedom_.Quotient(deviations < 0 ? 0 : deviations);
   }
-  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(p.ToCell(0)); }
+  template <typename Real>
+  TR_HOST_DEVICE Real Of(double variance) const {
+    return root_ ? RootAs<Real>(variance) : static_cast<Real>(variance);
+  }
+
+ private:
+  TR_HOST_DEVICE static double Freedom(double count, double correction) {
+    return count > 0 && count > correction ? count - correction : NAN;
+  }
+  static TR_HOST_DEVICE_OUTLINED double VarianceOfFewer(ShiftedSums p, double correction) {
+    const double deviations = p.Deviations();
+    return (deviations < 0 ? 0 : deviations) / Freedom(p.count, correction);
+  }
+
+  Denominator count_;
+  Denominator freedom_;
+  double correction_;
+  bool root_;
+};
+
+class MomentsOptions : public ReducerDefaults {
+ public:
+  explicit MomentsOptions(const ReducerSpec& spec) : skip_nan_(spec.skip_nan), spread_(spec) {}
+
+  const Spread& spread() const { return spread_; }
 
  protected:
   bool skip_nan_;
-
- private:
   Spread spread_;
+};
+
+template <typename Real>
+struct ShiftedAlgebra : MomentsOptions {
+  using Algebra = ShiftedAlgebra;
+  using Partial = ShiftedSums;
+  using Result = Real;
+  using MomentsOptions::MomentsOptions;
+
+  TR_HOST_DEVICE Partial Identity() const { return {}; }
+  TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Partial::Combine(a, b); }
+  TR_HOST_DEVICE Result Finish(Partial p) const { return spread_.Of<Real>(spread_.Variance(p)); }
+  TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(p.ToCell(0)); }
 };
 
 // Above this, squares that underflowed in float32 are too small to matter.
@@ -101,9 +157,9 @@ inline constexpr float kSafeFloatSquares = 0x1p-90F;
 // the partial's shift in float64. Should a shift be an outlier, cancellation multiplies the error
 // by at most the number of elements behind it: 8 in float32, and kMaxChain in float64.
 template <typename T>
-struct FloatMoments : FloatMomentsAlgebra {
+struct FloatMoments : ShiftedAlgebra<float> {
   using Element = T;
-  using FloatMomentsAlgebra::FloatMomentsAlgebra;
+  using ShiftedAlgebra::ShiftedAlgebra;
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position at) const {
@@ -138,9 +194,21 @@ struct FloatMoments : FloatMomentsAlgebra {
   }
 };
 
-// float64 has no precision or range to spare. Every run is combined, which re-centres the shift,
-// and very large or very small data is scaled by 2^-600 or 2^600 so that its squares fit.
-class DoubleMoments : public ReducerDefaults {
+// 32-bit integers, which float64 holds exactly.
+template <typename T>
+struct WordMoments : ShiftedAlgebra<double> {
+  using Element = T;
+  using ShiftedAlgebra::ShiftedAlgebra;
+
+  template <int N>
+  TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
+    p = p.With<N>([&](int i) { return static_cast<double>(run[i]); }).Centred();
+  }
+};
+
+// float64 has no range to spare. Very large or very small data is scaled by 2^-600 or 2^600, so
+// that its squares fit.
+class DoubleMoments : public MomentsOptions {
  public:
   using Algebra = DoubleMoments;
   using Element = double;
@@ -149,34 +217,44 @@ class DoubleMoments : public ReducerDefaults {
     ShiftedSums sums;
     int64_t exponent;
   };
+  using MomentsOptions::MomentsOptions;
 
-  explicit DoubleMoments(const ReducerSpec& spec) : skip_nan_(spec.skip_nan), spread_(spec) {}
+  // Squares between this and its reciprocal need no scale.
+  static constexpr double kUnscaled = 0x1p798;
+  TR_HOST_DEVICE static bool NeedsNoScale(const ShiftedSums& sums) {
+    const double size = MulAdd(sums.shift, sums.shift, sums.squares);
+    return size > 1 / kUnscaled && size < kUnscaled;
+  }
 
   TR_HOST_DEVICE Partial Identity() const { return {{}, -kStep}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return Join(a, b); }
   TR_HOST_DEVICE Result Finish(Partial p) const {
-    return spread_(p.sums.Deviations(), p.sums.count, p.exponent);
+    return double(Unscaled(spread_.Variance(p.sums), p.exponent, spread_.root()));
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(p.sums.ToCell(p.exponent)); }
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<double, N>& run, Position) const {
-    const int64_t exponent = ExponentFor(TreeMax<N>([&](int i) { return std::fabs(run[i]); }));
-    const auto value = [&](int i) { return run[i] * Scale(exponent); };
-    const ShiftedSums sums = ShiftedSums::Of<N>(value, value(0));
-    if (std::isfinite(sums.squares)) [[likely]] {
-      p = Join(p, {sums, exponent});
-      return;
-    }
-    TR_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (!Skips(skip_nan_, run[i])) p = AddOne(p, run[i]);
+    const ShiftedSums sums = p.sums.With<N>([&](int i) { return run[i]; });
+    if ((p.exponent == 0 || p.sums.count == 0) && NeedsNoScale(sums)) [[likely]] {
+      p = {sums.Centred(), 0};
+    } else if (sums.squares == 0 && sums.shift == 0 && AllZero(run)) {
+      p.sums.count = sums.count;
+    } else {
+      TR_UNROLL
+      for (int i = 0; i < N; ++i) {
+        if (!Skips(skip_nan_, run[i])) p = AddOne(p, run[i]);
+      }
     }
   }
 
  private:
   static constexpr int64_t kStep = 600;
 
+  template <int N>
+  TR_HOST_DEVICE static bool AllZero(const Run<double, N>& run) {
+    return TreeMax<N>([&](int i) { return run.words[i] << 1; }) == 0;
+  }
   TR_HOST_DEVICE static int64_t ExponentFor(double magnitude) {
     return magnitude < 0x1p-400 ? -kStep : magnitude < 0x1p400 ? 0 : kStep;
   }
@@ -201,13 +279,10 @@ class DoubleMoments : public ReducerDefaults {
     one.sums.Add(x * Scale(one.exponent));
     return Join(p, one);
   }
-
-  bool skip_nan_;
-  Spread spread_;
 };
 
 // Integers of up to 16 bits sum exactly.
-class IntegerMomentsAlgebra : public ReducerDefaults {
+class IntegerMomentsAlgebra : public MomentsOptions {
  public:
   using Algebra = IntegerMomentsAlgebra;
   using Result = double;
@@ -218,7 +293,8 @@ class IntegerMomentsAlgebra : public ReducerDefaults {
     uint64_t low;
   };
 
-  explicit IntegerMomentsAlgebra(const ReducerSpec& spec) : count_(spec.count), spread_(spec) {}
+  explicit IntegerMomentsAlgebra(const ReducerSpec& spec)
+      : MomentsOptions(spec), count_(spec.count) {}
 
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
@@ -226,7 +302,7 @@ class IntegerMomentsAlgebra : public ReducerDefaults {
     return {a.sum + b.sum, a.high + b.high + (low >> 32), low & 0xffffffff};
   }
   TR_HOST_DEVICE Result Finish(Partial p) const {
-    return spread_(Deviations(p), static_cast<double>(count_));
+    return spread_.Of<double>(spread_.freedom().Quotient(Deviations(p)));
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     const auto count = static_cast<double>(count_);
@@ -238,13 +314,17 @@ class IntegerMomentsAlgebra : public ReducerDefaults {
 
  private:
   TR_HOST_DEVICE double Deviations(Partial p) const {
+    if (count_ >= 1 << 15) return DeviationsOfMany(p, count_);
+    const auto squares = static_cast<int64_t>((p.high << 32) + p.low);
+    return spread_.count().Quotient(static_cast<double>(squares * count_ - p.sum * p.sum));
+  }
+  static TR_HOST_DEVICE_OUTLINED double DeviationsOfMany(Partial p, int64_t count) {
     const Int128 squares = (Int128{p.high} << 32) + p.low;
-    return static_cast<double>(squares * count_ - Int128{p.sum} * p.sum) /
-           static_cast<double>(count_);
+    return static_cast<double>(squares * count - Int128{p.sum} * p.sum) /
+           static_cast<double>(count);
   }
 
   int64_t count_;
-  Spread spread_;
 };
 
 // The exact sum of squares of a run of integers of up to 16 bits.
@@ -268,7 +348,7 @@ struct IntegerMoments : IntegerMomentsAlgebra {
 
 // A float64 can't hold every 64-bit integer, but does well enough for its distance from another.
 template <typename T>
-class LongMoments : public ReducerDefaults {
+class LongMoments : public MomentsOptions {
  public:
   using Algebra = LongMoments;
   using Element = T;
@@ -278,9 +358,7 @@ class LongMoments : public ReducerDefaults {
     ShiftedSums sums;
     T origin;
   };
-  static constexpr bool kVectorized = false;
-
-  explicit LongMoments(const ReducerSpec& spec) : spread_(spec) {}
+  using MomentsOptions::MomentsOptions;
 
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const {
@@ -289,7 +367,7 @@ class LongMoments : public ReducerDefaults {
     return {ShiftedSums::Combine(a.sums, b.sums), a.origin};
   }
   TR_HOST_DEVICE Result Finish(Partial p) const {
-    return spread_(p.sums.Deviations(), p.sums.count);
+    return spread_.Of<double>(spread_.Variance(p.sums));
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const {
     MomentsCell cell = p.sums.ToCell(0);
@@ -300,21 +378,20 @@ class LongMoments : public ReducerDefaults {
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    p = Combine(p,
-                {ShiftedSums::Of<N>([&](int i) { return Distance(run[i], run[0]); }, 0), run[0]});
+    if (p.sums.count == 0) p.origin = run[0];
+    p.sums = p.sums.template With<N>([&](int i) { return Distance(run[i], p.origin); }).Centred();
   }
 
  private:
   TR_HOST_DEVICE static double Distance(T to, T from) {
     const uint64_t up = static_cast<uint64_t>(to) - static_cast<uint64_t>(from);
-    return to < from ? -static_cast<double>(-up) : static_cast<double>(up);
+    const auto length = static_cast<double>(to < from ? -up : up);
+    return to < from ? -length : length;
   }
-
-  Spread spread_;
 };
 
 template <typename T>
-inline constexpr bool kIsShortInteger = std::is_integral_v<T> && sizeof(T) <= 2;
+inline constexpr bool kIsShortInteger = !kIsFloat<T> && sizeof(T) <= 2;
 
 struct MomentsFamily {
   template <typename T>
@@ -323,7 +400,7 @@ struct MomentsFamily {
       std::conditional_t<
           kIsFloat<T>, FloatMoments<T>,
           std::conditional_t<kIsShortInteger<T>, IntegerMoments<T>,
-                             std::conditional_t<sizeof(T) == 8, LongMoments<T>, void>>>>;
+                             std::conditional_t<sizeof(T) == 8, LongMoments<T>, WordMoments<T>>>>>;
   template <typename T>
   using Cell = MomentsCell;
 };

@@ -14,24 +14,10 @@
 
 namespace tensorreduce {
 
-// var or std, from `squares`, the sum of squared deviations of `count` elements.
-struct Spread {
-  TR_HOST_DEVICE explicit Spread(const ReducerSpec& spec)
-      : correction(spec.correction), root(spec.op == Op::kStd) {}
-
-  // The deviations are in units of 2^exponent.
-  TR_HOST_DEVICE double operator()(double squares, double count, int64_t exponent = 0) const {
-    if (count == 0 || count - correction <= 0) return NAN;
-    // Rounding can leave a zero slightly negative. A NaN passes through.
-    return double(Unscale((squares < 0 ? 0 : squares) / (count - correction), exponent));
-  }
-  TR_HOST_DEVICE Wide Unscale(double variance, int64_t exponent) const {
-    return root ? Wide{{std::sqrt(variance), 0}, exponent} : Wide{{variance, 0}, 2 * exponent};
-  }
-
-  double correction;
-  bool root;
-};
+// A variance in units of 2^(2 * exponent), or its root.
+TR_HOST_DEVICE Wide Unscaled(double variance, int64_t exponent, bool root) {
+  return root ? Wide{{std::sqrt(variance), 0}, exponent} : Wide{{variance, 0}, 2 * exponent};
+}
 
 // The mean is in units of 2^exponent, and the variance in their square. Holding the variance, not
 // the sum of squares, lets a weight of any size scale the count alone.
@@ -62,7 +48,7 @@ struct MomentsCell {
   TR_HOST_DEVICE Wide Unbounded(const ReducerSpec& spec) const {
     if (count > 0 && spec.op == Op::kMean) return {mean, exponent};
     if (count == 0 || count - spec.correction <= 0) return AsWide(NAN);
-    return Spread(spec).Unscale(variance * (count / (count - spec.correction)), exponent);
+    return Unscaled(variance * (count / (count - spec.correction)), exponent, spec.op == Op::kStd);
   }
   TR_HOST_DEVICE Scalar Finish(const ReducerSpec& spec) const {
     return Scalar::Float(double(Unbounded(spec)));

@@ -39,12 +39,24 @@ struct NormAlgebra : ReducerDefaults {
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
   TR_HOST_DEVICE Result Finish(Partial p) const {
-    return static_cast<Result>(double(Sqrt(AsWide(p))));
+    if constexpr (std::is_same_v<Sum, Wide>) {
+      return double(Sqrt(p));
+    } else {
+      return RootAs<Result>(double(p));
+    }
   }
   TR_HOST_DEVICE void Save(Partial p, const auto& use) const { use(NormCell{AsWide(p)}); }
 
   bool skip_nan;
 };
+
+template <typename T, int N>
+TR_HOST_DEVICE auto SquaresInFloat(const Run<T, N>& run) {
+  auto squares = run[0] * run[0];
+  TR_UNROLL
+  for (int i = 1; i < N; ++i) squares = MulAdd(run[i], run[i], squares);
+  return squares;
+}
 
 template <typename T>
 struct FloatNorm : NormAlgebra<double> {
@@ -53,7 +65,7 @@ struct FloatNorm : NormAlgebra<double> {
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    const float squares = TreeSum<N>([&](int i) { return run[i] * run[i]; });
+    const float squares = SquaresInFloat(run);
     if (N > 1 && squares > kSafeFloatSquares && std::isfinite(squares)) [[likely]] {
       p += squares;
       return;
@@ -79,8 +91,13 @@ struct DoubleNorm : NormAlgebra<Wide> {
     }
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      if (run[i] != 0 && !Skips(skip_nan, run[i])) p = AddRescaled(p, Square(run[i]));
+      if (run[i] != 0 && !Skips(skip_nan, run[i])) p = AddSquare(p, run[i]);
     }
+  }
+
+ private:
+  static TR_HOST_DEVICE_OUTLINED Wide AddSquare(Wide sum, double x) {
+    return AddRescaled(sum, Square(x));
   }
 };
 
@@ -91,16 +108,19 @@ struct IntegerNorm : NormAlgebra<Pair> {
 
   template <int N>
   TR_HOST_DEVICE void Fold(Partial& p, const Run<T, N>& run, Position) const {
-    p = p + static_cast<double>(SumOfSquares(run));
+    if constexpr (kIsShortInteger<T>) {
+      p = p + static_cast<double>(SumOfSquares(run));
+    } else {
+      p = p + TreeSum<N>(
+                  [&](int i) { return static_cast<double>(run[i]) * static_cast<double>(run[i]); });
+    }
   }
 };
 
 struct NormFamily {
   template <typename T>
-  using Reducer = std::conditional_t<
-      std::is_same_v<T, double>, DoubleNorm,
-      std::conditional_t<kIsFloat<T>, FloatNorm<T>,
-                         std::conditional_t<kIsShortInteger<T>, IntegerNorm<T>, void>>>;
+  using Reducer = std::conditional_t<std::is_same_v<T, double>, DoubleNorm,
+                                     std::conditional_t<kIsFloat<T>, FloatNorm<T>, IntegerNorm<T>>>;
   template <typename T>
   using Cell = NormCell;
 };

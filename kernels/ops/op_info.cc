@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/ops/families.h"
+#include "kernels/ops/summary.h"
 
 namespace tensorreduce {
 
@@ -55,11 +56,13 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype) {
 }
 
 ReducerInfo InfoOf(const ReducerSpec& spec) {
-  return VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) {
+  const auto info = [&]<typename Ops>(TypeTag<Ops>) {
     return VisitReducer<Ops>(spec, []<typename R>(const R&) {
-      return ReducerInfo{sizeof(typename R::Partial), R::kVectorized, R::kJoinsInColumns};
+      return ReducerInfo{sizeof(typename R::Partial), R::kVectorized, R::kRowsOnly,
+                         R::kJoinsInColumns};
     });
-  });
+  };
+  return spec.scan ? VisitScanKernels(spec.op, info) : VisitGpuKernels(spec, info);
 }
 
 }  // namespace tensorreduce

@@ -21,6 +21,7 @@ std::optional<Scalar> EmptyResult(Op op, DType mapped_dtype);
 struct ReducerInfo {
   int partial_bytes;
   bool vectorized;
+  bool rows_only;
   bool joins_in_columns;
 };
 

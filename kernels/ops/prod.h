@@ -33,9 +33,13 @@ TR_HOST_DEVICE_OUTLINED Product MultiplyRescaled(Product a, Product b) {
   return {factor, a.exponent + b.exponent + a_shift + b_shift};
 }
 
+TR_HOST_DEVICE bool IsModerate(double factor) {
+  return std::fabs(factor) > 0x1p-1000 && std::fabs(factor) < 0x1p1000;
+}
+
 TR_HOST_DEVICE Product operator*(Product a, Product b) {
   const double factor = a.factor * b.factor;
-  if (std::fabs(factor) > 0x1p-1000 && std::fabs(factor) < 0x1p1000) [[likely]] {
+  if (IsModerate(factor)) [[likely]] {
     return {factor, a.exponent + b.exponent};
   }
   return MultiplyRescaled(a, b);
@@ -80,18 +84,32 @@ template <typename T>
 class FloatProd : public FloatProdAlgebra<decltype(ValueOf(T{}))> {
  public:
   using Element = T;
-  static constexpr bool kVectorized = sizeof(T) > 1;
 
   explicit FloatProd(const ReducerSpec& spec) : skip_nan_(spec.skip_nan) {}
 
   template <int N>
   TR_HOST_DEVICE void Fold(Product& p, const Run<T, N>& run, Position) const {
-    // As many as can't leave float64's range together.
-    constexpr int kGroup = std::min(N, sizeof(T) == 8 ? 1 : 4);
+    // As many as can't leave float64's range together, and as many as float32 multiplies exactly.
+    constexpr bool kWide = std::is_same_v<T, float> || std::is_same_v<T, BFloat16>;
+    constexpr int kGroup = std::min(N, sizeof(T) == 8 ? 1 : kWide ? 4 : 16);
+    constexpr int kExact = std::min(N, sizeof(T) == 1 ? 4 : std::is_same_v<T, Float16> ? 2 : 1);
+    const auto times = [](auto a, auto b) { return a * b; };
+    const auto product = [&](int first, bool skip_nan) {
+      const auto exact = [&](int i) {
+        const auto factor = [&](int j) {
+          return OrIfSkipped(run[first + i * kExact + j], skip_nan, 1);
+        };
+        return double{Tree<kExact>(factor, times)};
+      };
+      return Tree<kGroup / kExact>(exact, times);
+    };
     TR_UNROLL
     for (int first = 0; first < N; first += kGroup) {
-      const auto factor = [&](int i) { return double{OrIfSkipped(run[first + i], skip_nan_, 1)}; };
-      p = p * Product{Tree<kGroup>(factor, [](double a, double b) { return a * b; }), 0};
+      if (const double factor = p.factor * product(first, false); IsModerate(factor)) [[likely]] {
+        p.factor = factor;
+      } else {
+        p = MultiplyRescaled(p, {product(first, skip_nan_), 0});
+      }
     }
   }
 

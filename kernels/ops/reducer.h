@@ -38,6 +38,8 @@
 //     template <typename T> using Cell = ...;  // void: state/sums.h keeps its states.
 //     // Optional: another family that runs its scans.
 //     using ScanKernels = ...;
+//     // Optional: a quicker reducer, for when the spec says `wrap`.
+//     template <typename T> using Wrapping = ...;
 //   };
 
 #ifndef TENSORREDUCE_KERNELS_OPS_REDUCER_H_
@@ -73,6 +75,10 @@ struct ReducerSpec {
   double correction = 0;
   // The elements behind each output. When cells combine: those that `later`'s indices follow.
   int64_t count = 0;
+  // If any bit is set, `op` is ignored for those of statistics.h. The second mask is their
+  // skip_nan.
+  uint8_t statistics = 0;
+  uint8_t skipping = 0;
 
   // The dtype that the op sees, once `pre` or `widen` has converted the input.
   constexpr DType mapped_dtype() const {
@@ -86,6 +92,8 @@ struct ReducerDefaults {
   static constexpr bool kIndexed = false;
   // False keeps a rare reducer to the strided kernel, to save build time.
   static constexpr bool kVectorized = true;
+  // True keeps it to the rows kernel and the strided one.
+  static constexpr bool kRowsOnly = false;
   // The reducer serves scans too.
   static constexpr bool kScans = false;
   // On a GPU it has a second columns kernel, which joins its own results. That spares them a trip
@@ -101,6 +109,8 @@ struct ReducerDefaults {
 // the rounding error of a reducer's running sums. On the CPU it is exact. On a GPU, segments that
 // divide unevenly can exceed it by a small factor.
 inline constexpr int64_t kMaxChain = int64_t{1} << 16;
+
+inline constexpr int kMaxPartialBytes = 48;
 
 // Element i of a run has the logical index `index + i * step`.
 struct Position {

@@ -15,7 +15,7 @@
 
 namespace tensorreduce {
 
-// float32 and narrower, and integers too short to overflow.
+// float32 and narrower, and integers whose sums can't overflow or may wrap.
 template <typename T>
 struct RunningSum : ReducerDefaults {
   using Algebra = RunningSum;
@@ -105,6 +105,9 @@ struct RunningSumFamily {
   using Reducer = std::conditional_t<
       std::is_same_v<T, double>, RunningDoubleSum,
       std::conditional_t<!kIsFloat<T> && sizeof(T) >= 4, RunningLongSum<T>, RunningSum<T>>>;
+  template <typename T>
+    requires(!kIsFloat<T>)
+  using Wrapping = RunningSum<T>;
 };
 
 }  // namespace tensorreduce

@@ -179,6 +179,9 @@ class IntegerSumAlgebra : public ReducerDefaults {
   }
 
   TR_HOST_DEVICE bool abs() const { return abs_; }
+  bool mean() const { return mean_; }
+  bool wraps() const { return wrap_; }
+  const Denominator& divisor() const { return divisor_; }
 
  private:
   bool abs_;

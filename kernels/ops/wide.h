@@ -22,6 +22,16 @@ TR_HOST_DEVICE Real MulAdd(Real a, Real b, Real c) {
 #endif
 }
 
+// The square root as a Real. A GPU is several times quicker at one in float32.
+template <typename Real>
+TR_HOST_DEVICE Real RootAs(double x) {
+#ifdef __CUDA_ARCH__
+  if (sizeof(Real) == 4 && x > 0x1p-120 && x < 0x1p120) [[likely]]
+    return std::sqrt(static_cast<float>(x));
+#endif
+  return static_cast<Real>(std::sqrt(x));
+}
+
 // The unevaluated sum hi + lo.
 struct Pair {
   double hi;

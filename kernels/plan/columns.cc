@@ -85,13 +85,13 @@ std::optional<Pass> PlanColumns(const Problem& problem) {
       std::min<int64_t>(shape.width, columns.size) * problem.count() * problem.element_bytes;
   // A block never spans the outer kept dims, so small slabs would leave most threads idle.
   if (layout.kept.size() > 1 && bytes < tuning.min_column_block_bytes) return std::nullopt;
-  const int64_t wanted =
-      WantedSplits(problem, {.blocks = blocks,
-                             .bytes = bytes,
-                             .threads = std::min(int64_t{shape.row_lanes} * shape.fold, rows.size),
-                             .resident = ColumnBlocks(problem.element_bytes, problem.partial_bytes),
-                             .wave_cost = problem.partial_bytes > 8 ? tuning.heavy_column_wave_cost
-                                                                    : tuning.column_wave_cost});
+  const int64_t wanted = WantedSplits(
+      problem,
+      {.blocks = blocks,
+       .bytes = bytes,
+       .threads = std::min(int64_t{shape.row_lanes} * shape.fold, rows.size),
+       .resident = ColumnBlocks(problem.element_bytes, problem.partial_bytes),
+       .wave_cost = problem.heavy() ? tuning.heavy_column_wave_cost : tuning.column_wave_cost});
   Split split = MakeSplit(wanted, segments, CeilDiv(rows.size, shape.fold), shape.row_lanes * 8);
   // A block's segments must all start equally far off alignment.
   if (!segments_aligned) split.segments = std::min(segments, RoundUp(split.segments, vector));

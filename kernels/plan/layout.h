@@ -36,6 +36,8 @@ struct Layout {
   // Neither is empty: a Dim of size 1 stands for none.
   Dims kept;
   Dims reduced;
+
+  bool operator==(const Layout&) const = default;
 };
 
 // How the elements behind an output are numbered: index = offset + sum of position[d] * steps[d].

@@ -8,8 +8,8 @@
 //            memory and regrouped there.
 //   strided  Any layout, an element at a time. It also runs second passes.
 //
-// The CPU has the same layouts and passes. It has no shared memory to stage in, so its tiles and
-// strided layouts both run the scalar loop.
+// The CPU has the same families and passes. Its tiles are transposed in the cache, and its strided
+// layouts run the scalar loop.
 //
 // When outputs are few, the first pass is split and writes partials, and a second merges them.
 // A last pass recounts any sums that those left in doubt.
@@ -17,6 +17,7 @@
 #ifndef TENSORREDUCE_KERNELS_PLAN_PLAN_H_
 #define TENSORREDUCE_KERNELS_PLAN_PLAN_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@
 #include "kernels/ops/reducer.h"
 #include "kernels/plan/layout.h"
 #include "kernels/plan/machine.h"
+#include "kernels/plan/staging.h"
 
 namespace tensorreduce {
 
@@ -59,23 +61,19 @@ struct ColumnsShape {
   int width;
 };
 
-// A tile is `slabs` positions of kept[1]; a slab is all of kept[0] and a piece of reduced[0].
-// The unit is a position of that.
+// A tile is a box of the two reduced dims and the first two kept ones. The unit is a position of
+// the run.
 struct TilesShape {
-  // What is copied as one contiguous piece: the tile, each slab, or the tile's share of each
-  // position of the outermost reduced dim. Only the last allows two reduced dims.
-  enum class Piece : uint8_t { kTile, kSlab, kRow };
-  Piece piece;
-  int slabs;
-  // Threads that share an output, a power of two.
-  int lanes;
-  // Elements between pieces in shared memory.
-  int pitch;
-  // Elements from the first of a slab to its last, within one piece.
-  int extent;
-  int shared_bytes;
+  enum Axis : uint8_t { kRun, kSegments, kInner, kSlabs };
+
+  Staging staging;
+  // Their product shares an output. Both are powers of two.
+  int run_lanes = 1;
+  int segment_lanes = 1;
+  // Neighbouring threads take neighbouring slabs, as those are closer in the output.
+  bool slabs_first = false;
   // The run is a few elements, which one thread reads one by one.
-  bool tiny;
+  bool tiny = false;
 };
 
 // `lanes` threads share an output. The unit is an element, and all reduced dims form one run.
@@ -85,9 +83,13 @@ struct StridedShape {
   bool across_outputs;
 };
 
-// A task takes `outputs` positions of kept[0]. The unit is an element.
+// A task takes `outputs` positions of kept[along], by `groups` of kept[beside] if that is not -1.
+// The unit is an element.
 struct CpuShape {
-  int64_t outputs;
+  int along = 0;
+  int64_t outputs = 1;
+  int beside = -1;
+  int64_t groups = 1;
 };
 
 struct Pass {
@@ -121,6 +123,8 @@ struct Plan {
 
   // The input of `first` is partials, not elements.
   bool of_partials = false;
+  // If set, `first` reads these in place of the input, which is left for the recount.
+  const std::byte* given_partials = nullptr;
   Pass first;
   // Reads the partials of `first` from scratch memory.
   std::optional<Pass> merge;
@@ -144,6 +148,10 @@ Plan PlanReduction(const ReducerSpec& spec, const Layout& layout, Sink sink,
 // Combines partials that earlier plans wrote for the same op. The output may lie over the first
 // partial of each.
 Plan PlanMerge(const ReducerSpec& spec, const Layout& layout, Sink sink, const Machine& machine);
+
+// As PlanReduction, where a pass has already left the row-major `partials` in the backend's memory.
+Plan PlanFromPartials(const ReducerSpec& spec, const Layout& layout, Sink sink,
+                      const Machine& machine, const std::byte* partials);
 
 // "rows keep [8:4096] reduce [4096:1] lanes 256x1 split 4"
 std::string ToString(const Plan& plan);

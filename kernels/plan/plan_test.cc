@@ -1,9 +1,12 @@
 #include "kernels/plan/plan.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <variant>
 
 #include "gtest/gtest.h"
+#include "kernels/ops/op_info.h"
+#include "kernels/plan/scan_plan.h"
 #include "tensor/view.h"
 
 namespace tensorreduce {
@@ -72,19 +75,46 @@ TEST(PlanTest, ManySmallFarApartSlabsDoNotGetABlockEach) {
   EXPECT_EQ(PlanSum(view, 0b010).first.family, Family::kStrided);
 }
 
-TEST(PlanTest, EveryTileFitsInSharedMemory) {
-  int tiled = 0;
-  for (const DType dtype : {DType::kUint8, DType::kFloat16, DType::kFloat64}) {
-    for (int64_t length = 1; length < 1100; ++length) {
-      for (const int64_t inner : {1, 3, 100, 100'001}) {
-        const Plan plan = PlanSum(View::Dense(dtype, {3000, length, inner}), 0b010);
-        if (plan.first.family != Family::kTiles) continue;
-        ++tiled;
-        ASSERT_LE(std::get<TilesShape>(plan.first.shape).shared_bytes, 48 << 10) << ToString(plan);
+TEST(PlanTest, ReadsNarrowRunsInManySegmentsAsColumns) {
+  for (const Machine& machine : {kGpu, Machine{}}) {
+    const Plan plan = PlanSum({32768, 32, 64, 2}, 0b0101, machine);
+    EXPECT_EQ(plan.first.family, Family::kColumns);
+    EXPECT_EQ(plan.first.layout.kept[0].size, 4096) << ToString(plan);
+  }
+}
+
+TEST(PlanTest, ATransposedOutputGetsTilesThatAreWideOnBothSides) {
+  const Plan plan =
+      PlanSum(View::Dense(DType::kFloat32, {2, 19011, 7060}).Permuted({2, 1, 0}), 0b100);
+  const auto& axes = std::get<TilesShape>(plan.first.shape).staging.axes;
+  EXPECT_GE(axes[TilesShape::kInner].size, 32) << ToString(plan);
+  EXPECT_GE(axes[TilesShape::kSlabs].size, 32) << ToString(plan);
+}
+
+TEST(PlanTest, AMultiprocessorHoldsAllTheTilesThatItHasThreadsFor) {
+  constexpr Machine kTuring = {.multiprocessors = 40, .shared_bytes = 64 << 10, .threads = 1024};
+  constexpr Machine kAda = {.multiprocessors = 58, .shared_bytes = 100 << 10, .threads = 1536};
+  for (const Machine& machine : {kGpu, kTuring, kAda}) {
+    const int64_t most =
+        machine.shared_bytes / std::min(machine.threads / kBlockThreads, kTileBlocks) - 1024;
+    int tiled = 0;
+    for (const DType dtype : {DType::kUint8, DType::kFloat16, DType::kFloat64}) {
+      for (int64_t length = 1; length < 1100; ++length) {
+        for (const int64_t inner : {1, 3, 100, 100'001}) {
+          const View view = View::Dense(dtype, {3000, length, inner});
+          const ReducerSpec spec = {.dtype = dtype, .scan = true};
+          const ScanPlan scan = PlanScan(spec, NormalizeScan(view, 1, false), false, machine);
+          ASSERT_LE(scan.gpu.shared_bytes() + kBlockThreads * InfoOf(spec).partial_bytes, most)
+              << ToString(scan);
+          const Plan plan = PlanSum(view, 0b010, machine);
+          if (plan.first.family != Family::kTiles) continue;
+          ++tiled;
+          ASSERT_LE(std::get<TilesShape>(plan.first.shape).staging.bytes, most) << ToString(plan);
+        }
       }
     }
+    EXPECT_GT(tiled, 1000);
   }
-  EXPECT_GT(tiled, 1000);
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace tensorreduce {
 namespace {
 
 bool MayDoubt(const ReducerSpec& spec, Sink sink) {
-  if (!InfoOf(spec.op).Has(kSums) || sink == Sink::kPartials) return false;
+  if (!InfoOf(spec.op).Has(kSums) || spec.statistics != 0 || sink == Sink::kPartials) return false;
   if (sink == Sink::kJoined || IsFloat(spec.mapped_dtype())) return true;
   const int bits = std::bit_width(static_cast<uint64_t>(spec.count)) + 8 * SizeOf(spec.dtype);
   return spec.op == Op::kMean ? bits > 53 || spec.count >= 1 << 28 : bits > 63 && !spec.wrap;
@@ -28,7 +28,9 @@ void PlanRecount(const Problem& problem, Plan& plan) {
   const Tuning& tuning = machine.tuning;
   const int64_t outputs = problem.outputs();
   Recounting& recount = plan.recount.emplace(InOutputOrder(problem.layout));
-  recount.blocks = machine.multiprocessors * tuning.recount_blocks;
+  // Those of float64 have half the threads.
+  recount.blocks = machine.multiprocessors * tuning.recount_blocks *
+                   (plan.spec.mapped_dtype() == DType::kFloat64 ? 2 : 1);
   recount.max_parts = std::max<int64_t>(problem.count() / tuning.min_recount_part, 1);
   recount.alone = machine.is_gpu() && problem.count() <= tuning.max_recount_alone_bytes /
                                                              problem.element_bytes / outputs;

@@ -13,10 +13,11 @@ std::optional<Pass> PlanRows(const Problem& problem) {
 
   const Tuning& tuning = problem.machine.tuning;
   // Large partials are slow to combine, so they get fewer threads and fewer waves.
-  const int64_t weight = CeilDiv(problem.partial_bytes, 16);
-  int64_t threads = PowerBelow(all_vectors / (tuning.row_vectors_per_thread * weight));
-  // Fewer lanes would leave sectors half read by each load.
-  threads = std::max<int64_t>(threads, 4);
+  int64_t threads =
+      PowerBelow(all_vectors / (problem.partial_bytes < 16 ? tuning.row_vectors_per_thread
+                                                           : tuning.heavy_row_vectors_per_thread));
+  // Fewer lanes would leave lines, or sectors, half read by each load.
+  threads = std::max<int64_t>(threads, vectors >= tuning.min_row_vectors_for_lines ? 8 : 4);
   const int64_t to_fill = int64_t{problem.machine.multiprocessors} * 1024 / problem.outputs();
   threads = std::max(threads, PowerBelow(std::min(to_fill, all_vectors)));
   threads = std::min<int64_t>(threads, kBlockThreads);
@@ -30,12 +31,13 @@ std::optional<Pass> PlanRows(const Problem& problem) {
   const int64_t segment_lanes = threads / lanes;
 
   const int64_t outputs_per_block = std::min(kBlockThreads / threads, problem.outputs());
-  const int64_t wanted = WantedSplits(
-      problem, {.blocks = CeilDiv(problem.outputs(), outputs_per_block),
-                .bytes = outputs_per_block * problem.count() * problem.element_bytes,
-                .threads = threads,
-                .resident = kRowBlocks,
-                .wave_cost = weight > 1 ? tuning.heavy_row_wave_cost : tuning.row_wave_cost});
+  const int64_t wanted =
+      WantedSplits(problem, {.blocks = CeilDiv(problem.outputs(), outputs_per_block),
+                             .bytes = outputs_per_block * problem.count() * problem.element_bytes,
+                             .threads = threads,
+                             .resident = RowBlocks(problem.partial_bytes),
+                             .wave_cost = problem.partial_bytes > 16 ? tuning.heavy_row_wave_cost
+                                                                     : tuning.row_wave_cost});
   return Pass{Family::kRows, problem.layout,
               RowsShape{static_cast<int>(lanes), static_cast<int>(segment_lanes)},
               MakeSplit(wanted, CeilDiv(segments, segment_lanes), vectors, lanes * kRowLoads)};

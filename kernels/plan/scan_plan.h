@@ -1,14 +1,16 @@
 // How a scan will run.
 //
-// On a GPU the tensor is a matrix. Its rows are the scanned dim and the dims outside it, so that
-// sequences lie end to end down each column, and one segmented scan serves every length. Tiles
-// find their prefix by looking back through a tree of fixed shape.
+// On a GPU each block scans a tile: a box of rows, which are positions of the scanned dim, by two
+// kept dims. Tiles that cut the same sequences form a line, and learn their prefixes in the same
+// pass: from the tile before, if there are lines enough to hide that wait, or else by looking back
+// through a tree of fixed shape.
 //
 // On the CPU a long sequence is cut into chunks, whose totals are found first.
 
 #ifndef TENSORREDUCE_KERNELS_PLAN_SCAN_PLAN_H_
 #define TENSORREDUCE_KERNELS_PLAN_SCAN_PLAN_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -16,35 +18,47 @@
 #include "kernels/ops/reducer.h"
 #include "kernels/plan/layout.h"
 #include "kernels/plan/machine.h"
+#include "kernels/plan/plan.h"
+#include "kernels/plan/staging.h"
 
 namespace tensorreduce {
 
 struct ScanPlan {
   ReducerSpec spec;
   bool exclusive = false;
-  // See NormalizeScan.
+  // See NormalizeScan. On a GPU, the kept dims start with the columns and the slabs.
   Layout layout;
 
   struct Gpu {
-    Dims rows;
-    Dims columns;
-    // Where the matrix starts in the input and the output.
-    int64_t offset = 0;
-    int64_t output_offset = 0;
-    int result_bytes = 0;
-    // A power of two.
-    int tile_columns = 0;
-    int tile_rows = 0;
-    // Neighbouring threads take neighbouring rows, not columns.
-    bool load_down = false;
-    bool store_down = false;
-    // Children of a node in the look-back tree; 0 if no sequence crosses a tile's edge.
+    enum Axis : uint8_t { kRows, kColumns, kSlabs };
+
+    // In a tile.
+    int sequences() const { return load.axes[kColumns].size * load.axes[kSlabs].size; }
+    int64_t TilesAlong(Axis axis) const { return CeilDiv(dims[axis].size, load.axes[axis].size); }
+    // In a line.
+    int64_t tiles() const { return TilesAlong(kRows); }
+    int64_t lines() const { return TilesAlong(kColumns) * TilesAlong(kSlabs) * outer; }
+    int64_t shared_bytes() const { return load.bytes + store.bytes; }
+
+    std::array<Dim, 3> dims;
+    // The positions of the other kept dims.
+    int64_t outer = 1;
+    // The tile's elements, and then its results. If those take no bytes, they replace the elements.
+    Staging load;
+    Staging store;
+    // Threads that share a sequence of the tile, and the rows of each.
+    int parts = 1;
+    int part_rows = 0;
+    // Neighbouring threads take neighbouring parts, not neighbouring sequences.
+    bool parts_first = false;
+    // Children of a node in the look-back tree. 1 for a chain, and 0 if a line is one tile.
     int radix = 0;
   } gpu;
 
   struct Cpu {
-    // Positions of kept[0] in a task.
-    int64_t sequences = 0;
+    CpuShape shape;
+    // Tiles are transposed in the cache, on either side where their sequences aren't contiguous.
+    bool turned = false;
     int64_t chunk_length = 0;
   } cpu;
 

@@ -16,6 +16,8 @@ int64_t WantedSplits(const Problem& problem, const Unsplit& pass) {
 
   const Tuning& tuning = problem.machine.tuning;
   const int64_t slots = problem.machine.multiprocessors * pass.resident;
+  const double merged = static_cast<double>(problem.outputs()) *
+                        static_cast<double>(problem.partial_bytes * tuning.merged_byte_cost);
   const auto cost = [&](int64_t splits) {
     const int64_t blocks = pass.blocks * splits;
     const double last = static_cast<double>(blocks % slots) / static_cast<double>(slots);
@@ -24,7 +26,9 @@ int64_t WantedSplits(const Problem& problem, const Unsplit& pass) {
     return (waves + kUneven) * static_cast<double>(slots * pass.bytes) /
                static_cast<double>(splits) +
            waves * static_cast<double>(pass.wave_cost) +
-           static_cast<double>(splits > 1 ? tuning.second_pass_cost : 0);
+           (splits > 1 ? static_cast<double>(tuning.second_pass_cost) +
+                             static_cast<double>(splits) * merged
+                       : 0);
   };
 
   const int64_t fewest = CeilDiv(problem.count(), pass.threads * kMaxChain);
@@ -46,6 +50,12 @@ Split MakeSplit(int64_t wanted, int64_t segments, int64_t run, int64_t granule) 
   split.run_length = RoundUp(CeilDiv(std::max<int64_t>(run, 1), runs), granule);
   split.runs = CeilDiv(std::max<int64_t>(run, 1), split.run_length);
   return split;
+}
+
+int64_t EvenCut(int64_t size, int64_t most, int64_t granule) {
+  if (most < granule) granule = 1;
+  most = std::max<int64_t>(most / granule * granule, 1);
+  return std::min(size, RoundUp(CeilDiv(size, CeilDiv(size, most)), granule));
 }
 
 }  // namespace tensorreduce

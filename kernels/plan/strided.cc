@@ -26,7 +26,7 @@ Pass PlanStrided(const Problem& problem, bool may_split) {
   const Unsplit unsplit{.blocks = CeilDiv(outputs, outputs_per_block),
                         .bytes = outputs_per_block * count * problem.element_bytes,
                         .threads = lanes,
-                        .resident = kRowBlocks,
+                        .resident = RowBlocks(problem.partial_bytes),
                         .wave_cost = problem.machine.tuning.row_wave_cost};
   const int64_t wanted = may_split ? WantedSplits(problem, unsplit) : 1;
   return {Family::kStrided, problem.layout, StridedShape{static_cast<int>(lanes), across_outputs},

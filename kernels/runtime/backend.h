@@ -47,6 +47,8 @@ class Lease {
   virtual absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) = 0;
   // That other memory, for results that are still to be converted, or for doubts.
   virtual absl::StatusOr<std::byte*> Reserve(int64_t bytes) = 0;
+  // Yet other memory, for partials that several jobs share.
+  virtual absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) = 0;
   // Where to write output that Download will bring to `host`: on the CPU, `host` itself.
   virtual absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) = 0;
   // Waits for earlier work, then copies host.size() bytes from `source`.

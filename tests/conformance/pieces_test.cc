@@ -18,7 +18,8 @@ absl::StatusOr<Reply> Drive(PieceWork& work, const Pieces& pieces, const Tensor&
   TR_RETURN_IF_ERROR(backend.Acquire()->Upload(input.data, buffer.get()));
   absl::Cord output;
   for (int64_t i = 0; i < pieces.count(); ++i) {
-    TR_RETURN_IF_ERROR(work.Add(*backend.Acquire(), pieces[i], buffer.get()));
+    SharedPass alone;
+    TR_RETURN_IF_ERROR(work.Add(*backend.Acquire(), pieces[i], buffer.get(), alone));
     TR_ASSIGN_OR_RETURN(const absl::Cord ready, work.TakeOutput());
     output.Append(ready);
   }

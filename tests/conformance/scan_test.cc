@@ -77,6 +77,25 @@ TEST_P(Scans, RandomViewsReadOnlyTheirOwnElements) {
   }
 }
 
+TEST_P(Scans, ShortSlicedAndTransposedSequences) {
+  int64_t turn = 0;
+  for (const int64_t length : {2, 3, 8, 32, 63, 128, 477}) {
+    const int64_t count = 9001 / length;
+    for (const Geometry& geometry :
+         {Geometry{.shape = {count, length}, .dims = {1}},
+          Geometry{.shape = {count, length}, .dims = {1}, .strides = {length + 1, 1}, .offset = 1},
+          Geometry{.shape = {length, count}, .dims = {0}},
+          Geometry{.shape = {count / 3, length, 3}, .dims = {1}},
+          Transposed({.shape = {count, length}, .dims = {1}}),
+          Transposed({.shape = {length, count}, .dims = {0}}),
+          Transposed({.shape = {count / 9, length, 18}, .dims = {1}})}) {
+      // The first is neither reversed nor exclusive.
+      ExpectRandomScan(DTypeInTurn(++turn), geometry, 0);
+      ExpectRandomScan(DTypeInTurn(turn + 7), geometry, turn);
+    }
+  }
+}
+
 TEST_P(Scans, FlatLengthsAroundTiles) { ExpectTileEdges(1); }
 
 TEST_P(Scans, NarrowLengthsAroundTiles) {

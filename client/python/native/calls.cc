@@ -6,6 +6,7 @@
 #include "client/python/native/workplace.h"
 #include "kernels/jobs/merge_job.h"
 #include "kernels/jobs/scan_job.h"
+#include "kernels/jobs/shared_pass.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::python {
@@ -54,9 +55,36 @@ absl::Status SetPrior(ReduceJob& job, Lease& lease, const Borrowed& prior, bool 
   return job.SetPrior(std::move(bytes).ToCord());
 }
 
+struct Answer {
+  nb::tuple ToPython() const {
+    return nb::make_tuple(result ? result->array : nb::none(),
+                          state ? nb::object(ToBytes(*state)) : nb::none());
+  }
+
+  std::optional<Borrowed> result;
+  std::optional<absl::Cord> state;
+};
+
 }  // namespace
 
 struct Request::Prepared {
+  std::optional<Borrowed> MakeResult(const Borrowed& input) const {
+    if (!gives_result) return std::nullopt;
+    return input.Sibling(output_shape, job.output_dtype());
+  }
+
+  // `how` is its plan, or another for the same job.
+  absl::Status Run(Lease& lease, const std::optional<Plan>& how, const Borrowed& input,
+                   Answer& answer) const {
+    std::byte* const results = answer.result ? answer.result->buffer : nullptr;
+    TR_ASSIGN_OR_RETURN(Outcome outcome,
+                        how ? job.RunInto(lease, *how, input.buffer, results) : job.Conclude({}));
+    answer.state = std::move(outcome.state);
+    if (!outcome.output || outcome.output->data.empty()) return absl::OkStatus();
+    return lease.Upload(outcome.output->data, results);
+  }
+
+  bool gives_result;
   std::optional<int> device;
   ReduceJob job;
   nb::tuple output_shape;
@@ -88,33 +116,48 @@ std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
     return absl::OkStatus();
   });
   nb::tuple shape = ToTuple(job.output_shape());
-  return std::make_shared<Prepared>(input.device, std::move(job), std::move(shape),
-                                    std::move(plan));
+  return std::make_shared<Prepared>(!options.omit_output, input.device, std::move(job),
+                                    std::move(shape), std::move(plan));
+}
+
+std::shared_ptr<const Request::Prepared> Request::PrepareOrRepeat(const Borrowed& input) {
+  std::shared_ptr<const Prepared> prepared = last_;
+  if (!prepared || prepared->device != input.device || !SameView(prepared->job.input(), input.view))
+    last_ = prepared = Prepare(input, nb::none());
+  return prepared;
 }
 
 nb::tuple Request::Run(const Borrowed& input, nb::handle prior) {
-  std::shared_ptr<const Prepared> prepared = last_;
-  if (!prior.is_none()) {
-    prepared = Prepare(input, prior);
-  } else if (!prepared || prepared->device != input.device ||
-             !SameView(prepared->job.input(), input.view)) {
-    last_ = prepared = Prepare(input, prior);
-  }
-  const ReduceJob& job = prepared->job;
-  std::optional<Borrowed> result;
-  if (!options_.omit_output) result = input.Sibling(prepared->output_shape, job.output_dtype());
-  std::byte* const results = result ? result->buffer : nullptr;
+  const auto prepared = prior.is_none() ? PrepareOrRepeat(input) : Prepare(input, prior);
+  Answer answer{prepared->MakeResult(input)};
+  WorkBeside(input,
+             [&](Lease& lease) { return prepared->Run(lease, prepared->plan, input, answer); });
+  return answer.ToPython();
+}
 
-  Outcome outcome;
+nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& input) {
+  std::vector<std::shared_ptr<const Prepared>> all;
+  std::vector<ReduceJob> jobs;
+  std::vector<Answer> answers;
+  for (Request* const request : requests) {
+    const Prepared& prepared = *all.emplace_back(request->PrepareOrRepeat(input));
+    jobs.push_back(prepared.job);
+    answers.push_back({prepared.MakeResult(input)});
+  }
   WorkBeside(input, [&](Lease& lease) -> absl::Status {
-    TR_ASSIGN_OR_RETURN(outcome, prepared->plan
-                                     ? job.RunInto(lease, *prepared->plan, input.buffer, results)
-                                     : job.Conclude({}));
-    if (!outcome.output || outcome.output->data.empty()) return absl::OkStatus();
-    return lease.Upload(outcome.output->data, results);
+    SharedPass shared(jobs);
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      std::optional<Plan> plan;
+      if (all[i]->plan) {
+        TR_ASSIGN_OR_RETURN(plan, shared.PlanFor(lease, jobs[i], input.buffer));
+      }
+      TR_RETURN_IF_ERROR(all[i]->Run(lease, plan, input, answers[i]));
+    }
+    return absl::OkStatus();
   });
-  return nb::make_tuple(result ? result->array : nb::none(),
-                        outcome.state ? nb::object(ToBytes(*outcome.state)) : nb::none());
+  nb::list list;
+  for (const Answer& answer : answers) list.append(answer.ToPython());
+  return list;
 }
 
 nb::object RunScan(const Scan& scan, const Borrowed& input, const Borrowed* out) {

@@ -23,10 +23,13 @@ class Request {
   // The result and the state, each None unless it was asked for. `prior` is None, the bytes of a
   // state, or a Borrowed on the host or on the input's device.
   nb::tuple Run(const Borrowed& input, nb::handle prior);
+  // The same for each of several, which have no priors and share what passes they can.
+  static nb::list RunAll(const std::vector<Request*>& requests, const Borrowed& input);
 
  private:
   struct Prepared;
 
+  std::shared_ptr<const Prepared> PrepareOrRepeat(const Borrowed& input);
   std::shared_ptr<const Prepared> Prepare(const Borrowed& input, nb::handle prior) const;
 
   Reduction reduction_;

@@ -91,6 +91,7 @@ void Define(nb::module_& module) {
         return request.Run(input, prior);
       },
       nb::arg(), nb::arg(), nb::arg().none());
+  module.def("run_all", Request::RunAll);
   module.def(
       "scan",
       [](nb::handle message, const Borrowed& input, const Borrowed* out) {

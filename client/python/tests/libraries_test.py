@@ -54,6 +54,15 @@ def test_a_result_is_of_the_inputs_kind_and_on_its_device(make, dtype):
 
 
 @pytest.mark.parametrize("make", MAKERS)
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_statistics_share_a_pass(make, axis):
+    x = numbers((1031, 1033))
+    a = make(x)
+    for op, result in tr.reduce_many(a, ["min", "max", "mean", "std", "l2norm"], axis).items():
+        assert_kin(result, a, tr.reduce(x, op, axis), rtol=2e-5 if op in ("std", "l2norm") else 0)
+
+
+@pytest.mark.parametrize("make", MAKERS)
 def test_options(make):
     x = numbers((33, 70))
     a = make(x)
@@ -234,8 +243,11 @@ class TestOnAGpu:
         with client.put(name, x) as stored:
             for key in np.s_[:], np.s_[1:, ::2, 3:]:
                 for axis in None, 0, 1, 2, (0, 2):
+                    together = tr.reduce_many(x[key], ops, axis)
                     for op, theirs in client.reduce_many(stored[key], ops, axis).items():
-                        assert as_array(tr.reduce(x[key], op, axis)).tobytes() == theirs.tobytes()
+                        assert as_array(together[op]).tobytes() == theirs.tobytes()
+                        alone = client.reduce(stored[key], op, axis)
+                        assert as_array(tr.reduce(x[key], op, axis)).tobytes() == alone.tobytes()
                 ours = as_array(tr.cumsum(x[key], 1))
                 assert ours.tobytes() == client.cumsum(stored[key], 1).tobytes()
 

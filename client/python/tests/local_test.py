@@ -51,6 +51,25 @@ def test_results_have_the_bits_of_the_servers(client, name, dtype):
                 )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", ml_dtypes.bfloat16, "i2"], ids=str)
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("skip_nan", [False, True])
+def test_statistics_that_share_a_pass_are_those_of_separate_calls(client, dtype, axis, skip_nan):
+    x = noise((2051, 2049), dtype)
+    if x.dtype.kind != "i":
+        x[5, 7], x[9, 11] = np.nan, np.inf
+    ops = ["min", "max", "sum", "mean", "argmax", "std", "l2norm"]
+    for caller in tr, client:
+        together = caller.reduce_many(x, ops, axis, skip_nan=skip_nan)
+        for op in ops:
+            alone = getattr(tr, op)(x, axis, skip_nan=skip_nan)
+            if op in ("std", "l2norm"):
+                np.testing.assert_allclose(together[op], alone, rtol=2e-5)
+            else:
+                assert together[op].dtype == alone.dtype
+                np.testing.assert_array_equal(together[op].astype("f8"), alone.astype("f8"))
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -95,14 +95,17 @@ class Feed::Runner {
     TR_RETURN_IF_ERROR(call_.Check());
     TR_ASSIGN_OR_RETURN(const std::byte* const buffer, stage(*lease));
     upload_seconds_ += stopwatch.Lap();
+    SharedPass shared = feed_.shared_;
     for (double held = 0; next < jobs_.size() && held < kTurnSeconds; ++next) {
       Job& job = jobs_[next];
-      if (job.work) Record(job, job.work->Add(*lease, piece, buffer));
+      const bool had_run = shared.has_run();
+      if (job.work) Record(job, job.work->Add(*lease, piece, buffer, shared));
       // A GPU would otherwise take many long jobs in no time at all.
       if (piece.view.size() > kQuickElements) TR_RETURN_IF_ERROR(lease->Wait());
       const double seconds = stopwatch.Lap();
       job.seconds += seconds;
-      held += seconds;
+      // The jobs that a shared pass serves must follow it under the same lease.
+      if (shared.has_run() == had_run) held += seconds;
     }
     TR_RETURN_IF_ERROR(lease->Wait());
     upload_seconds_ += stopwatch.Lap();
@@ -174,6 +177,7 @@ Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& bac
   Feed feed(input, backend, [&](int64_t bytes) {
     return CutForReductions(input.view, jobs, backend, bytes, resident);
   });
+  feed.shared_ = SharedPass(jobs);
   for (ReduceJob& job : jobs)
     feed.works_.push_back(ReduceInPieces(std::move(job), feed.pieces_, backend));
   return feed;
@@ -194,6 +198,7 @@ MemoryNeed Feed::need(bool emits) const {
   } else if (source.traits().resident == nullptr) {
     need = source.NeedFor(pieces_.count());
   }
+  need += {.backend = shared_.BytesFor(pieces_.shape(), backend_->device_bytes() > 0)};
   for (const std::unique_ptr<PieceWork>& work : works_)
     need += work->need() + MemoryNeed{.host = emits ? 0 : work->early_bytes()};
   return need;

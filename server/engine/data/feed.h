@@ -65,6 +65,8 @@ class Feed {
   Pieces pieces_;
   bool buffered_ = false;
   std::vector<std::unique_ptr<PieceWork>> works_;
+  // Never run itself: each turn on a lease has a copy.
+  SharedPass shared_;
 };
 
 }  // namespace tensorreduce

@@ -31,6 +31,8 @@ _T = TypeVar("_T")
 _EXECUTION = Execution("in-process", "", 0, 0, 0)
 # Values that can't change while they are a cache's key.
 _PLAIN = {bool, int, float, str, type(None)}
+# The same for the fields of a Reduction.
+_FIXED = (*_PLAIN, tuple, np.dtype)
 _CACHED_OPTIONS = {*ReductionOptions.__optional_keys__, "reverse", "exclusive"}
 
 
@@ -65,9 +67,22 @@ class Held:
     def cast(self, dtype: DType | None) -> "Held":
         return self if dtype is None else Held.of(self.library.converted(self.array, dtype))
 
+    def holding(self, reduction: Reduction) -> Reduction:
+        """The reduction with a result that this array's library can hold."""
+        usual = reduction.result_dtype(self.dtype)
+        held = self.library.held(usual)
+        return reduction if held == usual else replace(reduction, out_dtype=held)
+
+    def outcome(self, result: Any, state: bytes | None) -> Outcome:
+        return Outcome(
+            None if result is None else self.library.delivered(result, self.array),
+            None if state is None else State(state),
+            _EXECUTION,
+        )
+
 
 def _cached(function: Callable[_P, _T]) -> Callable[_P, _T]:
-    """Its arguments must pass `_are_plain`."""
+    """Its arguments must not change while they are its key."""
     cached: Any = functools.lru_cache(maxsize=256, typed=True)(function)
     return cached  # type: ignore[no-any-return]
 
@@ -77,8 +92,15 @@ def _plain_request(op: Op, axis: Axis, ndim: int, **options: Any) -> "Request":
     check_keywords(op, options, Options)
     reduction = Reduction(op, axis, **options)
     reduction.reduced_axes(ndim)
+    return _request(reduction)
+
+
+def _request(reduction: Reduction) -> "Request":
     request: Request = native().request(pb.ReduceRequest(reduction=reduction.to_wire()))
     return request
+
+
+_cached_request = _cached(_request)
 
 
 @_cached
@@ -147,20 +169,26 @@ class Local(Calls[Held]):
                 # Unlike a cast, this refuses an integer that doesn't fit.
                 earlier = Held.of(self.max(earlier.array, (), out_dtype=held))
             prior = earlier.borrowed
-        usual = task.reduction.result_dtype(a.dtype)
         # An earlier result sets the dtype, unless one is asked for.
         settled = task.reduction.out_dtype is None and not isinstance(prior, bytes | None)
-        if task.return_result and not settled and a.library.held(usual) != usual:
-            task = replace(task, reduction=replace(task.reduction, out_dtype=a.library.held(usual)))
-        result, state = native().run(native().request(task.to_wire()), a.borrowed, prior)
-        return Outcome(
-            None if result is None else a.library.delivered(result, a.array),
-            None if state is None else State(state),
-            _EXECUTION,
-        )
+        if task.return_result and not settled:
+            task = replace(task, reduction=a.holding(task.reduction))
+        return a.outcome(*native().run(native().request(task.to_wire()), a.borrowed, prior))
 
     def _run_all(self, tasks: list[Task]) -> list[Outcome]:
-        return [self._run(task) for task in tasks]
+        """The tasks have one input, and no priors."""
+        if not tasks:
+            return []
+        a = Held.of(tasks[0].input)
+        requests = []
+        for task in tasks:
+            reduction = a.holding(task.reduction) if task.return_result else task.reduction
+            plain = task.weight is None and task.placement is None and not task.return_state
+            if plain and all(isinstance(value, _FIXED) for value in vars(reduction).values()):
+                requests.append(_cached_request(reduction))
+            else:
+                requests.append(native().request(replace(task, reduction=reduction).to_wire()))
+        return [a.outcome(*answer) for answer in native().run_all(requests, a.borrowed)]
 
     def _scan(self, a: Held, scan: Scan) -> Result:
         if scan.out is not None:
