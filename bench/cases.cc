@@ -97,6 +97,7 @@ absl::StatusOr<Case> ParseRow(const Fields& header, const Fields& row, int64_t s
   const std::optional<Op> scan = OpFromScanName(field("op"));
   const std::optional<Op> op = scan ? scan : OpFromName(field("op"));
   if (!op) return Wrong("op", field("op"), "is unknown");
+  if (InfoOf(*op).Has(kOrders)) return Wrong("op", field("op"), "is timed by bench/order.py");
   const std::optional<DType> dtype = Find(kDTypes, field("dtype"));
   if (!dtype) return Wrong("dtype", field("dtype"), "is unknown");
   TR_ASSIGN_OR_RETURN(const Extents shape, ParseShape(field("base_shape"), shrink));

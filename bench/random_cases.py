@@ -28,6 +28,7 @@ INTEGER_OPS = [
     *["min", "max", "absmax", "argmin", "argmax", "cumsum", "cummax"],
 ]
 FLOAT_OPS = [*INTEGER_OPS, "logsumexp", "prod"]
+ORDER_OPS = ["median", "quantile", "trimmed_mean", "topk", "histogram", "approx_quantile"]
 # Of channels, heads and hidden layers.
 COMMON_SIZES = [2, 3, 8, 32, 64, 128, 768, 1024, 4096]
 
@@ -49,13 +50,13 @@ def draw_view(rng: random.Random, shape: list[int]) -> str:
     return rng.choices(list(views), list(views.values()))[0]
 
 
-def draw_case(rng: random.Random, label: str, size_bytes: int) -> list[str]:
+def draw_case(rng: random.Random, label: str, size_bytes: int, order: bool) -> list[str]:
     dtype = rng.choices(list(DTYPES), [weight for _, weight in DTYPES.values()])[0]
     ops = BOOL_OPS if dtype == "bool" else INTEGER_OPS if dtype[0] in "iu" else FLOAT_OPS
-    op = rng.choice(ops)
+    op = rng.choice(ORDER_OPS if order else ops)
     shape = draw_shape(rng, size_bytes // DTYPES[dtype][0])
     # PyTorch takes only one dim for these.
-    single = op in [*SCANS, "argmin", "argmax", "prod"]
+    single = op in [*SCANS, "argmin", "argmax", "prod", "topk"]
     dims = sorted(rng.sample(range(len(shape)), 1 if single else rng.randrange(1, len(shape))))
     sizes, listed = (",".join(map(str, numbers)) for numbers in (shape, dims))
     return [f"{op}_{dtype}_{label}", op, dtype, sizes, draw_view(rng, shape), listed]
@@ -66,6 +67,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, nargs="+", required=True)
     parser.add_argument("--count", type=int, default=160, help="cases for each seed")
     parser.add_argument("--mib", type=int, default=512, help="the size of each input")
+    parser.add_argument("--order", action="store_true", help="order statistics, for order.py")
     args = parser.parse_args()
     if args.count < 1 or args.mib < 1:
         parser.error("--count and --mib must be at least 1")
@@ -74,7 +76,7 @@ def main() -> None:
     for seed in dict.fromkeys(args.seed):
         rng = random.Random(seed)
         for number in range(args.count):
-            print(*draw_case(rng, f"{seed}_{number}", args.mib << 20), sep="\t")
+            print(*draw_case(rng, f"{seed}_{number}", args.mib << 20, args.order), sep="\t")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ TEST(RunSuite, EveryOpAndDTypePassesItsCheck) {
                       dims, "\n");
     };
     const bool is_float = dtype.find_first_of("fe") != std::string_view::npos;
-    for (const Op op : kAllOps) {
+    for (const Op op : kReducerOps) {
       if (!is_float || !Name(op).starts_with("bit")) add(Name(op), "0,2");
     }
     for (const char* scan : {"cumsum", "cumprod", "cummin", "cummax", "logcumsumexp"})

@@ -75,9 +75,9 @@ struct Progress {
   int64_t total_receive_bytes = 0;
 };
 
-// Takes a reply's tensors as they arrive, so that neither side holds them whole. States stay in the
-// reply. What a sink was given counts only if the call, and in a batch the task, then succeeds. An
-// error from either method ends the call with that error.
+// Takes a reply's tensors as they arrive, so that neither side holds them whole. States and second
+// outputs stay in the reply. What a sink was given counts only if the call, and in a batch the
+// task, then succeeds. An error from either method ends the call with that error.
 //
 // `index` is a position in a batch's `results` or an accumulator's `tensors`, and otherwise 0. The
 // bytes of different tensors may alternate. Calls come one at a time, on the caller's thread. A

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdint>
 #include <cstdlib>
+#include <functional>
 #include <iostream>
 #include <limits>
 #include <memory>
@@ -24,7 +25,7 @@
 namespace tensorreduce {
 namespace {
 
-ServerOptions EmbeddedOptions(std::string_view backend) {
+ServerOptions EmbeddedOptions(std::string_view backend, cli::Lender& lender) {
   ServerOptions options;
   options.listen = "";
   // These limits guard a server against other people's calls, and here there are none.
@@ -34,6 +35,8 @@ ServerOptions EmbeddedOptions(std::string_view backend) {
   options.limits.max_memory_bytes = HostMemoryBytes() / 3;
   options.limits.max_calls = 1024;
   options.streams = 1;
+  options.loans = {std::bind_front(&cli::Lender::SizeOf, &lender),
+                   std::bind_front(&cli::Lender::Read, &lender)};
   if (backend == "cuda") options.backend = BackendChoice::kCuda;
   if (backend == "cpu") options.backend = BackendChoice::kCpu;
   return options;
@@ -73,9 +76,9 @@ void ExitOnLostPages() {
   sigaction(SIGBUS, &action, nullptr);
 }
 
-bool StderrIsTerminal() {
+bool IsTerminal(int descriptor) {
   const char* kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 int Main(int argc, char** argv) {
@@ -84,16 +87,19 @@ int Main(int argc, char** argv) {
   // gRPC's own resolver knows only DNS and /etc/hosts, and the system's may know more.
   setenv("GRPC_DNS_RESOLVER", "native", /*overwrite=*/0);
   ExitOnLostPages();
+  cli::Lender lender;
   std::unique_ptr<Server> server;
   std::jthread watcher;
   return cli::Run(
-      {argv + 1, argv + argc}, {std::cout, std::cerr, StderrIsTerminal()},
+      {argv + 1, argv + argc},
+      {std::cout, std::cerr, IsTerminal(STDERR_FILENO), IsTerminal(STDOUT_FILENO)},
       [&](std::string_view backend, const ClientOptions& options) -> absl::StatusOr<Client> {
         watcher = {};
-        TR_ASSIGN_OR_RETURN(server, Server::Start(EmbeddedOptions(backend)));
+        TR_ASSIGN_OR_RETURN(server, Server::Start(EmbeddedOptions(backend, lender)));
         watcher = ExitWhenDeviceFails(*server);
         return Client(server->InProcessChannel(), options);
-      });
+      },
+      &lender);
 }
 
 }  // namespace

@@ -7,11 +7,12 @@ namespace {
 
 template <typename Response>
 absl::Status VisitOutput(int index, Response& response, OutputVisitor visit) {
-  v1::State* state = nullptr;
+  ReplyBuffers buffers = {response.has_output() ? response.mutable_output() : nullptr};
   if constexpr (requires { response.state(); }) {
-    if (response.has_state()) state = response.mutable_state();
+    if (response.has_state()) buffers.state = response.mutable_state();
+    if (response.has_second_output()) buffers.second_output = response.mutable_second_output();
   }
-  return visit(index, response.has_output() ? response.mutable_output() : nullptr, state);
+  return visit(index, buffers);
 }
 
 absl::Status VisitMembers(v1::Accumulator& accumulator, OutputVisitor visit) {
@@ -32,7 +33,7 @@ absl::Status ForEachOutput(v1::StreamReply& reply, OutputVisitor visit) {
     return VisitMembers(*reply.mutable_reset_accumulator()->mutable_closed(), visit);
   }
   if (reply.get_stored_tensor().has_tensor()) {
-    return visit(0, reply.mutable_get_stored_tensor()->mutable_tensor(), nullptr);
+    return visit(0, {reply.mutable_get_stored_tensor()->mutable_tensor()});
   }
   for (int i = 0; i < reply.batch_reduce().results_size(); ++i) {
     v1::BatchReduceResponse::Result& result = *reply.mutable_batch_reduce()->mutable_results(i);

@@ -9,8 +9,12 @@
 
 namespace tensorreduce {
 
-using OutputVisitor =
-    absl::FunctionRef<absl::Status(int index, v1::Tensor* tensor, v1::State* state)>;
+struct ReplyBuffers {
+  v1::Tensor* tensor = nullptr;
+  v1::State* state = nullptr;
+  v1::Tensor* second_output = nullptr;
+};
+using OutputVisitor = absl::FunctionRef<absl::Status(int index, ReplyBuffers buffers)>;
 
 // Calls `visit` with each position that a ReplyChunk can name, until it fails. A pointer is null if
 // the reply has no such field.

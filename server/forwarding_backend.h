@@ -52,6 +52,10 @@ class ForwardingLease : public Lease {
                     const ScanCarry& carry) override {
     return lease_->Scan(plan, input, output, carry);
   }
+  absl::Status Order(const OrderTask& task, const std::byte* input,
+                     const OrderOutput& output) override {
+    return lease_->Order(task, input, output);
+  }
   absl::Status Wait() override { return lease_->Wait(); }
 
  private:

@@ -9,6 +9,7 @@
 
 #include "absl/time/time.h"
 #include "server/engine/accumulators/options.h"
+#include "server/engine/data/loans.h"
 #include "server/engine/limits.h"
 #include "server/security/options.h"
 #include "spdlog/fwd.h"
@@ -28,6 +29,8 @@ struct ServerOptions {
   int threads = 0;
   // The folder whose files requests may name. Empty allows none.
   std::string data_root;
+  // For a program that embeds the server.
+  Loans loans;
   accumulators::Options accumulators;
   // Null keeps the server quiet.
   std::shared_ptr<spdlog::logger> log;

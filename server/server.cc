@@ -168,8 +168,8 @@ absl::Status GrpcServer::BuildEngine() {
   } else if (!options_.accumulators.state_dir.empty()) {
     log_->info("accumulators are kept in {}", options_.accumulators.state_dir);
   }
-  engine_ =
-      std::make_unique<Engine>(*backend_, options_.limits, std::move(data_root), registry_.get());
+  engine_ = std::make_unique<Engine>(*backend_, options_.limits, std::move(data_root),
+                                     registry_.get(), options_.loans);
   service_ = std::make_unique<Service>(*engine_, observer_);
   return absl::OkStatus();
 }

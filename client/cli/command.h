@@ -43,6 +43,7 @@ struct Command {
   bool reverse = false;
   bool exclusive = false;
   bool check_finite = false;
+  std::vector<double> quantiles;
   std::optional<double> weight;
   std::optional<v1::Placement> placement;
 

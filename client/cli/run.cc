@@ -64,7 +64,8 @@ absl::Status WithAdvice(const Command& command, const absl::Status& error) {
 
 }  // namespace
 
-int Run(std::vector<std::string> arguments, const Streams& streams, const Embedder& embed) {
+int Run(std::vector<std::string> arguments, const Streams& streams, const Embedder& embed,
+        Lender* lender) {
   const absl::StatusOr<std::variant<Command, Help>> parsed = ParseArguments(std::move(arguments));
   if (!parsed.ok()) {
     streams.err << MessageLine(parsed.status().message());
@@ -75,7 +76,7 @@ int Run(std::vector<std::string> arguments, const Streams& streams, const Embedd
     return EXIT_SUCCESS;
   }
   const Command& command = std::get<Command>(*parsed);
-  Session session(command, streams, embed);
+  Session session(command, streams, embed, lender);
   const absl::Status status = Dispatch(command, session);
   if (!status.ok()) session.Note(WithAdvice(command, status).message());
   return ExitCode(status, command.detailed_exit_codes);

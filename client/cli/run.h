@@ -11,7 +11,9 @@
 namespace tensorreduce::cli {
 
 // `arguments` leaves out the program's name.
-int Run(std::vector<std::string> arguments, const Streams& streams, const Embedder& embed);
+// `lender`, if there is one, is that of the embedded server.
+int Run(std::vector<std::string> arguments, const Streams& streams, const Embedder& embed,
+        Lender* lender = nullptr);
 
 }  // namespace tensorreduce::cli
 

@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/time/clock.h"
 #include "client/cli/command.h"
+#include "client/cli/lender.h"
 #include "client/cli/rendering/progress_line.h"
 #include "client/client.h"
 
@@ -21,6 +22,7 @@ struct Streams {
   std::ostream& out;
   std::ostream& err;
   bool err_is_terminal = false;
+  bool out_is_terminal = false;
 };
 
 // Starts a server in this process, which must outlive the session. `backend` is that of --backend.
@@ -29,10 +31,11 @@ using Embedder =
 
 class Session {
  public:
-  Session(const Command& command, const Streams& streams, Embedder embed)
+  Session(const Command& command, const Streams& streams, Embedder embed, Lender* lender)
       : command_(command),
         streams_(streams),
         embed_(std::move(embed)),
+        lender_(command.server.empty() ? lender : nullptr),
         progress_(streams.err_is_terminal ? &streams.err : nullptr, absl::Now()) {}
 
   // Of --server, or else of an embedded server, which starts on first use so that a bad file is
@@ -43,6 +46,13 @@ class Session {
   // are the bytes of the others.
   CallOptions Watched(OutputSink* sink = nullptr, int64_t before = 0, int64_t after = 0);
 
+  // Lets an embedded server read the tensor more than once, until TakeBack follows its call.
+  void Lend(v1::Tensor& tensor) {
+    if (lender_ != nullptr) lender_->Lend(tensor);
+  }
+  absl::Status TakeBack() { return lender_ != nullptr ? lender_->TakeBack() : absl::OkStatus(); }
+
+  bool out_is_terminal() const { return streams_.out_is_terminal; }
   // Standard output, once the progress line is out of the way.
   std::ostream& out();
   // Fails if anything that was printed got lost.
@@ -54,6 +64,7 @@ class Session {
   const Command& command_;
   Streams streams_;
   Embedder embed_;
+  Lender* lender_;
   ProgressLine progress_;
   std::optional<Client> client_;
 };

@@ -47,6 +47,11 @@ absl::Status DecodeOutput(const v1::Tensor& input, Response& response) {
   if (!HasValues(input) || !response.output().has_data()) return absl::OkStatus();
   TR_ASSIGN_OR_RETURN(const Tensor output, FromProto(response.output(), "output"));
   TR_ASSIGN_OR_RETURN(*response.mutable_output(), ToProtoValues(output));
+  if constexpr (requires { response.second_output(); }) {
+    if (!response.has_second_output()) return absl::OkStatus();
+    TR_ASSIGN_OR_RETURN(const Tensor second, FromProto(response.second_output(), "second_output"));
+    TR_ASSIGN_OR_RETURN(*response.mutable_second_output(), ToProtoValues(second));
+  }
   return absl::OkStatus();
 }
 

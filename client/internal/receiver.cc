@@ -14,6 +14,23 @@ absl::Status WrongSize(std::string_view kind, int index, int64_t announced, int6
                                              announced, kind, index, arrived));
 }
 
+// For a buffer that stays in the reply.
+template <typename Buffer>
+absl::Status CompleteHeld(std::string_view kind, int index, const absl::Cord& bytes, Buffer& buffer,
+                          int64_t& inline_bytes) {
+  inline_bytes += buffer.data().size();
+  if constexpr (requires { buffer.has_streamed_bytes(); }) {
+    if (!buffer.has_streamed_bytes()) return absl::OkStatus();
+  } else if (buffer.streamed_bytes() == 0) {
+    return absl::OkStatus();
+  }
+  if (std::ssize(bytes) != buffer.streamed_bytes())
+    return WrongSize(kind, index, buffer.streamed_bytes(), bytes.size());
+  buffer.clear_streamed_bytes();
+  buffer.set_data(bytes);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Receiver::Begin(int index, const v1::Tensor& tensor) {
@@ -35,8 +52,8 @@ absl::Status Receiver::Append(int index, const absl::Cord& bytes) {
 absl::Status Receiver::Take(const v1::ReplyChunk& chunk) {
   const int64_t size = chunk.data().size();
   Progress more = {.received_bytes = size};
-  if (chunk.state()) {
-    states_[chunk.index()].Append(chunk.data());
+  if (chunk.state() || chunk.second_output()) {
+    (chunk.state() ? states_ : second_outputs_)[chunk.index()].Append(chunk.data());
     more.total_receive_bytes = size;
   } else {
     if (chunk.has_tensor() && !tensors_.contains(chunk.index())) {
@@ -69,23 +86,16 @@ absl::Status Receiver::CompleteTensor(int index, v1::Tensor& tensor, int64_t& in
   return absl::OkStatus();
 }
 
-absl::Status Receiver::CompleteState(int index, v1::State& state, int64_t& inline_bytes) {
-  inline_bytes += state.data().size();
-  if (state.streamed_bytes() == 0) return absl::OkStatus();
-  const absl::Cord& bytes = states_[index];
-  if (std::ssize(bytes) != state.streamed_bytes()) {
-    return WrongSize("state", index, state.streamed_bytes(), bytes.size());
-  }
-  state.clear_streamed_bytes();
-  state.set_data(bytes);
-  return absl::OkStatus();
-}
-
 absl::Status Receiver::Complete(v1::StreamReply& reply) {
   int64_t inline_bytes = 0;
-  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, v1::Tensor* tensor, v1::State* state) {
+  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, ReplyBuffers buffers) {
+    const auto [tensor, state, second] = buffers;
+    if (second != nullptr)
+      TR_RETURN_IF_ERROR(
+          CompleteHeld("second output", index, second_outputs_[index], *second, inline_bytes));
     if (tensor != nullptr) TR_RETURN_IF_ERROR(CompleteTensor(index, *tensor, inline_bytes));
-    return state == nullptr ? absl::OkStatus() : CompleteState(index, *state, inline_bytes);
+    return state == nullptr ? absl::OkStatus()
+                            : CompleteHeld("state", index, states_[index], *state, inline_bytes);
   }));
   share_.Add({.received_bytes = inline_bytes, .total_receive_bytes = inline_bytes});
   return absl::OkStatus();

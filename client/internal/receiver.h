@@ -1,4 +1,4 @@
-// Puts one reply's buffers where they belong: into the reply, or for tensors into a sink.
+// Puts one reply's buffers where they belong: into the reply, or for outputs into a sink.
 //
 //   Receiver receiver(sink, share);
 //   for (const v1::ReplyChunk& chunk : chunks) TR_RETURN_IF_ERROR(receiver.Take(chunk));
@@ -39,12 +39,12 @@ class Receiver {
   absl::Status Begin(int index, const v1::Tensor& tensor);
   absl::Status Append(int index, const absl::Cord& bytes);
   absl::Status CompleteTensor(int index, v1::Tensor& tensor, int64_t& inline_bytes);
-  absl::Status CompleteState(int index, v1::State& state, int64_t& inline_bytes);
 
   OutputSink* sink_;
   Meter::Share& share_;
   absl::flat_hash_map<int, Arrived> tensors_;
   absl::flat_hash_map<int, absl::Cord> states_;
+  absl::flat_hash_map<int, absl::Cord> second_outputs_;
 };
 
 }  // namespace tensorreduce::client_internal

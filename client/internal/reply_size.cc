@@ -22,6 +22,9 @@ std::optional<double> ReduceBytes(const v1::Tensor& input, const v1::ReduceReque
     }
   }
   const bool has_state = request.return_state() || request.omit_output();
+  outputs *= static_cast<double>(
+      std::max<int64_t>({1, 2 * std::min<int64_t>(reduction.k(), 1 << 30), reduction.bins(),
+                         reduction.edges_size(), reduction.q_size()}));
   return outputs * (kMaxElementBytes + (has_state ? kMaxStateBytesPerOutput : 0));
 }
 

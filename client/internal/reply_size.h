@@ -11,7 +11,7 @@
 
 namespace tensorreduce::client_internal {
 
-// The widest cell of a state (docs/state-format.md).
+// The widest cell of a reducer's state (docs/state-format.md).
 inline constexpr int64_t kMaxStateBytesPerOutput = 40;
 
 // For each dimension whether it is reduced, or nullopt if a dim is out of range.

@@ -29,7 +29,9 @@ void WriteRecords(std::ostream& out) {
     records += "    " + name + ": Record(\"" + kResults.at(static_cast<size_t>(info.result)) +
                "\"" + (info.scan.empty() ? "" : ", scan=\"" + std::string(info.scan) + "\"") +
                (info.Has(kCorrected) ? ", corrected=True" : "") +
-               (info.Has(kGivesIndex) ? ", gives_index=True" : "") + "),\n";
+               (info.Has(kGivesIndex) ? ", gives_index=True" : "") +
+               (info.Has(kOrders) ? ", orders=True" : "") +
+               (info.Has(kStateless) ? ", stateless=True" : "") + "),\n";
   }
   out << R"("""The record of each op.)" << kGenerated << R"(
 from typing import Literal, NamedTuple, TypeAlias
@@ -43,6 +45,8 @@ class Record(NamedTuple):
     scan: str | None = None
     corrected: bool = False
     gives_index: bool = False
+    orders: bool = False
+    stateless: bool = False
 
 
 OPS: dict[Op, Record] = {

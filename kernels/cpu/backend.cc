@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cpu/order/run.h"
 #include "kernels/cpu/recount.h"
 #include "kernels/cpu/schedule.h"
 #include "kernels/cpu/thread_pool.h"
@@ -91,6 +92,10 @@ class CpuLease final : public Lease {
                     const ScanCarry& carry) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     return StatusOf(cpu::Run(plan, input, output, carry, scratch, pool_));
+  }
+  absl::Status Order(const OrderTask& task, const std::byte* input,
+                     const OrderOutput& output) override {
+    return StatusOf(cpu::Run(task, input, output, pool_));
   }
   absl::Status Wait() override { return absl::OkStatus(); }
 

@@ -19,23 +19,6 @@ inline constexpr int kMaxAccBytes = 32;
 
 inline constexpr int64_t kPrefetchBytes = 4096;
 
-// The sums of position * stride and of position * step.
-struct Place {
-  int64_t offset = 0;
-  int64_t step = 0;
-};
-
-// Position i of dims[first] and those outside it.
-inline Place Locate(const Dims& dims, int64_t i, size_t first = 0) {
-  Place place;
-  for (size_t d = first; d < dims.size(); ++d) {
-    const int64_t position = d + 1 == dims.size() ? i : i % dims[d].size;
-    place = {place.offset + position * dims[d].stride, place.step + position * dims[d].step};
-    if (d + 1 < dims.size()) i /= dims[d].size;
-  }
-  return place;
-}
-
 // A matrix of elements: one run for each of several outputs.
 struct Block {
   const std::byte* input;

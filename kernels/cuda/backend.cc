@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/node_arena.h"
+#include "kernels/cuda/order/enqueue.h"
 #include "kernels/cuda/probe.h"
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
@@ -101,6 +102,12 @@ class CudaLease final : public Lease {
     TR_ASSIGN_OR_RETURN(const cuda::ScanNodes nodes, slot_->nodes.Next(plan, slot_->stream.Use()));
     return ToStatus(cuda::Enqueue(plan, input, output, carry, nodes, slot_->stream.Use()),
                     "launching a scan");
+  }
+  absl::Status Order(const OrderTask& task, const std::byte* input,
+                     const OrderOutput& output) override {
+    return cuda::Enqueue(
+        task, input, output, *this, [&](int64_t bytes) { return slot_->partials.Reserve(bytes); },
+        slot_->stream.Use());
   }
   absl::Status Wait() override { return slot_->stream.Wait(); }
 

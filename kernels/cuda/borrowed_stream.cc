@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/order/enqueue.h"
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
 #include "tensor/status_macros.h"
@@ -61,7 +62,8 @@ class BorrowedStream final : public Lease {
   const Machine& machine() const override { return machine_; }
 
   absl::Status Upload(const absl::Cord& host, std::byte* destination) override {
-    TR_RETURN_IF_ERROR(CheckNotCapturing("take a prior from the host, or an empty input"));
+    TR_RETURN_IF_ERROR(CheckNotCapturing(
+        "take an empty input, or a prior, bins or several quantiles from the host"));
     for (const std::string_view chunk : host.Chunks()) {
       TR_RETURN_IF_ERROR(ToStatus(
           cudaMemcpyAsync(destination, chunk.data(), chunk.size(), cudaMemcpyHostToDevice, stream_),
@@ -121,6 +123,10 @@ class BorrowedStream final : public Lease {
     if (error == cudaSuccess)
       error = cuda::Enqueue(plan, input, output, carry, {nodes, 1}, stream_);
     return ToStatus(error, "launching a scan");
+  }
+  absl::Status Order(const OrderTask& task, const std::byte* input,
+                     const OrderOutput& output) override {
+    return cuda::Enqueue(task, input, output, *this, allocate_, stream_);
   }
   absl::Status Wait() override {
     TR_RETURN_IF_ERROR(CheckNotCapturing(kWaiting));

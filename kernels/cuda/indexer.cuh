@@ -45,12 +45,6 @@ class SmallDivisor {
   uint32_t reciprocal_;
 };
 
-// The sums of position * stride and of position * step.
-struct Place {
-  int64_t offset;
-  int64_t step;
-};
-
 class Indexer {
  public:
   // Walks dims[first] and those outside it, the innermost fastest.

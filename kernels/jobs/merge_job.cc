@@ -17,6 +17,7 @@ absl::StatusOr<StateHeader> FinishedAs(const StateHeader& first, const Reduction
   header.pre = reduction.pre;
   header.skip_nan = reduction.skip_nan;
   header.last_index = reduction.last_index;
+  TR_RETURN_IF_ERROR(header.SetParameters(reduction));
   TR_RETURN_IF_ERROR(CheckCompatible(first, header, "states[0]", "reduction"));
 
   if (!reduction.dims.empty() || reduction.elementwise) {
@@ -28,6 +29,8 @@ absl::StatusOr<StateHeader> FinishedAs(const StateHeader& first, const Reduction
     }
   }
   TR_ASSIGN_OR_RETURN(header.finishing, Finishing::Create(reduction, first.mapped_dtype()));
+  if (header.output_shape().size() > kMaxRank)
+    return absl::InvalidArgumentError("the output would have too many dimensions");
   return header;
 }
 

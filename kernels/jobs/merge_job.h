@@ -30,7 +30,7 @@ class MergeJob {
   absl::Status Add(const absl::Cord& state);
 
   // These two need a state to have been added. The caller checks size() against its limits.
-  OutcomeSize size() const { return SizeOfOutcome(merged_.header, wanted_); }
+  OutcomeSize size() const { return SizeOfOutcome(merged_.header, wanted_, merged_.count); }
   absl::StatusOr<Outcome> Finish() &&;
 
  private:

@@ -10,6 +10,7 @@
 
 #include <cstddef>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/jobs/pieces.h"
@@ -35,7 +36,14 @@ class PieceWork {
   virtual absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
                            SharedPass& shared) = 0;
   // The next bytes of the row-major output, if the last piece completed any.
-  virtual absl::StatusOr<absl::Cord> TakeOutput() = 0;
+  virtual absl::StatusOr<absl::Cord> TakeOutput() { return absl::Cord(); }
+
+  // A work that rereads is given no pieces by Add. It asks for its own, of any part of the input.
+  using UsePiece = absl::FunctionRef<absl::Status(Lease&, const Piece&, const std::byte* buffer)>;
+  using ReadPieces = absl::FunctionRef<absl::Status(const Pieces&, UsePiece)>;
+  virtual bool rereads() const { return false; }
+  virtual absl::Status Reread(ReadPieces) { return absl::OkStatus(); }
+
   // Its output has the whole view, but only the bytes that were not taken.
   virtual absl::StatusOr<Outcome> Finish() = 0;
 };

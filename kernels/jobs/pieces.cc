@@ -10,13 +10,14 @@
 
 namespace tensorreduce {
 
-Pieces Pieces::InMemoryOrder(const View& view, PieceLimits limits) {
+Pieces Pieces::InMemoryOrder(const View& view, PieceLimits limits, uint32_t whole) {
   std::vector<Cut> order;
   for (int d = 0; d < view.rank(); ++d) {
     if (view.shape()[d] > 1) order.push_back({d, view.strides()[d] < 0});
   }
   std::ranges::stable_sort(order, std::greater(),
                            [&](Cut cut) { return std::abs(view.strides()[cut.dim]); });
+  std::ranges::stable_partition(order, [&](Cut cut) { return (whole >> cut.dim & 1) == 0; });
   return {view, std::move(order), limits};
 }
 
@@ -34,7 +35,7 @@ Pieces Pieces::Across(const View& view, uint32_t whole, PieceLimits limits) {
 }
 
 Pieces::Pieces(const View& view, std::vector<Cut> order, PieceLimits limits)
-    : view_(view), shape_(view.shape()) {
+    : view_(view), limits_(limits), shape_(view.shape()) {
   if (view.size() == 0) return;
   const int64_t max_span = std::max<int64_t>(limits.bytes / SizeOf(view.dtype()), 1);
   // Of the dims inside the one in hand.

@@ -33,7 +33,8 @@ struct Piece {
 
 class Pieces {
  public:
-  static Pieces InMemoryOrder(const View& view, PieceLimits limits);
+  // The dims whose bit is in `whole` are cut last, if at all.
+  static Pieces InMemoryOrder(const View& view, PieceLimits limits, uint32_t whole = 0);
   // Each piece is a stretch of the row-major order.
   static Pieces InRowMajorOrder(const View& view, PieceLimits limits);
   // The same for the dims whose bit is not in `whole`. The others are cut last, if at all.
@@ -45,6 +46,7 @@ class Pieces {
   int64_t count() const { return count_; }
   Piece operator[](int64_t i) const;
 
+  PieceLimits limits() const { return limits_; }
   // The dims that are cut, outermost first. A piece has one position of each but the last.
   std::vector<int> cut_dims() const;
   // The shape of the largest piece.
@@ -68,6 +70,7 @@ class Pieces {
   Pieces(const View& view, std::vector<Cut> order, PieceLimits limits);
 
   View view_;
+  PieceLimits limits_;
   std::vector<Cut> cuts_;
   Extents shape_;
   int64_t count_ = 0;

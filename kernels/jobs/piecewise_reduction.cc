@@ -1,11 +1,11 @@
 #include "kernels/jobs/piecewise_reduction.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
 #include <utility>
 
 #include "kernels/jobs/piece_sizes.h"
+#include "kernels/jobs/piecewise_order.h"
 #include "kernels/jobs/running_reduction.h"
 #include "tensor/status_macros.h"
 
@@ -16,8 +16,6 @@ namespace {
 constexpr int64_t kGpuPieceElements = int64_t{1} << 32;
 constexpr int64_t kCpuPieceElements = int64_t{1} << 26;
 constexpr int64_t kPieceOutputs = int64_t{1} << 22;
-// A piece that has less of the innermost dim in memory, but not all of it, is slow to read.
-constexpr int64_t kLeastStretch = 4096;
 
 // Whether the pieces cut only the leading kept dims, in their order and direction.
 bool CompleteOutputsInOrder(const ReduceJob& job, const Pieces& pieces) {
@@ -43,7 +41,6 @@ class Whole final : public PieceWork {
     TR_ASSIGN_OR_RETURN(raw_, job_.Launch(lease, plan, buffer));
     return absl::OkStatus();
   }
-  absl::StatusOr<absl::Cord> TakeOutput() override { return absl::Cord(); }
   absl::StatusOr<Outcome> Finish() override { return job_.Conclude(std::move(raw_)); }
 
  private:
@@ -95,12 +92,6 @@ class Slabs final : public PieceWork {
   Outcome outcome_;
 };
 
-bool CutsMemoryFinely(const View& input, const Pieces& pieces) {
-  return std::ranges::any_of(pieces.cut_dims(), [&](int d) {
-    return std::abs(input.strides()[d]) * pieces.shape()[d] < kLeastStretch;
-  });
-}
-
 }  // namespace
 
 Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs, const Backend& backend,
@@ -121,6 +112,7 @@ Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs, con
 }
 
 std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Backend& backend) {
+  if (job.header().order) return OrderInPieces(std::move(job), pieces, backend);
   if (pieces.count() <= 1) return std::make_unique<Whole>(std::move(job), backend);
   if (job.separable() && CompleteOutputsInOrder(job, pieces))
     return std::make_unique<Slabs>(std::move(job), pieces, backend);

@@ -58,6 +58,7 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   header.pre = reduction.pre;
   header.skip_nan = reduction.skip_nan;
   header.last_index = reduction.last_index;
+  TR_RETURN_IF_ERROR(header.SetParameters(reduction));
   TR_ASSIGN_OR_RETURN(header.footprint.reduced, ResolveDims(reduction, input.rank()));
   header.footprint.kept_shape = KeptShape(input, header.footprint.reduced);
   TR_ASSIGN_OR_RETURN(header.finishing,
@@ -76,10 +77,10 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   if (options.weight) {
     TR_RETURN_IF_ERROR(CheckWeight(*options.weight, header));
     job.weight_ = *options.weight;
-    const int64_t count = input.size() / std::max<int64_t>(header.outputs(), 1);
-    if (header.op != Op::kSum && !std::isfinite(job.weight_ * static_cast<double>(count)))
+    if (header.op != Op::kSum && !std::isfinite(job.weight_ * static_cast<double>(job.count())))
       return ToStatus({.kind = Misfit::Kind::kCount}, header);
   }
+  if (header.order) TR_RETURN_IF_ERROR(CheckOrder(header, input, options));
   TR_RETURN_IF_ERROR(job.ExpectPrior(options));
   job.unfinished_ = options.unfinished;
   job.host_ = options.host;
@@ -115,7 +116,14 @@ absl::Status ReduceJob::SetPrior(absl::Cord bytes) {
   TR_RETURN_IF_ERROR(CheckCompatible(earlier.header, header_, "state", "the request"));
   if (!header_.frame) header_.frame = earlier.header.frame;
   prior_ = std::move(bytes);
-  return JoinCounts(earlier.count, input_.size() == 0 ? 0 : spec().count).status();
+  TR_RETURN_IF_ERROR(JoinCounts(earlier.count, count()).status());
+  prior_count_ = earlier.count;
+  return absl::OkStatus();
+}
+
+void ReduceJob::SetEdges(std::vector<double> edges) {
+  header_.order = std::make_shared<OrderParameters>(
+      OrderParameters{.bins = header_.order->bins, .edges = std::move(edges)});
 }
 
 int64_t ReduceJob::HostBytesForCells(int64_t outputs) const {
@@ -169,7 +177,7 @@ void ReduceJob::NarrowPrior(const Extents& origin) {
   accumulator_ = part.WithoutPrefix(part.span_begin());
 }
 
-ReducerSpec ReduceJob::spec() const { return header_.SpecFor(input_.size() / header_.outputs()); }
+ReducerSpec ReduceJob::spec() const { return header_.SpecFor(count()); }
 
 Sink ReduceJob::sink() const {
   const bool plain =
@@ -194,11 +202,10 @@ bool ReduceJob::CanMisfit() const {
   const DType to = output_dtype();
   if (IsFloat(to) || header_.finishing.wrap) return false;
   if (InfoOf(header_.op).result == ResultRule::kTotal) {
-    const auto count =
-        static_cast<uint64_t>(input_.size() / std::max<int64_t>(header_.outputs(), 1));
-    const bool grows = header_.op == Op::kProd
-                           ? header_.dtype != DType::kBool
-                           : std::bit_width(count) + 8 * SizeOf(header_.dtype) > 63;
+    const bool grows =
+        header_.op == Op::kProd
+            ? header_.dtype != DType::kBool
+            : std::bit_width(static_cast<uint64_t>(count())) + 8 * SizeOf(header_.dtype) > 63;
     if (grows || accumulator_ || weight_ != 1) return true;
   }
   if (accumulator_ && InfoOf(header_.op).Has(kCounts)) return true;

@@ -6,11 +6,13 @@
 #ifndef TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
 #define TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
@@ -70,13 +72,22 @@ class ReduceJob {
   const View& input() const { return input_; }
   const StateHeader& header() const { return header_; }
   const Numbering& numbering() const { return numbering_; }
-  OutcomeSize size() const { return SizeOfOutcome(header_, wanted_); }
+  // The input's elements behind each output.
+  int64_t count() const { return input_.size() / std::max<int64_t>(header_.outputs(), 1); }
+  OutcomeSize size() const { return SizeOfOutcome(header_, wanted_, prior_count_ + count()); }
   DType output_dtype() const { return header_.finishing.dtype; }
-  Extents output_shape() const { return header_.footprint.OutputShape(header_.finishing.keepdim); }
+  Extents output_shape() const { return header_.output_shape(); }
   // To launch and conclude so many outputs, apart from the prior's own bytes on the host.
   MemoryNeed NeedFor(int64_t outputs) const;
   // The same by way of cells, but for what the backend needs to make them.
   int64_t HostBytesForCells(int64_t outputs) const;
+
+  // For an order statistic, which order_job.h runs: the input's own cells, and a histogram's edges
+  // once its range is found.
+  int64_t OrderStateBytes() const {
+    return SaturatingBytes(header_.outputs(), header_.cell_bytes(count()));
+  }
+  void SetEdges(std::vector<double> edges);
 
   // Outputs can be finished apart from each other: no state is continued or wanted.
   bool separable() const { return !continues_ && !wanted_.state; }
@@ -86,8 +97,8 @@ class ReduceJob {
   // For a job over such a part, which starts at `origin`: keeps only that part's share of a prior.
   void NarrowPrior(const Extents& origin);
 
-  // These three need an input that is not empty. The sink is kResults if there is nothing to
-  // join: no prior, state, weight, post or conversion.
+  // These three need an input that is not empty, and an op that has a reducer. The sink is kResults
+  // if there is nothing to join: no prior, state, weight, post or conversion.
   ReducerSpec spec() const;
   Sink sink() const;
   Plan MakePlan(const Machine& machine) const;
@@ -129,6 +140,7 @@ class ReduceJob {
   // The prior, if it counts: an accumulator's view and buffer, or a state.
   std::optional<View> accumulator_;
   bool continues_ = false;
+  int64_t prior_count_ = 0;
   absl::Cord prior_;
   const std::byte* resident_prior_ = nullptr;
 };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/str_format.h"
+#include "kernels/jobs/reduce_job.h"
 #include "kernels/ops/op_info.h"
 #include "tensor/status_macros.h"
 
@@ -33,6 +34,38 @@ absl::Status CheckPlacement(const Placement& placement, const View& input) {
 }
 
 }  // namespace
+
+absl::Status CheckOrder(const StateHeader& header, const View& input,
+                        const ReduceOptions& options) {
+  const bool has_state =
+      options.state || options.return_state || options.omit_output || options.unfinished;
+  if ((has_state || options.accumulator) && InfoOf(header.op).Has(kStateless)) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "reduction.op is %s, which needs all of an output's elements at once, and so can't be "
+        "continued, merged or accumulated; approx_quantile and histogram can",
+        Name(header.op)));
+  }
+  if (has_state && header.op == Op::kHistogram && header.order->edges.empty()) {
+    return absl::InvalidArgumentError(
+        "reduction.range is empty, but a state's bins must be known before its elements; give a "
+        "range or edges");
+  }
+  if (header.output_shape().size() > kMaxRank) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the output would have more than %d dimensions", kMaxRank));
+  }
+  // More elements may yet join a state.
+  if (header.op != Op::kTopK || (has_state && !options.placement)) return absl::OkStatus();
+  const Extents& shape = has_state ? options.placement->full_shape : input.shape();
+  Extents reduced;
+  for (int d = 0; d < input.rank(); ++d) {
+    if ((header.footprint.reduced >> d & 1) != 0) reduced.push_back(shape[d]);
+  }
+  const int64_t count = ElementCount(reduced).value_or(header.order->k);
+  if (header.order->k <= count) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrFormat(
+      "reduction.k is %d, but each output has only %d elements", header.order->k, count));
+}
 
 absl::Status CheckWeight(double weight, const StateHeader& header) {
   if (!InfoOf(header.op).Has(kWeighted)) {

@@ -13,6 +13,11 @@
 
 namespace tensorreduce {
 
+struct ReduceOptions;
+
+// What an order statistic asks of the rest of its request.
+absl::Status CheckOrder(const StateHeader& header, const View& input, const ReduceOptions& options);
+
 absl::Status CheckWeight(double weight, const StateHeader& header);
 
 absl::Status CheckAccumulator(const View& accumulator, const StateHeader& header);

@@ -37,7 +37,6 @@ class Running : public PieceWork {
     }
   }
 
-  absl::StatusOr<absl::Cord> TakeOutput() override { return absl::Cord(); }
   absl::StatusOr<Outcome> Finish() override { return job_.Conclude(std::move(raw_)); }
 
  protected:

@@ -71,8 +71,10 @@ auto VisitFamily(Op op, Visitor&& visit) {
     return visit(TypeTag<Family>{});
     TR_FOR_EACH_OP(TR_X)
 #undef TR_X
+    default:
+      // An order statistic has no family.
+      __builtin_unreachable();
   }
-  __builtin_unreachable();
 }
 
 // Likewise with the family whose kernels run a reduction.

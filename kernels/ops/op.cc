@@ -10,7 +10,7 @@ namespace {
 constexpr std::array kOps = {
 #define TR_X(enumerator, number, name, scan, Family, result, empty, traits) \
   OpInfo{Op::enumerator, name, scan, ResultRule::result, EmptyRule::empty, traits},
-    TR_FOR_EACH_OP(TR_X)
+    TR_FOR_EACH_OP(TR_X) TR_FOR_EACH_ORDER_OP(TR_X)
 #undef TR_X
 };
 

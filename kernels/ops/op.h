@@ -35,35 +35,43 @@
   X(kCountNonzero, 20, "count_nonzero", "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)         \
   X(kCountNan,     21, "count_nan",     "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)         \
   X(kCountInf,     22, "count_inf",     "",             CountFamily,     kInt64,     kZero,     kContinues | kCounts)
+
+// The order statistics, which have no reducers. kernels/order/ describes them.
+#define TR_FOR_EACH_ORDER_OP(X)                                                                        \
+  X(kMedian,         23, "median",          "", void, kReal,  kNan,   kOrders | kStateless)             \
+  X(kQuantile,       24, "quantile",        "", void, kReal,  kNan,   kOrders | kStateless)             \
+  X(kTrimmedMean,    25, "trimmed_mean",    "", void, kReal,  kNan,   kOrders | kStateless)             \
+  X(kTopK,           26, "topk",            "", void, kSame,  kError, kOrders | kGivesIndex | kTakesInfinity) \
+  X(kHistogram,      27, "histogram",       "", void, kInt64, kZero,  kOrders | kCounts)                \
+  X(kApproxQuantile, 28, "approx_quantile", "", void, kReal,  kNan,   kOrders | kTakesInfinity)
 // clang-format on
 
 namespace tensorreduce {
 
 enum class Op : uint8_t {
 #define TR_X(enumerator, number, ...) enumerator = (number),
-  TR_FOR_EACH_OP(TR_X)
+  TR_FOR_EACH_OP(TR_X) TR_FOR_EACH_ORDER_OP(TR_X)
 #undef TR_X
 };
 
-inline constexpr std::array kAllOps = {
 #define TR_X(enumerator, ...) Op::enumerator,
-    TR_FOR_EACH_OP(TR_X)
+inline constexpr std::array kReducerOps = {TR_FOR_EACH_OP(TR_X)};
+inline constexpr std::array kAllOps = {TR_FOR_EACH_OP(TR_X) TR_FOR_EACH_ORDER_OP(TR_X)};
 #undef TR_X
-};
 
 // The rows of the table of result types in docs/semantics.md.
 enum class ResultRule : uint8_t { kTotal, kSame, kMagnitude, kReal, kBits, kBool, kInt64 };
 // The result of no elements.
 enum class EmptyRule : uint8_t { kZero, kOne, kAllOnes, kNan, kMinusInf, kError };
 
-enum OpTrait : uint8_t {
+enum OpTrait : uint16_t {
   // An earlier result can be its prior.
   kContinues = 1 << 0,
   // It takes `weight`.
   kWeighted = 1 << 1,
   // It takes `correction`. Such ops share their states, which also hold the mean.
   kCorrected = 1 << 2,
-  // It takes `last_index` and `placement`.
+  // It takes `placement` and, unless it orders, `last_index`.
   kGivesIndex = 1 << 3,
   // No value, not even a NaN, can spoil its result.
   kCounts = 1 << 4,
@@ -71,6 +79,10 @@ enum OpTrait : uint8_t {
   kTakesInfinity = 1 << 5,
   // It is an exact sum, rounded once.
   kSums = 1 << 6,
+  // It is an order statistic.
+  kOrders = 1 << 7,
+  // It needs all of an output's elements at once, and so has no state.
+  kStateless = 1 << 8,
 };
 
 struct OpInfo {
@@ -101,6 +113,9 @@ enum class Function : uint8_t {
   kReciprocal,
   kSigmoid,
 };
+
+// What a quantile is when its rank lies between two elements. Numbered as on the wire.
+enum class QuantileMethod : uint8_t { kLinear = 0, kLower, kHigher, kNearest, kMidpoint };
 
 // Lower case, as in messages: "abssum", "count_nonzero", "rsqrt".
 std::string_view Name(Op op);

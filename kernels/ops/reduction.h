@@ -4,6 +4,7 @@
 #ifndef TENSORREDUCE_KERNELS_OPS_REDUCTION_H_
 #define TENSORREDUCE_KERNELS_OPS_REDUCTION_H_
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,19 @@
 #include "tensor/view.h"
 
 namespace tensorreduce {
+
+// What the order statistics take.
+struct OrderParameters {
+  std::vector<double> q;
+  bool keep_q_dim = false;
+  QuantileMethod method = QuantileMethod::kLinear;
+  double fraction = 0;
+  int64_t k = 0;
+  bool smallest = false;
+  int64_t bins = 0;
+  std::vector<double> range;
+  std::vector<double> edges;
+};
 
 struct Reduction {
   Op op = Op::kSum;
@@ -25,6 +39,7 @@ struct Reduction {
   Function post = Function::kNone;
   bool elementwise = false;
   bool wrap = false;
+  OrderParameters order;
 };
 
 struct Placement {

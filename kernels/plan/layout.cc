@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "tensor/view.h"
@@ -53,6 +54,12 @@ Dims Merged(const Dims& dims) {
   return merged;
 }
 
+Layout Normalized(Layout layout) {
+  layout.kept = Normalized(std::move(layout.kept), layout.offset, layout.output_offset);
+  layout.reduced = Normalized(std::move(layout.reduced), layout.offset, layout.index_offset);
+  return layout;
+}
+
 Layout NormalizeReduction(const View& view, DimMask reduced, const Numbering& numbering) {
   Layout layout{.offset = view.offset(), .index_offset = numbering.offset};
   int64_t outputs = 1;
@@ -66,9 +73,7 @@ Layout NormalizeReduction(const View& view, DimMask reduced, const Numbering& nu
       outputs *= size;
     }
   }
-  layout.kept = Normalized(layout.kept, layout.offset, layout.output_offset);
-  layout.reduced = Normalized(layout.reduced, layout.offset, layout.index_offset);
-  return layout;
+  return Normalized(std::move(layout));
 }
 
 Layout NormalizeScan(const View& view, int dim, bool reverse) {

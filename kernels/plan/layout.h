@@ -47,6 +47,8 @@ struct Numbering {
   std::vector<int64_t> steps;
 };
 
+// Brings dims in any order and direction to that form.
+Layout Normalized(Layout layout);
 // The view must not be empty.
 Layout NormalizeReduction(const View& view, DimMask reduced, const Numbering& numbering = {});
 // reduced[0] is the scanned dim, in the order of the scan and with its step in the output. Its
@@ -57,6 +59,23 @@ Layout NormalizeScan(const View& view, int dim, bool reverse);
 Dims Merged(const Dims& dims);
 // Walks `dim` from its other end, moving the two offsets there.
 void Flip(Dim& dim, int64_t& offset, int64_t& step_offset);
+
+// The sums of position * stride and of position * step.
+struct Place {
+  int64_t offset;
+  int64_t step;
+};
+
+// Position i of dims[first] and those outside it.
+inline Place Locate(const Dims& dims, int64_t i, size_t first = 0) {
+  Place place = {0, 0};
+  for (size_t d = first; d < dims.size(); ++d) {
+    const int64_t position = d + 1 == dims.size() ? i : i % dims[d].size;
+    place = {place.offset + position * dims[d].stride, place.step + position * dims[d].step};
+    if (d + 1 < dims.size()) i /= dims[d].size;
+  }
+  return place;
+}
 
 // The product of the sizes from dims[first] on.
 int64_t SizeOf(const Dims& dims, size_t first = 0);

@@ -71,7 +71,8 @@ Addend Addend::For(const ReduceJob& job, double weight) {
   if (input.size() == 0) return addend;
   addend.count = job.spec().count;
   const int64_t span = std::max(input.span_end() - input.span_begin(), input.size());
-  if (span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype())) {
+  if (!addend.header.order &&
+      span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype())) {
     addend.elements = input.WithoutPrefix(input.span_begin());
     addend.row_major = IsRowMajor(input);
     addend.numbering = job.numbering();
@@ -81,7 +82,7 @@ Addend Addend::For(const ReduceJob& job, double weight) {
 
 int64_t Addend::bytes() const {
   if (elements) return elements->span_end() * SizeOf(header.dtype);
-  return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_bytes());
+  return count == 0 ? 0 : SaturatingBytes(header.outputs(), header.cell_bytes(count));
 }
 
 void Addend::Join(Joining joining, int64_t first, int64_t outputs) const {

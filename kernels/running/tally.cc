@@ -29,7 +29,7 @@ absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) c
   return next;
 }
 
-int Tally::bytes_per_output() const { return form == Form::kEmpty ? 0 : header.cell_bytes(); }
+int Tally::bytes_per_output() const { return form == Form::kEmpty ? 0 : header.cell_bytes(count); }
 
 int64_t Tally::bytes() const { return SaturatingBytes(header.outputs(), bytes_per_output()); }
 

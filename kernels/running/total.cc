@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "kernels/plan/layout.h"
 #include "kernels/running/add_scaled.h"
+#include "kernels/state/order_cells.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
@@ -31,6 +32,31 @@ int64_t BlockOf(const Step& step) {
 }
 
 bool IsFirst(const Step& step) { return step.from->tally.form == Form::kEmpty; }
+
+// The cells can't change where they lie.
+bool Moves(const Step& step) {
+  return IsFirst(step) || step.from->tally.bytes_per_output() != step.to.bytes_per_output();
+}
+
+void JoinOrderBlock(const Step& step, int64_t first, int64_t count, std::byte* cells) {
+  const StateHeader& header = step.to.header;
+  const OrderCells to = {cells, step.to.count};
+  const auto block_of = [&](const std::byte* data, int64_t elements) {
+    return OrderCells{const_cast<std::byte*>(data) + first * header.cell_bytes(elements), elements};
+  };
+  int64_t joined = step.from->tally.count;
+  const OrderCells earlier =
+      IsFirst(step) ? OrderCells{} : block_of(step.from->data.data(), joined);
+  if (cells != earlier.data) {
+    ClearOrderCells(header, to, count);
+    if (!IsFirst(step)) JoinOrderCells(header, to, earlier, count, 0);
+  }
+  for (const Addend* addend : step.addends) {
+    if (addend->count > 0)
+      JoinOrderCells(header, to, block_of(addend->data, addend->count), count, joined);
+    joined += addend->count;
+  }
+}
 
 void AddToCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
   int64_t joined = step.from->tally.count;
@@ -79,6 +105,10 @@ using BlockTerms = std::array<Terms, kScatteredBlock / kBlockOutputs>;
 
 // `cells` may be where the total holds these outputs. Returns the terms of each of their blocks.
 BlockTerms JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* cells) {
+  if (step.to.header.order) {
+    JoinOrderBlock(step, first, count, cells);
+    return {};
+  }
   const int each = step.to.bytes_per_output();
   if (IsFirst(step)) {
     std::memset(cells, 0, count * each);
@@ -112,7 +142,7 @@ int64_t Growth(const Step& step, int64_t first, int64_t count) {
 
 void TakeBlock(Step& step, int64_t first) noexcept {
   const int64_t count = std::min(step.block, step.to.header.outputs() - first);
-  const HostBytes& data = IsFirst(step) ? step.fresh : step.from->data;
+  const HostBytes& data = Moves(step) ? step.fresh : step.from->data;
   BlockTerms terms =
       JoinBlock(step, first, count, data.data() + first * step.to.bytes_per_output());
   Spills& spills = IsFirst(step) ? step.fresh_spills : step.from->spills;
@@ -158,7 +188,7 @@ absl::Status Step::Prepare(cpu::ThreadPool& pool,
                            absl::FunctionRef<absl::Status(int64_t)> approve) {
   block = BlockOf(*this);
   if (to.form == Form::kEmpty) return absl::OkStatus();
-  if (IsFirst(*this)) {
+  if (Moves(*this)) {
     TR_ASSIGN_OR_RETURN(fresh, AllocateLarge(to.bytes()));
   }
   if (!to.header.sums()) return absl::OkStatus();
@@ -219,7 +249,7 @@ void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept {
 }
 
 void Settle(Step& step, Total& total) {
-  if (IsFirst(step)) {
+  if (Moves(step)) {
     std::swap(total.data, step.fresh);
     std::swap(total.spills, step.fresh_spills);
   }
@@ -229,7 +259,10 @@ void Settle(Step& step, Total& total) {
 absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool) {
   if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted, {&pool});
   Outcome outcome;
-  if (wanted.output) {
+  if (wanted.output && total.tally.header.order) {
+    TR_ASSIGN_OR_RETURN(
+        outcome, FinishOrder(total.tally.header, {total.data.data(), total.tally.count}, {&pool}));
+  } else if (wanted.output) {
     TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool));
   }
   if (wanted.state) {

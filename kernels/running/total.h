@@ -52,7 +52,7 @@ struct Step {
   std::vector<const Addend*> addends;
   // The tally of `from`, with each of them.
   Tally to;
-  // The new data and spills, if there were none.
+  // The new data and spills, if there were none or the cells have grown.
   HostBytes fresh;
   Spills fresh_spills;
   // The outputs that a thread takes at a time.

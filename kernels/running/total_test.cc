@@ -98,7 +98,7 @@ Tensor Random(DType dtype, const Extents& shape, int seed) {
 }
 
 TEST(Total, EqualsMergedStatesForEveryOp) {
-  for (const Op op : kAllOps) {
+  for (const Op op : kReducerOps) {
     for (const DType dtype : {DType::kInt32, DType::kFloat32, DType::kFloat64}) {
       if (InfoOf(op).result == ResultRule::kBits && IsFloat(dtype)) continue;
       SCOPED_TRACE(absl::StrCat(Name(op), " of ", Name(dtype)));

@@ -22,6 +22,8 @@
 namespace tensorreduce {
 
 struct Joining;
+struct OrderOutput;
+struct OrderTask;
 struct Plan;
 struct ScanCarry;
 struct ScanPlan;
@@ -64,6 +66,9 @@ class Lease {
                                absl::Span<const int64_t> positions, int64_t* records) = 0;
   virtual absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                             const ScanCarry& carry) = 0;
+  // Carries out a task of kernels/order/task.h. It reads as little as Reduce does.
+  virtual absl::Status Order(const OrderTask& task, const std::byte* input,
+                             const OrderOutput& output) = 0;
 
   virtual absl::Status Wait() = 0;
 };

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "kernels/ops/join.h"
 #include "kernels/ops/op_info.h"
+#include "kernels/state/order_cells.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
@@ -56,15 +57,25 @@ absl::Status FinishCells(State& state, const Joining& joining, HostWork host) {
 
 }  // namespace
 
-OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted) {
-  return {header.outputs(),
-          wanted.output ? SaturatingBytes(header.outputs(), SizeOf(header.finishing.dtype)) : 0,
-          wanted.state ? EncodedSize(header) : 0};
+OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted, int64_t count) {
+  OutcomeSize size = {SaturatingBytes(header.outputs(), header.result_axis().width)};
+  if (wanted.state) size.state_bytes = EncodedSize(header, count);
+  if (!wanted.output) return size;
+  size.output_bytes = SaturatingBytes(size.elements, SizeOf(header.finishing.dtype));
+  if (header.op == Op::kTopK) size.second_bytes = SaturatingBytes(size.elements, sizeof(int64_t));
+  if (header.op == Op::kHistogram)
+    size.second_bytes = (header.order->bins + 1) * int64_t{sizeof(double)};
+  return size;
 }
 
 absl::Status CheckEmptyHasResult(const StateHeader& header) {
-  if (header.outputs() == 0 || InfoOf(header.op).empty != EmptyRule::kError)
-    return absl::OkStatus();
+  const EmptyRule rule = InfoOf(header.op).empty;
+  if (header.outputs() > 0 && rule == EmptyRule::kNan && !IsFloat(header.finishing.dtype)) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("the input is empty, and a %s of %s has no NaN to give for that",
+                        Name(header.op), Name(header.finishing.dtype)));
+  }
+  if (header.outputs() == 0 || rule != EmptyRule::kError) return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrFormat("reduction.op is %s, which has no result for an empty input, and no prior "
                       "holds an element; set omit_output to get an empty state",
@@ -116,9 +127,10 @@ absl::Status JoinCells(const StateHeader& header, const Joining& joining, const 
 
 absl::Status Continue(State& total, State later, HostWork host, double weight) {
   const StateHeader& header = total.header;
+  if (!header.frame) total.header.frame = later.header.frame;
+  if (header.order) return ContinueOrder(total, std::move(later), host);
   Joining joining = header.MakeJoining(total.count);
   TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
-  if (!header.frame) total.header.frame = later.header.frame;
   if (header.op == Op::kMean) total.weight = AddWeights(total.weight, later.weight, weight);
   if (!IsFinite(total.weight)) return ToStatus({.kind = Misfit::Kind::kCount}, header);
   if (later.cells.size() == 0) return absl::OkStatus();
@@ -147,9 +159,17 @@ absl::StatusOr<Outcome> Finish(State state, Wanted wanted, HostWork host,
   const bool empty = state.cells.size() == 0;
   if (empty && prior.data == nullptr && wanted.output)
     TR_RETURN_IF_ERROR(CheckEmptyHasResult(header));
+  if (header.order) {
+    absl::StatusOr<Outcome> outcome =
+        wanted.output
+            ? FinishOrder(header, {empty ? nullptr : state.cells.data(), state.count}, host)
+            : Outcome{};
+    if (outcome.ok() && wanted.state) outcome->state = EncodeState(std::move(state));
+    return outcome;
+  }
 
   Misfit misfit;
-  HostBytes results(SizeOfOutcome(header, wanted).output_bytes);
+  HostBytes results(SizeOfOutcome(header, wanted, state.count).output_bytes);
   Joining joining = header.MakeJoining();
   joining.results = wanted.output ? results.data() : nullptr;
   joining.misfit = &misfit;

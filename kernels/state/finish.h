@@ -24,7 +24,8 @@ struct Wanted {
   }
 };
 
-OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted);
+// With `count` elements behind each output.
+OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted, int64_t count);
 
 // INVALID_ARGUMENT if the op has no result for no elements, and there are outputs.
 absl::Status CheckEmptyHasResult(const StateHeader& header);

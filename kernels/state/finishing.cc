@@ -79,8 +79,18 @@ absl::StatusOr<Finishing> Finishing::Create(const Reduction& reduction, DType ma
         Name(mapped_dtype)));
   }
   DType usual = ResultDType(reduction.op, mapped_dtype);
+  const QuantileMethod method = reduction.order.method;
+  if (method != QuantileMethod::kLinear && method != QuantileMethod::kMidpoint)
+    usual = mapped_dtype;
   if (reduction.post != Function::kNone && !IsFloat(usual)) usual = DType::kFloat64;
   TR_ASSIGN_OR_RETURN(const DType dtype, ResolveOutputDType(usual, reduction.out_dtype, field));
+  const bool converts =
+      reduction.op != Op::kHistogram && reduction.op != Op::kTopK && IsFloat(dtype);
+  if (InfoOf(reduction.op).Has(kOrders) && dtype != usual && !converts) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s is %s, but this %s gives %s, and can't convert it to that", field,
+                        Name(dtype), Name(reduction.op), Name(usual)));
+  }
   if (reduction.wrap) TR_RETURN_IF_ERROR(CheckWraps(reduction.op, dtype, "reduction.wrap"));
   return Finishing{reduction.op, reduction.keepdim, reduction.correction, reduction.post,
                    dtype,        reduction.wrap};

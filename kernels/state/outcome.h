@@ -19,6 +19,8 @@ struct State;
 struct Outcome {
   // Row-major. Absent with `omit_output`.
   std::optional<Tensor> output;
+  // With the output: the indices of a top-k, or the edges of a histogram.
+  std::optional<Tensor> second_output;
   // In the format of docs/state-format.md. Present with `return_state` or `omit_output`.
   std::optional<absl::Cord> state;
   // The state itself, for a caller that asked for no finishing.
@@ -35,6 +37,7 @@ struct OutcomeSize {
   int64_t elements = 0;
   int64_t output_bytes = 0;
   int64_t state_bytes = 0;
+  int64_t second_bytes = 0;
 };
 
 }  // namespace tensorreduce

@@ -1,9 +1,13 @@
 #include "kernels/state/state.h"
 
 #include <limits>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "kernels/ops/sum_join.h"
+#include "kernels/order/parameters.h"
+#include "kernels/state/sketch_cell.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 namespace {
@@ -18,7 +22,16 @@ int64_t StateHeader::outputs() const {
 
 int StateHeader::pairs_per_cell() const { return PairsPerCell(op, skip_nan); }
 
-int StateHeader::cell_bytes() const {
+absl::Status StateHeader::SetParameters(const Reduction& reduction) {
+  TR_ASSIGN_OR_RETURN(OrderParameters resolved, ResolveParameters(reduction));
+  order = InfoOf(reduction.op).Has(kOrders) ? std::make_shared<OrderParameters>(std::move(resolved))
+                                            : nullptr;
+  return absl::OkStatus();
+}
+
+int StateHeader::cell_bytes(int64_t count) const {
+  if (op == Op::kApproxQuantile) return SketchBytes(count);
+  if (order) return static_cast<int>(order->k * 16 + order->bins * 8);
   return sums() ? pairs_per_cell() * static_cast<int>(sizeof(Pair)) : cell_ops().bytes;
 }
 
@@ -64,6 +77,13 @@ absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::st
   if (a.pre != b.pre) return differ("pre", Name(a.pre), Name(b.pre));
   if (a.skip_nan != b.skip_nan) return differ("skip_nan", a.skip_nan, b.skip_nan);
   if (a.last_index != b.last_index) return differ("last_index", a.last_index, b.last_index);
+  if (a.order && a.order->k != b.order->k) return differ("k", a.order->k, b.order->k);
+  if (a.order && a.order->smallest != b.order->smallest)
+    return differ("smallest", a.order->smallest, b.order->smallest);
+  if (a.order && a.order->edges != b.order->edges) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "%s and %s have different edges; give the same bins and range for all", a_name, b_name));
+  }
   if (a.footprint.kept_shape != b.footprint.kept_shape) {
     return differ("kept shape", ShapeToString(a.footprint.kept_shape),
                   ShapeToString(b.footprint.kept_shape));

@@ -7,11 +7,14 @@
 #define TENSORREDUCE_KERNELS_STATE_STATE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/ops/reducer.h"
+#include "kernels/order/task.h"
 #include "kernels/runtime/host_bytes.h"
 #include "kernels/state/cells.h"
 #include "kernels/state/finishing.h"
@@ -33,19 +36,32 @@ struct StateHeader {
   Finishing finishing;
   // What the placements of all pieces share: their origin is zero in the reduced dims here.
   std::optional<Placement> frame;
+  // Set for an order statistic, as ResolveParameters gives them.
+  std::shared_ptr<const OrderParameters> order;
+
+  // Checks them for any op.
+  absl::Status SetParameters(const Reduction& reduction);
 
   DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
-  // The cells of sums are Pairs, and any others have ops.
+  // The cells of sums are Pairs, those of order statistics are in order_cells.h, and any others
+  // have ops.
   bool sums() const { return InfoOf(op).Has(kSums); }
   int pairs_per_cell() const;
   CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
-  int cell_bytes() const;
+  // Only a sketch's depends on how many elements are behind it.
+  int cell_bytes(int64_t count = 0) const;
   // The number of cells, or 2^63 - 1 if that is more.
   int64_t outputs() const;
   // Of the reducer, with `count` elements behind each output.
   ReducerSpec SpecFor(int64_t count) const;
   // How its cells join those of `earlier_count` elements and finish. It has no pointers yet.
   Joining MakeJoining(int64_t earlier_count = 0) const;
+
+  Extents output_shape() const;
+  ResultAxis result_axis() const;
+  // These two are for an order statistic. The selection's ranking is still to point at its table.
+  Elements elements() const;
+  Selection MakeSelection(std::vector<uint64_t>& table) const;
 };
 
 struct State {

@@ -6,9 +6,12 @@
 #include <limits>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_format.h"
+#include "kernels/order/parameters.h"
+#include "kernels/state/order_cells.h"
 #include "kernels/state/sums.h"
 #include "kernels/state/version1.h"
 
@@ -17,6 +20,8 @@ namespace {
 
 constexpr std::array<char, 4> kMagic = {'T', 'R', 'S', 'T'};
 constexpr uint16_t kVersion = 2;
+// In place of the size of an order statistic's cell, which follows from its parameters and count.
+constexpr int kComputedSize = 255;
 
 enum Flag : uint8_t {
   kSkipNan = 1,
@@ -47,6 +52,18 @@ struct Preamble {
   std::array<uint8_t, 4> zeros;
 };
 static_assert(sizeof(Preamble) == 40);
+
+// For an order statistic this follows the frame, and is followed by the quantiles or the edges.
+struct Parameters {
+  uint32_t k;
+  uint16_t smallest;
+  uint16_t keep_q_dim;
+  uint64_t numbers;
+};
+
+const std::vector<double>& NumbersOf(const StateHeader& header) {
+  return header.op == Op::kHistogram ? header.order->edges : header.order->q;
+}
 
 absl::string_view Bytes(const void* data, size_t size) {
   return {static_cast<const char*>(data), size};
@@ -99,8 +116,33 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
   return header;
 }
 
+// Moves `at` past them. False if no request could have written them.
+bool ReadParameters(const absl::Cord& bytes, size_t end, size_t& at, StateHeader& header) {
+  Parameters stored{};
+  if (sizeof stored > end - at) return false;
+  Read(bytes, at, sizeof stored, &stored);
+  at += sizeof stored;
+  if (stored.numbers > std::min<size_t>((end - at) / sizeof(double), kMaxBins + 1) ||
+      stored.smallest > 1 || stored.keep_q_dim > 1)
+    return false;
+  Reduction reduction = {
+      .op = header.op,
+      .last_index = header.last_index,
+      .post = header.finishing.post,
+      .order = {
+          .keep_q_dim = stored.keep_q_dim != 0, .k = stored.k, .smallest = stored.smallest != 0}};
+  std::vector<double>& numbers =
+      header.op == Op::kHistogram ? reduction.order.edges : reduction.order.q;
+  numbers.resize(stored.numbers);
+  Read(bytes, at, numbers.size() * sizeof(double), numbers.data());
+  at += numbers.size() * sizeof(double);
+  return !InfoOf(header.op).Has(kStateless) && header.SetParameters(reduction).ok() &&
+         header.output_shape().size() <= kMaxRank;
+}
+
 bool HasValidCells(const State& state) {
   const StateHeader& header = state.header;
+  if (header.order) return HasValidOrderCells(state);
   if (!header.sums()) return header.cell_ops().valid(state.cells.data(), header.outputs());
   for (int64_t slot = 0, slots = header.outputs() * header.pairs_per_cell(); slot < slots; ++slot) {
     const Pair pair = PairAt(state.cells.data(), slot);
@@ -139,7 +181,9 @@ absl::Cord EncodeState(State state) {
                                                         (header.finishing.keepdim ? kKeepdim : 0) |
                                                         (header.finishing.wrap ? kWrap : 0)),
                           .kept_rank = static_cast<uint8_t>(shape.size()),
-                          .cell_bytes = static_cast<uint8_t>(empty ? 0 : header.cell_bytes()),
+                          .cell_bytes = static_cast<uint8_t>(empty          ? 0
+                                                             : header.order ? kComputedSize
+                                                                            : header.cell_bytes()),
                           .reduced = header.footprint.reduced,
                           .count = state.count,
                           .correction = header.finishing.correction,
@@ -151,6 +195,13 @@ absl::Cord EncodeState(State state) {
   absl::Cord bytes(Bytes(&preamble, sizeof preamble));
   for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
     bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
+  if (header.order) {
+    const std::vector<double>& numbers = NumbersOf(header);
+    const Parameters stored = {static_cast<uint32_t>(header.order->k), header.order->smallest,
+                               header.order->keep_q_dim, numbers.size()};
+    bytes.Append(Bytes(&stored, sizeof stored));
+    bytes.Append(Bytes(numbers.data(), numbers.size() * sizeof(double)));
+  }
   if (!empty) bytes.Append(std::move(state.cells).ToCord());
   std::string terms;
   if (header.op == Op::kMean) WriteTerms(state.weight, terms);
@@ -161,14 +212,15 @@ absl::Cord EncodeState(State state) {
   return bytes;
 }
 
-int64_t EncodedSize(const StateHeader& header) {
+int64_t EncodedSize(const StateHeader& header, int64_t count) {
   const size_t numbers =
       header.footprint.kept_shape.size() + (header.frame ? 2 * header.frame->origin.size() : 0);
   size_t terms = header.sums() ? CeilDiv(header.outputs(), kBlockOutputs) * sizeof(uint32_t) : 0;
+  if (header.order) terms += sizeof(Parameters) + NumbersOf(header).size() * sizeof(double);
   if (header.op == Op::kMean) terms += sizeof(uint32_t) + 4 * sizeof(Term);
   const auto fixed =
       static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + terms + sizeof(uint32_t));
-  return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_bytes()),
+  return fixed + std::min(SaturatingBytes(header.outputs(), header.cell_bytes(count)),
                           std::numeric_limits<int64_t>::max() - fixed);
 }
 
@@ -204,15 +256,17 @@ absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view fiel
     cells_at += size;
   }
   std::optional<StateHeader> header = ParseHeader(preamble, kept_shape);
-  if (!header) return refuse("is damaged: its header describes no valid reduction");
+  const bool old = preamble.version == 1;
+  if (!header ||
+      (InfoOf(header->op).Has(kOrders) && (old || !ReadParameters(bytes, body, cells_at, *header))))
+    return refuse("is damaged: its header describes no valid reduction");
   if (preamble.frame_rank > 0) header->frame = std::move(frame);
 
-  const bool old = preamble.version == 1;
   const bool empty = preamble.cell_bytes == 0;
-  const int64_t size = SaturatingBytes(header->outputs(), preamble.cell_bytes);
-  if ((empty
-           ? preamble.count != 0 && header->outputs() != 0
-           : preamble.cell_bytes != (old ? CellBytesInVersion1(*header) : header->cell_bytes())) ||
+  const int each = old ? CellBytesInVersion1(*header) : header->cell_bytes(preamble.count);
+  const int64_t size = empty ? 0 : SaturatingBytes(header->outputs(), each);
+  if ((empty ? preamble.count != 0 && header->outputs() != 0
+             : preamble.cell_bytes != (header->order ? kComputedSize : each)) ||
       std::cmp_greater(size, body - cells_at)) {
     return refuse("is damaged: its size doesn't match its shape");
   }

@@ -16,7 +16,7 @@ absl::Cord EncodeState(State state);
 
 // The most that EncodeState gives for a state with this header, but for spills and a weight of many
 // digits, or 2^63 - 1 if that is more.
-int64_t EncodedSize(const StateHeader& header);
+int64_t EncodedSize(const StateHeader& header, int64_t count);
 
 // Anything but a whole, undamaged state is INVALID_ARGUMENT. `field` names it in messages.
 absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view field);

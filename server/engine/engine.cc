@@ -46,13 +46,14 @@ void Engine::Route(const Handler& handler, const Context& context) {
 }
 
 Engine::Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root,
-               accumulators::Registry* registry)
+               accumulators::Registry* registry, Loans loans)
     : backend_(backend),
       limits_(WithDefaults(limits, backend.device_bytes())),
       admission_(limits_),
       store_(backend, limits_.max_stored_bytes),
       files_(data_root ? std::make_unique<Files>(*std::move(data_root), backend) : nullptr),
-      inputs_(backend, limits_, store_, files_.get()),
+      loans_(std::move(loans)),
+      inputs_(backend, limits_, store_, files_.get(), loans_),
       registry_(registry) {
   cpu::ThreadPool* const pool = registry != nullptr ? &registry->pool() : nullptr;
   Route<v1::ReduceRequest>(std::bind_front(HandleReduce, inputs_), pool);
@@ -93,8 +94,8 @@ Engine::Reply Engine::Handle(const Message& request, Call& call) const {
 
 bool Engine::IsBrief(const v1::ReduceRequest& request) const {
   const v1::Tensor& input = request.input();
-  if (input.has_file() || request.accumulator().has_file() ||
-      admission_.usage().calls > backend_.capacity()) {
+  if (input.has_file() || OpHas(request.reduction().op(), kOrders) ||
+      request.accumulator().has_file() || admission_.usage().calls > backend_.capacity()) {
     return false;
   }
   double elements = 1;

@@ -40,7 +40,7 @@ class Engine {
 
   // `backend` and `registry` must outlive the engine. Without a registry it has no accumulators.
   Engine(Backend& backend, const Limits& limits, std::optional<DataRoot> data_root = std::nullopt,
-         accumulators::Registry* registry = nullptr);
+         accumulators::Registry* registry = nullptr, Loans loans = {});
 
   // `request` is that of any unary method, and the reply is its response.
   Reply Handle(const Message& request, Call& call) const;
@@ -69,6 +69,7 @@ class Engine {
   Admission admission_;
   TensorStore store_;
   std::unique_ptr<Files> files_;
+  Loans loans_;
   Inputs inputs_;
   accumulators::Registry* registry_;
   absl::flat_hash_map<const google::protobuf::Descriptor*,

@@ -1,10 +1,12 @@
 // Reduce is a batch of one task.
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "kernels/state/finishing.h"
 #include "proto/error_reason.h"
@@ -73,7 +75,8 @@ class Batch {
       if (task.job.ok()) groups_[*task.input].tasks.push_back(i);
     }
     TR_RETURN_IF_ERROR(CheckReplySize());
-    TR_RETURN_IF_ERROR(call_.Reserve(Need()));
+    if (const absl::Status reserved = call_.Reserve(Need()); !reserved.ok())
+      return Explained(reserved);
     TR_RETURN_IF_ERROR(ReadPriors());
     TR_RETURN_IF_ERROR(CheckReplySize());
 
@@ -155,6 +158,20 @@ class Batch {
       }
     }
     return throughout + peak;
+  }
+
+  absl::Status Explained(const absl::Status& refusal) {
+    const auto holds = [&](Group& group) {
+      return !group.tasks.empty() && FeedOf(group).holds_for_rereading();
+    };
+    if (LimitOf(refusal).empty() || !std::ranges::any_of(groups_, holds)) return refusal;
+    return Reworded(
+        refusal,
+        absl::StrCat(
+            refusal.message(),
+            ". A stream can be read only once, so it must be held whole for an exact quantile or a "
+            "histogram with no range. Name a file under the server's --data-root, run reducectl "
+            "without --server, or take approx_quantile or give a range"));
   }
 
   absl::Status ReadPriors() {

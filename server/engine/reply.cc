@@ -13,10 +13,11 @@ Encoding EncodingOf(const v1::Tensor& input, const Call& call) {
 }
 
 int64_t HeldBytes(const OutcomeSize& size, Encoding encoding) {
-  if (encoding == Encoding::kSent || size.output_bytes == 0) return size.state_bytes;
-  return MemoryNeed::Add(size.state_bytes, encoding == Encoding::kValues
-                                               ? SaturatingBytes(size.elements, sizeof(double))
-                                               : size.output_bytes);
+  const int64_t others = MemoryNeed::Add(size.state_bytes, size.second_bytes);
+  if (encoding == Encoding::kSent || size.output_bytes == 0) return others;
+  return MemoryNeed::Add(others, encoding == Encoding::kValues
+                                     ? SaturatingBytes(size.elements, sizeof(double))
+                                     : size.output_bytes);
 }
 
 absl::Status CheckReply(const Call& call, const Limits& limits, absl::int128 bytes) {

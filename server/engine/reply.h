@@ -22,7 +22,7 @@ enum class Encoding : uint8_t { kData, kValues, kSent };
 // For the output of `input`.
 Encoding EncodingOf(const v1::Tensor& input, const Call& call);
 
-// What the response will hold of its output and state, saturating at 2^63 - 1.
+// What the response will hold of its outputs and state, saturating at 2^63 - 1.
 int64_t HeldBytes(const OutcomeSize& size, Encoding encoding);
 // A unary reply must fit one message.
 absl::Status CheckReply(const Call& call, const Limits& limits, absl::int128 bytes);
@@ -38,6 +38,11 @@ absl::StatusOr<Response> ResponseOf(const Outcome& outcome, Encoding encoding) {
   Response response;
   if constexpr (requires { response.state(); }) {
     if (outcome.state) response.mutable_state()->set_data(*outcome.state);
+    if (outcome.second_output) {
+      TR_ASSIGN_OR_RETURN(*response.mutable_second_output(),
+                          EncodeOutput(*outcome.second_output,
+                                       encoding == Encoding::kSent ? Encoding::kData : encoding));
+    }
   }
   if (outcome.output) {
     TR_ASSIGN_OR_RETURN(*response.mutable_output(), EncodeOutput(*outcome.output, encoding));

@@ -37,7 +37,18 @@ absl::StatusOr<Reduction> ReadReduction(const v1::Reduction& message) {
       .last_index = message.last_index(),
       .elementwise = message.elementwise(),
       .wrap = message.wrap(),
+      .order = {.q = {message.q().begin(), message.q().end()},
+                .keep_q_dim = message.keep_q_dim(),
+                .method = static_cast<QuantileMethod>(message.method()),
+                .fraction = message.fraction(),
+                .k = message.k(),
+                .smallest = message.smallest(),
+                .bins = message.bins(),
+                .range = {message.range().begin(), message.range().end()},
+                .edges = {message.edges().begin(), message.edges().end()}},
   };
+  if (!v1::QuantileMethod_IsValid(message.method()))
+    return InvalidEnumError("reduction.method", *v1::QuantileMethod_descriptor(), message.method());
   TR_ASSIGN_OR_RETURN(reduction.op, ReadOp(message.op(), "reduction.op"));
   TR_ASSIGN_OR_RETURN(reduction.out_dtype,
                       ReadOutDType(message.out_dtype(), "reduction.out_dtype"));

@@ -48,6 +48,15 @@ absl::Status ReplyWriter::WriteBuffer(int index, v1::State& state) {
   return WriteChunks(std::move(first), bytes);
 }
 
+absl::Status ReplyWriter::WriteSecondOutput(int index, v1::Tensor& tensor) {
+  const absl::Cord bytes = tensor.data();
+  tensor.set_streamed_bytes(static_cast<int64_t>(bytes.size()));
+  v1::ReplyChunk first;
+  first.set_index(index);
+  first.set_second_output(true);
+  return WriteChunks(std::move(first), bytes);
+}
+
 template <typename ListOf>
 absl::Status ReplyWriter::WriteList(v1::StreamReply& reply, ListOf list_of) {
   auto results = std::move(*list_of(reply));
@@ -72,7 +81,9 @@ absl::Status ReplyWriter::WriteRest(v1::StreamReply& reply) {
 }
 
 absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
-  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, v1::Tensor* tensor, v1::State* state) {
+  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, ReplyBuffers buffers) {
+    const auto [tensor, state, second_output] = buffers;
+    if (second_output != nullptr) TR_RETURN_IF_ERROR(WriteSecondOutput(index, *second_output));
     if (tensor != nullptr) TR_RETURN_IF_ERROR(WriteBuffer(index, *tensor));
     return state != nullptr ? WriteBuffer(index, *state) : absl::OkStatus();
   }));

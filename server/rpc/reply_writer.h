@@ -28,6 +28,7 @@ class ReplyWriter {
   absl::Status WriteChunks(v1::ReplyChunk first, const absl::Cord& bytes);
   absl::Status WriteBuffer(int index, v1::Tensor& tensor);
   absl::Status WriteBuffer(int index, v1::State& state);
+  absl::Status WriteSecondOutput(int index, v1::Tensor& tensor);
   // For a reply with a list of results, which `list_of` finds in any reply of its kind.
   template <typename ListOf>
   absl::Status WriteList(v1::StreamReply& reply, ListOf list_of);

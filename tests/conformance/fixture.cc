@@ -39,7 +39,7 @@ void PrintTo(const Instance& instance, std::ostream* out) {
   *out << (instance.cuda ? "cuda" : "cpu");
 }
 
-Ops AllOps() { return {kAllOps.begin(), kAllOps.end()}; }
+Ops AllOps() { return {kReducerOps.begin(), kReducerOps.end()}; }
 
 Ops ScanOps() { return {Op::kSum, Op::kProd, Op::kMin, Op::kMax, Op::kLogSumExp}; }
 

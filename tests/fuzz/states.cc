@@ -14,7 +14,7 @@ std::vector<std::string> MakeStates() {
       states.emplace_back(running::StateOf(input, reduction, options));
   };
   const Tensor floats = CountingTensor(DType::kFloat32, {2, 3});
-  for (const Op op : kAllOps) {
+  for (const Op op : kReducerOps) {
     add(CountingTensor(DType::kInt32, {2, 3}), {.op = op, .dims = {1}});
     add(floats, {.op = op, .dims = {1}});
   }

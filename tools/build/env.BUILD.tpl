@@ -41,5 +41,5 @@ cc_library(
 cc_library(
     name = "cudart",
     linkopts = ["-lcudart_static", "-ldl", "-lrt"],
-    visibility = ["@//kernels/cuda:__pkg__", "@//bench:__subpackages__"],
+    visibility = ["@//kernels/cuda:__subpackages__", "@//bench:__subpackages__"],
 )

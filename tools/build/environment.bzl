@@ -6,6 +6,7 @@ _LIBRARIES = {
     "grpc": ["grpc++", "protobuf"],
     "gtest": ["gmock", "gtest"],
     "highway": ["libhwy"],
+    "highway_sort": ["libhwy-contrib"],
     "prometheus": ["prometheus-cpp-pull"],
     "protobuf": ["protobuf"],
     "spdlog": ["spdlog"],

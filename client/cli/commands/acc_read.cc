@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "client/cli/commands/second_outputs.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/rendering/output.h"
 #include "client/cli/rendering/spool.h"
@@ -70,7 +71,12 @@ absl::Status Deliver(const Command& command, const v1::Accumulator& accumulator,
     TR_ASSIGN_OR_RETURN(const std::vector<NamedTensor> all, spool.Take(KeysOf(accumulator)));
     std::vector<NamedTensor> results;
     results.reserve(picked.size());
-    for (const size_t i : picked) results.push_back(all[i]);
+    std::vector<v1::Tensor> seconds;
+    for (const size_t i : picked) {
+      results.push_back(all[i]);
+      seconds.push_back(accumulator.tensors(static_cast<int>(i)).second_output());
+    }
+    TR_ASSIGN_OR_RETURN(results, WithSecondOutputs(command, std::move(results), seconds, session));
     if (command.json) {
       std::string fields =
           absl::StrFormat(R"("name": %s, "generation": %s, "contributions": %d)",

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
+#include "client/cli/commands/second_outputs.h"
 #include "client/cli/inputs.h"
 #include "client/cli/rendering/output.h"
 #include "client/cli/rendering/spool.h"
@@ -33,9 +34,15 @@ class Results final : private OutputSink {
     return npy_alone ? static_cast<OutputSink*>(this) : &spool_;
   }
 
-  absl::Status Deliver(const v1::State& state) {
+  void Keep(const Reply& reply) {
+    state_ = reply.state;
+    seconds_.push_back(reply.second_output);
+  }
+
+  absl::Status Deliver() {
+    if (npy_ && seconds_.front().has_data()) session_.Note(LeftOutNote(seconds_.front()));
     if (!command_.omit_output) TR_RETURN_IF_ERROR(npy_ ? npy_->Finish() : DeliverSpool());
-    return SaveState(command_, state);
+    return SaveState(command_, state_);
   }
 
  private:
@@ -51,8 +58,10 @@ class Results final : private OutputSink {
   }
 
   absl::Status DeliverSpool() {
-    TR_ASSIGN_OR_RETURN(const std::vector<NamedTensor> results, spool_.Take(names_));
-    TR_RETURN_IF_ERROR(Print(command_, results, session_.out()));
+    TR_ASSIGN_OR_RETURN(std::vector<NamedTensor> results, spool_.Take(names_));
+    TR_ASSIGN_OR_RETURN(results,
+                        WithSecondOutputs(command_, std::move(results), seconds_, session_));
+    if (!results.empty()) TR_RETURN_IF_ERROR(Print(command_, results, session_.out()));
     TR_RETURN_IF_ERROR(session_.Flush());
     TR_RETURN_IF_ERROR(WriteOutput(command_, results, session_.out()));
     return session_.Flush();
@@ -62,6 +71,8 @@ class Results final : private OutputSink {
   Session& session_;
   std::vector<std::string> names_;
   Spool spool_;
+  std::vector<v1::Tensor> seconds_;
+  v1::State state_;
   std::optional<NpyWriter> npy_;
 };
 
@@ -113,7 +124,6 @@ absl::Status ComputeEach(
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
 
   Results results(command, session);
-  v1::State state;
   for (const Input& input : inputs) {
     after -= SpanBytes(*input.view);
     TR_ASSIGN_OR_RETURN(const v1::Tensor tensor, input.Load());
@@ -125,11 +135,11 @@ absl::Status ComputeEach(
                                                  : About(input.name, reply.status());
     }
     Explain(command, input, reply->execution, absl::Now() - start, session);
-    state = reply->state;
+    results.Keep(*reply);
     before += SpanBytes(*input.view);
   }
   if (inputs.size() > 1) TR_RETURN_IF_ERROR(CheckAllWatches());
-  return results.Deliver(state);
+  return results.Deliver();
 }
 
 absl::Status ComputeOnce(
@@ -139,7 +149,8 @@ absl::Status ComputeOnce(
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   Results results(command, session);
   TR_ASSIGN_OR_RETURN(const Reply reply, call(client, session.Watched(results.Next(""))));
-  return results.Deliver(reply.state);
+  results.Keep(reply);
+  return results.Deliver();
 }
 
 absl::StatusOr<v1::State> ReadState(const std::string& path) {

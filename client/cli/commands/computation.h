@@ -17,6 +17,7 @@ namespace tensorreduce::cli {
 struct Reply {
   v1::State state = {};
   v1::Execution execution = {};
+  v1::Tensor second_output = {};
 };
 
 // Makes one call for each of the command's inputs. Nothing is printed or written unless all

@@ -23,7 +23,7 @@ absl::Status Merge(const Command& command, Session& session) {
       command, session,
       [&](const Client& client, const CallOptions& options) -> absl::StatusOr<Reply> {
         TR_ASSIGN_OR_RETURN(const v1::MergeResponse response, client.Merge(request, options));
-        return Reply{.state = response.state()};
+        return Reply{.state = response.state(), .second_output = response.second_output()};
       });
 }
 

@@ -16,7 +16,8 @@ namespace {
 absl::Status CheckPrior(const Command& command) {
   const bool post = command.reduction.post() != v1::FUNCTION_UNSPECIFIED;
   const bool needs_a_state = post || !OpHas(command.reduction.op(), kContinues);
-  if (command.accumulator.empty() || !needs_a_state) return absl::OkStatus();
+  if (command.accumulator.empty() || !needs_a_state || OpHas(command.reduction.op(), kStateless))
+    return absl::OkStatus();
   return absl::InvalidArgumentError(
       absl::StrCat(post ? "--post" : command.operation,
                    " can't continue from an --accumulator; use --save-state and then --state"));
@@ -38,6 +39,10 @@ absl::StatusOr<v1::Tensor> ReadAccumulator(const std::string& path, Session& ses
   return ToProto(Trim(tensor));
 }
 
+bool Rereads(const v1::Reduction& reduction) {
+  return OpHas(reduction.op(), kStateless) || (reduction.bins() > 0 && reduction.range().empty());
+}
+
 absl::Status Reduce(const Command& command, Session& session) {
   v1::ReduceRequest request;
   *request.mutable_reduction() = command.reduction;
@@ -54,14 +59,17 @@ absl::Status Reduce(const Command& command, Session& session) {
   request.set_return_state(!command.save_state.empty());
   request.set_omit_output(command.omit_output);
 
-  return ComputeEach(command, session,
-                     [&](const Client& client, const v1::Tensor& input,
-                         const CallOptions& options) -> absl::StatusOr<Reply> {
-                       *request.mutable_input() = input;
-                       TR_ASSIGN_OR_RETURN(const v1::ReduceResponse response,
-                                           client.Reduce(request, options));
-                       return Reply{response.state(), response.execution()};
-                     });
+  return ComputeEach(
+      command, session,
+      [&](const Client& client, const v1::Tensor& input,
+          const CallOptions& options) -> absl::StatusOr<Reply> {
+        *request.mutable_input() = input;
+        if (Rereads(command.reduction)) session.Lend(*request.mutable_input());
+        const absl::StatusOr<v1::ReduceResponse> response = client.Reduce(request, options);
+        TR_RETURN_IF_ERROR(session.TakeBack());
+        TR_RETURN_IF_ERROR(response.status());
+        return Reply{response->state(), response->execution(), response->second_output()};
+      });
 }
 
 }  // namespace
@@ -79,7 +87,8 @@ Subcommand ReduceSubcommand() {
       .examples = {"sum x.npy", "max x.npy --dim -1 --keepdim --view '[:, :3]'",
                    "std x.npy --dim 0,2 --correction 1 -o std.npy",
                    "absmax model.safetensors --tensor '*.weight' --json",
-                   "mean table.csv --dim 0 --skip-nan",
+                   "quantile x.npy --q 0.5,0.999 --dim 0", "topk x.npy --k 5 --dim -1",
+                   "histogram x.npy --bins 20", "mean table.csv --dim 0 --skip-nan",
                    "sum - --dtype float32 --shape -1,4 --dim 0 <x.bin",
                    "sum x.npy --accumulator total.npy -o total.npy",
                    "argmax --stored x --view '[:100]' --server 127.0.0.1:50051",

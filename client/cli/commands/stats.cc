@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <format>
 #include <optional>
 #include <string>
 #include <utility>
@@ -37,35 +38,41 @@ struct Statistics {
   int64_t zeros = 0;
   int64_t nans = 0;
   int64_t infinities = 0;
+  std::vector<std::optional<Scalar>> quantiles;
 };
 
-std::vector<v1::Op> OpsFor(const View& view) {
+std::vector<v1::Op> OpsFor(const View& view, const Command& command) {
   if (view.size() == 0) return {};
   std::vector<v1::Op> ops = {v1::OP_MIN, v1::OP_MAX,    v1::OP_MEAN,
                              v1::OP_STD, v1::OP_L2NORM, v1::OP_COUNT_NONZERO};
   if (IsFloat(view.dtype())) ops.insert(ops.end(), {v1::OP_COUNT_NAN, v1::OP_COUNT_INF});
+  if (!command.quantiles.empty()) ops.push_back(v1::OP_QUANTILE);
   return ops;
 }
 
-v1::Reduction ReductionFor(v1::Op op, const v1::Reduction& how) {
+v1::Reduction ReductionFor(v1::Op op, const Command& command) {
+  const v1::Reduction& how = command.reduction;
   v1::Reduction reduction;
   reduction.set_op(op);
   // A NaN is never a zero.
   reduction.set_skip_nan(how.skip_nan() && op != v1::OP_COUNT_NONZERO);
   if (op == v1::OP_STD) reduction.set_correction(how.correction());
-  if (op == v1::OP_MEAN || op == v1::OP_STD || op == v1::OP_L2NORM) {
+  if (op == v1::OP_MEAN || op == v1::OP_STD || op == v1::OP_L2NORM || op == v1::OP_QUANTILE) {
     reduction.set_out_dtype(v1::DATA_TYPE_FLOAT64);
   }
+  if (op == v1::OP_QUANTILE)
+    reduction.mutable_q()->Assign(command.quantiles.begin(), command.quantiles.end());
   return reduction;
 }
 
-absl::StatusOr<Scalar> ValueOf(const v1::BatchReduceResponse::Result& result) {
+absl::StatusOr<Scalar> ValueOf(const v1::BatchReduceResponse::Result& result, int64_t i = 0) {
   TR_RETURN_IF_ERROR(FromProto(result.error()));
   TR_ASSIGN_OR_RETURN(const Tensor output,
                       FromProto(result.response().output(), "the reply's output"));
-  if (output.view.rank() != 0 || output.view.offset() != 0)
-    return absl::InternalError("the reply's output is not a scalar");
-  return Scalar::Load(output.view.dtype(), std::string(output.data).data());
+  const int64_t size = SizeOf(output.view.dtype());
+  if (std::ssize(output.data) < (i + 1) * size)
+    return absl::InternalError("the reply lacks a value");
+  return Scalar::Load(output.view.dtype(), std::string(output.data.Subcord(i * size, size)).data());
 }
 
 Scalar GreaterMagnitude(const Scalar& min, const Scalar& max) {
@@ -74,10 +81,14 @@ Scalar GreaterMagnitude(const Scalar& min, const Scalar& max) {
 }
 
 // `task` is the position of the tensor's first result.
-absl::StatusOr<Statistics> Collect(const View& view, const v1::BatchReduceResponse& response,
-                                   int task) {
+absl::StatusOr<Statistics> Collect(const View& view, const Command& command,
+                                   const v1::BatchReduceResponse& response, int task) {
   Statistics statistics;
-  for (const v1::Op op : OpsFor(view)) {
+  statistics.quantiles.resize(command.quantiles.size());
+  for (const v1::Op op : OpsFor(view, command)) {
+    for (int64_t i = 0; op == v1::OP_QUANTILE && i < std::ssize(command.quantiles); ++i) {
+      TR_ASSIGN_OR_RETURN(statistics.quantiles[i], ValueOf(response.results(task), i));
+    }
     TR_ASSIGN_OR_RETURN(const Scalar x, ValueOf(response.results(task++)));
     const auto count = static_cast<int64_t>(x.is_float() ? 0 : x.integer());
     if (op == v1::OP_MIN) statistics.min = x;
@@ -94,15 +105,16 @@ absl::StatusOr<Statistics> Collect(const View& view, const v1::BatchReduceRespon
 }
 
 // Returns the position of the input's first task.
-absl::StatusOr<int> AddTasks(const Input& input, const v1::Reduction& how,
+absl::StatusOr<int> AddTasks(const Input& input, const Command& command, Session& session,
                              v1::BatchReduceRequest& batch) {
   TR_ASSIGN_OR_RETURN(v1::Tensor tensor, input.Load());
   const int first = batch.tasks_size();
-  for (const v1::Op op : OpsFor(*input.view)) {
+  for (const v1::Op op : OpsFor(*input.view, command)) {
     v1::BatchReduceRequest::Task& task = *batch.add_tasks();
     task.set_input(batch.inputs_size());
-    *task.mutable_request()->mutable_reduction() = ReductionFor(op, how);
+    *task.mutable_request()->mutable_reduction() = ReductionFor(op, command);
   }
+  if (!command.quantiles.empty()) session.Lend(tensor);
   if (batch.tasks_size() > first) *batch.add_inputs() = std::move(tensor);
   return first;
 }
@@ -110,9 +122,9 @@ absl::StatusOr<int> AddTasks(const Input& input, const v1::Reduction& how,
 int64_t BytesOf(const Input& input) { return input.view.ok() ? SpanBytes(*input.view) : 0; }
 
 // One for each input. A tensor that can't be read has an error that names it, and stops no other,
-// but a file that changes stops all. Takes skip_nan and correction from `how`.
+// but a file that changes stops all.
 absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vector<Input>& inputs,
-                                                                const v1::Reduction& how,
+                                                                const Command& command,
                                                                 Session& session) {
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   int64_t total = 0;
@@ -127,7 +139,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
     for (size_t i = all.size(); i < inputs.size() && first_tasks.size() < kBatchTensors; ++i) {
       if (bytes > 0 && bytes + BytesOf(inputs[i]) > kBatchBytes) break;
       bytes += BytesOf(inputs[i]);
-      first_tasks.push_back(AddTasks(inputs[i], how, batch));
+      first_tasks.push_back(AddTasks(inputs[i], command, session, batch));
     }
     v1::BatchReduceResponse response;
     if (!batch.tasks().empty()) {
@@ -135,6 +147,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
           response,
           client.BatchReduce(batch, session.Watched(nullptr, done, total - done - bytes)));
     }
+    TR_RETURN_IF_ERROR(session.TakeBack());
     if (response.results_size() != batch.tasks_size())
       return absl::InternalError("the reply lacks results");
     done += bytes;
@@ -145,7 +158,7 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
         all.emplace_back(first.status());
         continue;
       }
-      const absl::StatusOr<Statistics> statistics = Collect(*input.view, response, *first);
+      const absl::StatusOr<Statistics> statistics = Collect(*input.view, command, response, *first);
       all.push_back(statistics.ok() ? statistics : About(input.name, statistics.status()));
     }
     // The rows before a change would be of one version of the file, and those after of another.
@@ -167,10 +180,13 @@ std::vector<Cell> RowOf(const std::string& name, const Input& input, const Stati
   const View& view = *input.view;
   const std::string_view dtype =
       input.widened_from.empty() ? Name(view.dtype()) : input.widened_from;
-  return {Cell::Text(name),          Cell::Text(dtype),      Cell::Shape(view.shape()),
-          Cell::Number(s.min),       Cell::Number(s.max),    Cell::Number(s.mean),
-          Cell::Number(s.deviation), Cell::Number(s.absmax), Cell::Number(s.norm),
-          Cell::Integer(s.zeros),    Cell::Integer(s.nans),  Cell::Integer(s.infinities)};
+  std::vector<Cell> row = {
+      Cell::Text(name),          Cell::Text(dtype),      Cell::Shape(view.shape()),
+      Cell::Number(s.min),       Cell::Number(s.max),    Cell::Number(s.mean),
+      Cell::Number(s.deviation), Cell::Number(s.absmax), Cell::Number(s.norm),
+      Cell::Integer(s.zeros),    Cell::Integer(s.nans),  Cell::Integer(s.infinities)};
+  for (const std::optional<Scalar>& quantile : s.quantiles) row.push_back(Cell::Number(quantile));
+  return row;
 }
 
 absl::Status Deliver(const Command& command, const Table& table, Session& session) {
@@ -189,11 +205,15 @@ absl::Status Stats(const Command& command, Session& session) {
   TR_ASSIGN_OR_RETURN(const std::vector<Input> inputs, OpenInputs(command, session));
   TR_RETURN_IF_ERROR(CheckOutput(command, 1));
   TR_ASSIGN_OR_RETURN(const std::vector<absl::StatusOr<Statistics>> all,
-                      Measure(inputs, command.reduction, session));
+                      Measure(inputs, command, session));
   if (all.size() == 1) TR_RETURN_IF_ERROR(all.front().status());
 
   Table table = {{"name", "dtype", "shape", "min", "max", "mean", "std", "absmax", "norm", "zeros",
                   "nans", "infs"}};
+  std::vector<std::string> quantile_columns(command.quantiles.size());
+  std::ranges::transform(command.quantiles, quantile_columns.begin(),
+                         [](double q) { return std::format("q{}", q); });
+  table.columns.insert(table.columns.end(), quantile_columns.begin(), quantile_columns.end());
   std::vector<absl::Status> unread;
   std::vector<std::string> not_finite;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -229,10 +249,11 @@ Subcommand StatsSubcommand() {
       .summary = "Print a row of statistics for each tensor",
       .details =
           "The row gives dtype, shape, min, max, mean, std, absmax, L2 norm, and the counts of "
-          "zeros, NaNs and infinities. Each byte is read once. A NaN makes the six statistics NaN, "
+          "zeros, NaNs and infinities. Each byte is read once, but for --quantiles. A NaN makes "
+          "the six statistics NaN, "
           "unless --skip-nan is given. --output takes a .csv or .json file.",
-      .options =
-          kInputOptions + kOutputOptions + "--check-finite --skip-nan --correction --connections",
+      .options = kInputOptions + kOutputOptions +
+                 "--check-finite --skip-nan --correction --quantiles --connections",
       .examples = {"stats model.safetensors --check-finite",
                    "stats checkpoint/ --tensor '*.mlp.*' -o stats.csv",
                    "stats --server-file model.safetensors --server 127.0.0.1:50051 --json"},

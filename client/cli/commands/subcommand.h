@@ -62,7 +62,8 @@ inline const std::string kInputOptions =
     "--decimal --header --no-header --skip-lines --columns --na-values --empty --totals --comments "
     "--max-unpacked-bytes ";
 inline const std::string kFinishingOptions =
-    "--keepdim --out-dtype --skip-nan --pre --post --correction --last-index --wrap ";
+    "--keepdim --out-dtype --skip-nan --pre --post --correction --last-index --wrap --q --method "
+    "--fraction --k --smallest --bins --range --edges ";
 inline const std::string kPrintingOptions = "--json --csv ";
 inline const std::string kOutputOptions = kPrintingOptions + "--output --output-format ";
 inline const std::string kStateOptions = "--save-state --omit-output ";

@@ -35,6 +35,7 @@ constexpr Rule kExcludes[] = {
     {"--backend", "--server"},
     {"--omit-output", "--output --json --csv"},
     {"--json", "--csv"},
+    {"--edges", "--bins --range"},
     {"--header", "--no-header"},
     {"--stored", "--server-file --tensor --dtype --shape"},
     {"--stored", kLocalOnly},
@@ -43,9 +44,25 @@ constexpr Rule kExcludes[] = {
 
 // The ops that an option is for.
 constexpr Rule kOnlyFor[] = {
-    {"--correction", "var std"},   {"--last-index", "argmin argmax"},
-    {"--wrap", "sum abssum prod"}, {"--weight", "sum mean var std"},
-    {"--origin", "argmin argmax"},
+    {"--correction", "var std"},
+    {"--last-index", "argmin argmax"},
+    {"--wrap", "sum abssum prod"},
+    {"--weight", "sum mean var std"},
+    {"--origin", "argmin argmax topk"},
+    {"--q", "quantile approx_quantile"},
+    {"--method", "quantile median"},
+    {"--fraction", "trimmed_mean"},
+    {"--k", "topk"},
+    {"--smallest", "topk"},
+    {"--bins", "histogram"},
+    {"--range", "histogram"},
+    {"--edges", "histogram"},
+};
+
+// An op, and the options of which it needs one.
+constexpr Rule kNeeds[] = {
+    {"quantile", "--q"}, {"approx_quantile", "--q"},      {"trimmed_mean", "--fraction"},
+    {"topk", "--k"},     {"histogram", "--bins --edges"},
 };
 
 std::vector<std::string_view> Words(std::string_view text) {
@@ -89,6 +106,11 @@ absl::Status CheckOp(const Command& command, const CommandLine& line) {
     if (!line.Has(option)) continue;
     if (absl::c_linear_search(Words(ops), NameOf(OpNames(), command.reduction.op()))) continue;
     return Invalid(option, " applies only to ", absl::StrReplaceAll(ops, {{" ", ", "}}));
+  }
+  for (const auto& [op, options] : kNeeds) {
+    const auto given = [&](std::string_view option) { return line.Has(option); };
+    if (op == NameOf(OpNames(), command.reduction.op()) && absl::c_none_of(Words(options), given))
+      return Invalid(op, " needs ", absl::StrReplaceAll(options, {{" ", " or "}}));
   }
   return absl::OkStatus();
 }

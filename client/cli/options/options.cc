@@ -62,6 +62,22 @@ absl::StatusOr<std::vector<int64_t>> ParseIntegers(std::string_view text, int bi
   return integers;
 }
 
+// Separated by commas. The server knows what each may be.
+absl::StatusOr<std::vector<double>> ParseNumbers(std::string_view text) {
+  std::vector<double> numbers;
+  for (const std::string_view word : absl::StrSplit(text, ',')) {
+    if (!absl::SimpleAtod(word, &numbers.emplace_back()) || std::isnan(numbers.back()))
+      return IsNot(text, "a list of numbers, such as 0.5,0.999");
+  }
+  return numbers;
+}
+
+absl::StatusOr<std::vector<double>> ParseQuantiles(std::string_view text) {
+  absl::StatusOr<std::vector<double>> q = ParseNumbers(text);
+  if (q.ok() && absl::c_all_of(*q, [](double x) { return x >= 0 && x <= 1; })) return q;
+  return IsNot(text, "a list of numbers from 0 to 1, such as 0.5,0.999");
+}
+
 // 0 or more, with an optional KiB, MiB, GiB or TiB.
 absl::StatusOr<int64_t> ParseBytes(std::string_view text) {
   std::string_view digits = text;
@@ -278,6 +294,45 @@ std::vector<Option> Computing() {
   };
 }
 
+std::vector<Option> Ordering() {
+  const auto list = [](auto parse, google::protobuf::RepeatedField<double>* (Reduction::*field)()) {
+    return Read(parse, [field](Command& c, const std::vector<double>& x) {
+      (c.reduction.*field)()->Assign(x.begin(), x.end());
+    });
+  };
+  const Names methods = {
+      {"linear", 0}, {"lower", 1}, {"higher", 2}, {"nearest", 3}, {"midpoint", 4}};
+  return {
+      {{"--q", "Q,R"},
+       "quantile, approx_quantile: from 0 to 1; several add a first dimension",
+       list(ParseQuantiles, &Reduction::mutable_q)},
+      {{"--method", "NAME"},
+       "quantile, median: linear, lower, higher, nearest or midpoint",
+       Read(Named<v1::QuantileMethod>(methods), &Reduction::set_method)},
+      {{"--fraction", "F"},
+       "trimmed_mean: the share to leave out at either end",
+       Read(ParseFinite, &Reduction::set_fraction)},
+      {{"--k", "K"},
+       "topk: how many elements to give",
+       Read(Integer(1, kAnyCount), &Reduction::set_k)},
+      {{"--smallest", ""},
+       "topk: the least, not the greatest",
+       Read(True, &Reduction::set_smallest)},
+      {{"--bins", "N"},
+       "histogram: so many even bins",
+       Read(Integer(1, kAnyCount), &Reduction::set_bins)},
+      {{"--range", "LO,HI"},
+       "histogram: what they cover; by default all of the input",
+       list(ParseNumbers, &Reduction::mutable_range)},
+      {{"--edges", "A,B,C"},
+       "histogram: the bins' edges, in place of those two",
+       list(ParseNumbers, &Reduction::mutable_edges)},
+      {{"--quantiles", "Q,R"},
+       "Add a column for each of these exact quantiles",
+       Read(ParseQuantiles, &Command::quantiles)},
+  };
+}
+
 std::vector<Option> Accumulating() {
   return {
       {{"--accumulator", "FILE"},
@@ -289,7 +344,7 @@ std::vector<Option> Accumulating() {
        "sum, mean, var, std: count each element W times",
        Read(ParsePositive, &Command::weight)},
       {{"--origin", "I,J"},
-       "argmin, argmax: where the input starts",
+       "argmin, argmax, topk: where the input starts",
        Placement(&v1::Placement::mutable_origin)},
       {{"--full-shape", "M,N"},
        "The shape that --origin lies in",
@@ -379,6 +434,7 @@ std::vector<Option> Server() {
 const std::vector<OptionGroup>& OptionGroups() {
   static const std::vector<OptionGroup> groups = {
       {"Computing", Computing()},
+      {"Order statistics", Ordering()},
       {"Accumulating", Accumulating()},
       {"Keeping", Keeping()},
       {"Load", Load()},

@@ -5,6 +5,7 @@
 
 #include "client/python/native/workplace.h"
 #include "kernels/jobs/merge_job.h"
+#include "kernels/jobs/order_job.h"
 #include "kernels/jobs/scan_job.h"
 #include "kernels/jobs/shared_pass.h"
 #include "tensor/status_macros.h"
@@ -55,41 +56,60 @@ absl::Status SetPrior(ReduceJob& job, Lease& lease, const Borrowed& prior, bool 
   return job.SetPrior(std::move(bytes).ToCord());
 }
 
+nb::object ToPython(const Borrowed& result, const std::optional<Borrowed>& second) {
+  return second ? nb::make_tuple(result.array, second->array) : result.array;
+}
+
 struct Answer {
-  nb::tuple ToPython() const {
-    return nb::make_tuple(result ? result->array : nb::none(),
+  nb::tuple ToTuple() const {
+    return nb::make_tuple(result ? ToPython(*result, second) : nb::none(),
                           state ? nb::object(ToBytes(*state)) : nb::none());
   }
 
   std::optional<Borrowed> result;
+  std::optional<Borrowed> second;
   std::optional<absl::Cord> state;
 };
 
 }  // namespace
 
 struct Request::Prepared {
-  std::optional<Borrowed> MakeResult(const Borrowed& input) const {
-    if (!gives_result) return std::nullopt;
-    return input.Sibling(output_shape, job.output_dtype());
+  Answer MakeResults(const Borrowed& input) const {
+    if (!gives_result) return {};
+    Answer answer = {input.Sibling(output_shape, job.output_dtype())};
+    const StateHeader& header = job.header();
+    if (header.op == Op::kTopK) answer.second = input.Sibling(output_shape, DType::kInt64);
+    if (header.op == Op::kHistogram)
+      answer.second = input.Sibling(nb::make_tuple(header.order->bins + 1), DType::kFloat64);
+    return answer;
   }
 
   // `how` is its plan, or another for the same job.
   absl::Status Run(Lease& lease, const std::optional<Plan>& how, const Borrowed& input,
                    Answer& answer) const {
     std::byte* const results = answer.result ? answer.result->buffer : nullptr;
-    TR_ASSIGN_OR_RETURN(Outcome outcome,
-                        how ? job.RunInto(lease, *how, input.buffer, results) : job.Conclude({}));
+    std::byte* const second = answer.second ? answer.second->buffer : nullptr;
+    TR_ASSIGN_OR_RETURN(
+        Outcome outcome,
+        order ? order->RunInto(lease, input.buffer, {results, reinterpret_cast<int64_t*>(second)})
+        : how ? job.RunInto(lease, *how, input.buffer, results)
+              : job.Conclude({}));
     answer.state = std::move(outcome.state);
-    if (!outcome.output || outcome.output->data.empty()) return absl::OkStatus();
-    return lease.Upload(outcome.output->data, results);
+    for (const auto& [tensor, to] :
+         {std::pair{&outcome.output, results}, {&outcome.second_output, second}}) {
+      if (*tensor && !(*tensor)->data.empty())
+        TR_RETURN_IF_ERROR(lease.Upload((*tensor)->data, to));
+    }
+    return absl::OkStatus();
   }
 
   bool gives_result;
   std::optional<int> device;
   ReduceJob job;
   nb::tuple output_shape;
-  // None for an empty input.
+  // None for an empty input, or for an order statistic.
   std::optional<Plan> plan;
+  std::optional<OrderJob> order;
 };
 
 std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
@@ -108,16 +128,18 @@ std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
   if (job.size().elements > kMaxOutputs)
     OkOrRaise(absl::ResourceExhaustedError("no memory holds more than 2^48 results"));
   std::optional<Plan> plan;
+  std::optional<OrderJob> order;
   WorkBeside(input, [&](Lease& lease) -> absl::Status {
     if (options.state) TR_RETURN_IF_ERROR(job.SetPrior(state));
     if (earlier != nullptr)
       TR_RETURN_IF_ERROR(SetPrior(job, lease, *earlier, earlier->device == input.device));
-    if (input.view.size() > 0) plan = job.MakePlan(lease.machine());
+    if (job.header().order) order.emplace(job);
+    if (input.view.size() > 0 && !order) plan = job.MakePlan(lease.machine());
     return absl::OkStatus();
   });
   nb::tuple shape = ToTuple(job.output_shape());
   return std::make_shared<Prepared>(!options.omit_output, input.device, std::move(job),
-                                    std::move(shape), std::move(plan));
+                                    std::move(shape), std::move(plan), std::move(order));
 }
 
 std::shared_ptr<const Request::Prepared> Request::PrepareOrRepeat(const Borrowed& input) {
@@ -129,10 +151,10 @@ std::shared_ptr<const Request::Prepared> Request::PrepareOrRepeat(const Borrowed
 
 nb::tuple Request::Run(const Borrowed& input, nb::handle prior) {
   const auto prepared = prior.is_none() ? PrepareOrRepeat(input) : Prepare(input, prior);
-  Answer answer{prepared->MakeResult(input)};
+  Answer answer = prepared->MakeResults(input);
   WorkBeside(input,
              [&](Lease& lease) { return prepared->Run(lease, prepared->plan, input, answer); });
-  return answer.ToPython();
+  return answer.ToTuple();
 }
 
 nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& input) {
@@ -142,7 +164,7 @@ nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& 
   for (Request* const request : requests) {
     const Prepared& prepared = *all.emplace_back(request->PrepareOrRepeat(input));
     jobs.push_back(prepared.job);
-    answers.push_back({prepared.MakeResult(input)});
+    answers.push_back(prepared.MakeResults(input));
   }
   WorkBeside(input, [&](Lease& lease) -> absl::Status {
     SharedPass shared(jobs);
@@ -156,7 +178,7 @@ nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& 
     return absl::OkStatus();
   });
   nb::list list;
-  for (const Answer& answer : answers) list.append(answer.ToPython());
+  for (const Answer& answer : answers) list.append(answer.ToTuple());
   return list;
 }
 
@@ -185,10 +207,14 @@ nb::object Merge(const std::vector<nb::bytes>& states, const std::optional<Reduc
     return absl::OkStatus();
   });
   if (!outcome.output || like == nullptr) return ToBytes(outcome.state.value_or(absl::Cord()));
-  const auto& [view, data] = *outcome.output;
-  const Borrowed result = like->Sibling(ToTuple(view.shape()), view.dtype());
-  CopyCord(data, result.buffer);
-  return result.array;
+  const auto copied = [&](const Tensor& tensor) {
+    Borrowed array = like->Sibling(ToTuple(tensor.view.shape()), tensor.view.dtype());
+    CopyCord(tensor.data, array.buffer);
+    return array;
+  };
+  return ToPython(copied(*outcome.output), outcome.second_output
+                                               ? std::optional(copied(*outcome.second_output))
+                                               : std::nullopt);
 }
 
 }  // namespace tensorreduce::python

@@ -20,8 +20,9 @@ class Request {
   Request(Reduction reduction, ReduceOptions options)
       : reduction_(std::move(reduction)), options_(std::move(options)) {}
 
-  // The result and the state, each None unless it was asked for. `prior` is None, the bytes of a
-  // state, or a Borrowed on the host or on the input's device.
+  // The result and the state, each None unless it was asked for. A result with a second output is a
+  // pair. `prior` is None, the bytes of a state, or a Borrowed on the host or on the input's
+  // device.
   nb::tuple Run(const Borrowed& input, nb::handle prior);
   // The same for each of several, which have no priors and share what passes they can.
   static nb::list RunAll(const std::vector<Request*>& requests, const Borrowed& input);

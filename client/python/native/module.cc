@@ -47,7 +47,16 @@ Reduction ReductionOf(nb::handle message) {
           .pre = Known(FunctionFromNumber(Field<int>(message, "pre"))),
           .post = Known(FunctionFromNumber(Field<int>(message, "post"))),
           .elementwise = Field<bool>(message, "elementwise"),
-          .wrap = Field<bool>(message, "wrap")};
+          .wrap = Field<bool>(message, "wrap"),
+          .order = {.q = Field<std::vector<double>>(message, "q"),
+                    .keep_q_dim = Field<bool>(message, "keep_q_dim"),
+                    .method = static_cast<QuantileMethod>(Field<int>(message, "method")),
+                    .fraction = Field<double>(message, "fraction"),
+                    .k = Field<int64_t>(message, "k"),
+                    .smallest = Field<bool>(message, "smallest"),
+                    .bins = Field<int64_t>(message, "bins"),
+                    .range = Field<std::vector<double>>(message, "range"),
+                    .edges = Field<std::vector<double>>(message, "edges")}};
 }
 
 Request RequestOf(nb::handle message) {

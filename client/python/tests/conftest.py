@@ -1,3 +1,5 @@
+import contextlib
+import os
 import socket
 import types
 import uuid
@@ -32,6 +34,27 @@ def server(tmp_path_factory, data_root):
 def client(server):
     with tr.Client(server.address) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory, data_root):
+    """The best backend's, and the CPU's."""
+    with contextlib.ExitStack() as stack:
+        clients = {}
+        for backend in "auto", "cpu":
+            flags = ["--backend", backend, "--data-root", data_root]
+            server = Server(tmp_path_factory.mktemp("log"), *flags)
+            stack.callback(server.close)
+            client = stack.enter_context(tr.Client(server.address))
+            clients[client.info().backend] = client
+        yield clients
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def on(request, servers):
+    if request.param not in servers and os.environ.get("TENSORREDUCE_REQUIRE_GPU") != "1":
+        pytest.skip("there is no GPU")
+    return servers[request.param]
 
 
 @pytest.fixture

@@ -1,9 +1,7 @@
 """sum, abssum and mean are the exact result rounded once, and integers never wrap."""
 
-import contextlib
 import itertools
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -13,30 +11,9 @@ import pytest
 import tensorreduce as tr
 import tensorreduce.dask
 from big_integers import FLOATS, KINDS, assert_rounded, exact_sums, hard_array
-from harness import Server, assert_same
+from harness import assert_same, scrambled
 
 WEIGHTS = [1, 3, 1 / 9, 0.1, 60_000, 1e-300, 1e290, 5e-324]
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory, data_root):
-    """The best backend's, and the CPU's."""
-    with contextlib.ExitStack() as stack:
-        clients = {}
-        for backend in "auto", "cpu":
-            flags = ["--backend", backend, "--data-root", data_root]
-            server = Server(tmp_path_factory.mktemp("log"), *flags)
-            stack.callback(server.close)
-            client = stack.enter_context(tr.Client(server.address))
-            clients[client.info().backend] = client
-        yield clients
-
-
-@pytest.fixture(params=["cpu", "cuda"])
-def on(request, servers):
-    if request.param not in servers and os.environ.get("TENSORREDUCE_REQUIRE_GPU") != "1":
-        pytest.skip("there is no GPU")
-    return servers[request.param]
 
 
 def exactly(x, op, axis):
@@ -89,10 +66,7 @@ def random_case(rng):
     shape = tuple(map(int, rng.integers(1, 24, rng.integers(1, 5))))
     axes = tuple(d for d in range(len(shape)) if rng.random() < 0.6) or (0,)
     x = hard_array(rng, kind, dtype, shape, axes)
-    # The same elements, with their dims in any order and direction in memory.
-    order, flips = rng.permutation(x.ndim), np.flatnonzero(rng.random(x.ndim) < 0.3)
-    stored = np.ascontiguousarray(np.flip(x, flips).transpose(order))
-    return np.flip(stored.transpose(np.argsort(order)), flips), axes
+    return scrambled(rng, x), axes
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -162,6 +162,13 @@ def numbers(shape, dtype="float32", seed=0):
     return np.random.default_rng(seed).integers(low, high, shape, np.int8).astype(dtype)
 
 
+def scrambled(rng, x):
+    """The same elements, with their dims in any order and direction in memory."""
+    order, flips = rng.permutation(x.ndim), np.flatnonzero(rng.random(x.ndim) < 0.3)
+    stored = np.ascontiguousarray(np.flip(x, flips).transpose(order))
+    return np.flip(stored.transpose(np.argsort(order)), flips)
+
+
 def assert_same(actual, expected, rtol=0.0):
     """In type, dtype, shape and value."""
     assert type(actual) is type(expected)

@@ -285,7 +285,8 @@ Snapshot Accumulator::Outline(const Round& round) const {
   const absl::ReaderMutexLock lock(mutex_);
   Snapshot snapshot = Summarize(round);
   for (const auto& [key, total] : round.generation.members)
-    snapshot.members.push_back({key, total.tally.header, total.tally.spill_bytes});
+    snapshot.members.push_back(
+        {key, total.tally.header, total.tally.count, total.tally.spill_bytes});
   return snapshot;
 }
 
@@ -310,7 +311,7 @@ absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
   Snapshot outline = Outline(*round);
   if (outline.members.empty()) return outline;
-  // Later contributions change no size that this approves, but by their spills.
+  // Later contributions change no size that this approves, but by their spills and sketches.
   TR_RETURN_IF_ERROR(approve(outline));
   if (!wanted.output && !wanted.state) return outline;
   return Take(*round, wanted);

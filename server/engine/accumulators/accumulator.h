@@ -52,6 +52,8 @@ struct Snapshot {
   struct Member {
     std::string key;
     StateHeader header;
+    // The elements behind each output.
+    int64_t count = 0;
     int64_t spill_bytes = 0;
     Outcome outcome;
   };

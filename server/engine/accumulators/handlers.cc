@@ -29,7 +29,11 @@ std::string NameOf(std::string_view id) { return absl::StrCat(kCollection, "/", 
 // open to every dim, op and out_dtype.
 absl::Status CheckReduction(const v1::Reduction& message) {
   TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
-  return ReduceJob::Create(View::Dense(DType::kInt64, Extents(kMaxRank, 1)), reduction).status();
+  return ReduceJob::Create(
+             View::Dense(DType::kInt64,
+                         Extents(kMaxRank - (InfoOf(reduction.op).Has(kOrders) ? 1 : 0), 1)),
+             reduction, {.unfinished = true})
+      .status();
 }
 
 absl::Status CheckGeneration(std::string_view generation) {
@@ -68,15 +72,16 @@ absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Sn
   message.set_size_bytes(snapshot.bytes);
   message.set_allow_non_finite(definition.allow_non_finite);
   message.set_held_generation(snapshot.held_generation);
-  for (const auto& [key, header, spill_bytes, outcome] : snapshot.members) {
+  for (const auto& [key, header, count, spill_bytes, outcome] : snapshot.members) {
     v1::Accumulator::Member& member = *message.add_tensors();
     member.set_key(key);
     member.set_input_dtype(ToProto(header.dtype));
     v1::Tensor& output = *member.mutable_output();
-    const Extents shape = header.footprint.OutputShape(header.finishing.keepdim);
+    const Extents shape = header.output_shape();
     output.set_dtype(ToProto(header.finishing.dtype));
     output.mutable_shape()->Assign(shape.begin(), shape.end());
     if (outcome.output) output.set_data(outcome.output->data);
+    if (outcome.second_output) *member.mutable_second_output() = ToProto(*outcome.second_output);
     if (outcome.state) member.mutable_state()->set_data(*outcome.state);
   }
   return message;
@@ -100,7 +105,8 @@ absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) c
 absl::Status Handlers::MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const {
   MemoryNeed need;
   for (const Snapshot::Member& member : outline.members) {
-    need += {.host = HeldBytes(SizeOfOutcome(member.header, wanted), Encoding::kData)};
+    need +=
+        {.host = HeldBytes(SizeOfOutcome(member.header, wanted, member.count), Encoding::kData)};
     if (wanted.state) need += {.host = member.spill_bytes};
   }
   TR_RETURN_IF_ERROR(CheckReply(call, inputs_.limits(), need.host));

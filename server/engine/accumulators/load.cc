@@ -59,7 +59,7 @@ absl::Status LoadChunks(Database& database, std::string_view token, int64_t posi
       "ORDER BY first_output",
       {token, position}, [&](Row chunk) {
         const std::string_view data = chunk.Bytes(1);
-        const int64_t count = std::min(kChunkOutputs, outputs - first);
+        const int64_t count = std::min(ChunkOutputs(each), outputs - first);
         std::string_view terms = data.substr(std::min<size_t>(count * each, data.size()));
         if (chunk.Integer(0) != Checksum(data) || count == 0 || std::ssize(data) < count * each ||
             chunk.Integer(2) != first ||

@@ -3,6 +3,8 @@
 #ifndef TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_SCHEMA_H_
 #define TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_SCHEMA_H_
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -13,7 +15,10 @@
 namespace tensorreduce::accumulators {
 
 // The outputs in a row of `chunks`, which holds their cells and then any spills of their blocks.
-inline constexpr int64_t kChunkOutputs = 1 << 17;
+// For cells of any size it is a power of two, so rows keep their first outputs as sketches grow.
+constexpr int64_t ChunkOutputs(int cell_bytes) {
+  return std::min<int64_t>(1 << 17, std::bit_floor((8U << 20) / std::max(cell_bytes, 1)));
+}
 
 inline constexpr int64_t kSchemaVersion = 2;
 

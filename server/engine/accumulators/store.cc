@@ -73,8 +73,9 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
 
   const int64_t outputs = tally.header.outputs();
   std::string data;
-  for (int64_t first = 0; first < outputs; first += kChunkOutputs) {
-    const int64_t count = std::min(kChunkOutputs, outputs - first);
+  const int64_t most = ChunkOutputs(tally.bytes_per_output());
+  for (int64_t first = 0; first < outputs; first += most) {
+    const int64_t count = std::min(most, outputs - first);
     TR_RETURN_IF_ERROR(step.Preview(first, count, data, pool));
     TR_RETURN_IF_ERROR(
         database.Run("INSERT INTO chunks VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "

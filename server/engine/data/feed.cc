@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/jobs/piecewise_order.h"
 #include "kernels/jobs/piecewise_reduction.h"
 #include "kernels/jobs/piecewise_scan.h"
 #include "server/engine/stopwatch.h"
@@ -57,34 +58,69 @@ class Feed::Runner {
   };
   using Stage = absl::FunctionRef<absl::StatusOr<const std::byte*>(Lease&)>;
 
+  using UseStaged = absl::FunctionRef<absl::Status(const Piece&, Stage)>;
+
   absl::Status AddPieces() {
-    const Pieces& pieces = feed_.pieces_;
-    const Source::Traits traits = source_.traits();
-    if (traits.resident != nullptr) return AddResident(traits.resident, 0);
+    resident_ = source_.traits().resident;
+    const auto rereads = [](const Job& job) { return job.work && job.work->rereads(); };
+    const bool again =
+        resident_ == nullptr && !feed_.buffered_ && std::ranges::any_of(jobs_, rereads);
+    Buffer buffer;
     if (feed_.buffered_) {
       const ByteRange range = RangeOf(feed_.input_->view);
-      TR_ASSIGN_OR_RETURN(const Buffer buffer, feed_.backend_->Allocate(range.size()));
+      TR_ASSIGN_OR_RETURN(buffer, feed_.backend_->Allocate(range.size()));
       Stopwatch stopwatch;
       TR_RETURN_IF_ERROR(Upload(source_, range, call_, *feed_.backend_, buffer.get()));
       upload_seconds_ = stopwatch.Lap();
-      return AddResident(buffer.get(), range.begin);
+      resident_ = buffer.get();
+      resident_begin_ = range.begin;
     }
+    if (again) source_.StartReads();
+    if (!std::ranges::all_of(jobs_, rereads))
+      TR_RETURN_IF_ERROR(
+          Read(feed_.pieces_, [&](const Piece& piece, Stage stage) { return Add(piece, stage); }));
+    for (Job& job : jobs_) {
+      if (rereads(job)) TR_RETURN_IF_ERROR(Reread(job));
+    }
+    return again ? source_.FinishReads() : absl::OkStatus();
+  }
+
+  absl::Status Read(const Pieces& pieces, UseStaged use) {
+    for (int64_t i = 0; resident_ != nullptr && i < pieces.count(); ++i)
+      TR_RETURN_IF_ERROR(use(From(pieces[i], resident_begin_), [&](Lease&) { return resident_; }));
+    if (resident_ != nullptr) return absl::OkStatus();
     return source_.Read(
         pieces.count(), [&](int64_t i) { return RangeOf(pieces[i].view); },
         [&](int64_t i, const absl::Cord& bytes) {
           const Piece piece = pieces[i];
-          return Add(From(piece, RangeOf(piece.view).begin), [&](Lease& lease) {
-            if (!traits.pinned) return lease.Stage(bytes);
+          return use(From(piece, RangeOf(piece.view).begin), [&](Lease& lease) {
+            if (!source_.traits().pinned) return lease.Stage(bytes);
             const char* const flat = bytes.TryFlat().value().data();
             return lease.StageInPlace({reinterpret_cast<const std::byte*>(flat), bytes.size()});
           });
         });
   }
 
-  absl::Status AddResident(const std::byte* buffer, int64_t begin) {
-    for (int64_t i = 0; i < feed_.pieces_.count(); ++i)
-      TR_RETURN_IF_ERROR(Add(From(feed_.pieces_[i], begin), [&](Lease&) { return buffer; }));
-    return absl::OkStatus();
+  // An error of the job's own fails it alone.
+  absl::Status Reread(Job& job) {
+    absl::Status of_input;
+    Stopwatch stopwatch;
+    const absl::Status status =
+        job.work->Reread([&](const Pieces& pieces, PieceWork::UsePiece use) {
+          absl::Status of_job;
+          absl::Status read = Read(pieces, [&](const Piece& piece, Stage stage) -> absl::Status {
+            const std::unique_ptr<Lease> lease = feed_.backend_->Acquire();
+            TR_RETURN_IF_ERROR(call_.Check());
+            TR_ASSIGN_OR_RETURN(const std::byte* const buffer, stage(*lease));
+            TR_RETURN_IF_ERROR(of_job = use(*lease, piece, buffer));
+            return lease->Wait();
+          });
+          if (of_job.ok()) of_input = read;
+          return read;
+        });
+    job.seconds += stopwatch.Lap();
+    if (of_input.ok()) Record(job, status);
+    return of_input;
   }
 
   // Runs jobs from `next` on under one lease, until they are done or its turn is up.
@@ -99,7 +135,8 @@ class Feed::Runner {
     for (double held = 0; next < jobs_.size() && held < kTurnSeconds; ++next) {
       Job& job = jobs_[next];
       const bool had_run = shared.has_run();
-      if (job.work) Record(job, job.work->Add(*lease, piece, buffer, shared));
+      if (job.work && !job.work->rereads())
+        Record(job, job.work->Add(*lease, piece, buffer, shared));
       // A GPU would otherwise take many long jobs in no time at all.
       if (piece.view.size() > kQuickElements) TR_RETURN_IF_ERROR(lease->Wait());
       const double seconds = stopwatch.Lap();
@@ -158,6 +195,9 @@ class Feed::Runner {
   const Call& call_;
   const Emit& emit_;
   std::vector<Job> jobs_;
+  // The input in the backend's memory, from this byte of its buffer on, if it is there.
+  const std::byte* resident_ = nullptr;
+  int64_t resident_begin_ = 0;
   size_t failed_ = 0;
   double queue_seconds_ = 0;
   double upload_seconds_ = 0;
@@ -177,6 +217,11 @@ Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& bac
   Feed feed(input, backend, [&](int64_t bytes) {
     return CutForReductions(input.view, jobs, backend, bytes, resident);
   });
+  const auto rereads = [&](const ReduceJob& job) { return MustReread(job, feed.pieces_); };
+  if (!input.source->traits().seeks && std::ranges::any_of(jobs, rereads)) {
+    feed.buffered_ = feed.holds_for_rereading_ = true;
+    feed.pieces_ = CutForReductions(input.view, jobs, backend, kNoLimit, /*resident=*/true);
+  }
   feed.shared_ = SharedPass(jobs);
   for (ReduceJob& job : jobs)
     feed.works_.push_back(ReduceInPieces(std::move(job), feed.pieces_, backend));
@@ -196,7 +241,8 @@ MemoryNeed Feed::need(bool emits) const {
     const ByteRange range = RangeOf(input_->view);
     need = source.NeedFor(RangesIn(source, range)) + MemoryNeed{.backend = range.size()};
   } else if (source.traits().resident == nullptr) {
-    need = source.NeedFor(pieces_.count());
+    const bool again = std::ranges::any_of(works_, &PieceWork::rereads);
+    need = source.NeedFor(again ? kNoLimit : pieces_.count());
   }
   need += {.backend = shared_.BytesFor(pieces_.shape(), backend_->device_bytes() > 0)};
   for (const std::unique_ptr<PieceWork>& work : works_)

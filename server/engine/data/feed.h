@@ -50,6 +50,9 @@ class Feed {
   // While it runs, with the outputs and states that it returns. `emits` says that Run gets an Emit.
   MemoryNeed need(bool emits = false) const;
 
+  // A job that reads its input more than once makes it hold a stream whole.
+  bool holds_for_rereading() const { return holds_for_rereading_; }
+
   // A job fails alone; a failure of the input, the call or `emit` fails the run. With `emit`, the
   // outcomes' outputs have their views but no bytes. Call it once.
   absl::StatusOr<std::vector<Fed>> Run(const Call& call, const Emit& emit = nullptr);
@@ -64,6 +67,7 @@ class Feed {
   Backend* backend_;
   Pieces pieces_;
   bool buffered_ = false;
+  bool holds_for_rereading_ = false;
   std::vector<std::unique_ptr<PieceWork>> works_;
   // Never run itself: each turn on a lease has a copy.
   SharedPass shared_;

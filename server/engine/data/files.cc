@@ -113,6 +113,12 @@ class Files::Range final : public Source {
       TR_RETURN_IF_ERROR(use(i, absl::MakeCordFromExternal(bytes, [] {})));
       if (i + depth < count) Start(file, range_of(i + depth), slot);
     }
+    return rereads_ ? reading_.Named(CheckStamp(file.get(), reading_.stamp)) : Finish(file);
+  }
+
+  void StartReads() override { rereads_ = true; }
+  absl::Status FinishReads() override {
+    TR_ASSIGN_OR_RETURN(const OpenFile file, files_.Reopen(reading_));
     return Finish(file);
   }
 
@@ -156,6 +162,7 @@ class Files::Range final : public Source {
   ByteRange range_;
   std::shared_ptr<Doubts> doubts_;
   std::optional<Digest> digest_;
+  bool rereads_ = false;
 };
 
 Files::Files(DataRoot root, Backend& backend, int threads)

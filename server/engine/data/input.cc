@@ -59,6 +59,8 @@ absl::StatusOr<std::unique_ptr<Source>> Inputs::Open(const v1::State& message,
 }
 
 absl::StatusOr<Input> Inputs::OpenStored(const v1::Tensor& message, std::string_view field) const {
+  if (const auto lent = loans_.size_of ? loans_.size_of(message.stored_tensor()) : std::nullopt)
+    return WithView(message, field, LentSource(loans_, message.stored_tensor(), *lent));
   TR_ASSIGN_OR_RETURN(const std::string id, IdOfName(message.stored_tensor(), kStoredTensors,
                                                      absl::StrCat(field, ".stored_tensor")));
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<const StoredTensor> stored,

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/runtime/backend.h"
 #include "server/engine/call.h"
+#include "server/engine/data/loans.h"
 #include "server/engine/data/source.h"
 #include "server/engine/limits.h"
 #include "tensor/view.h"
@@ -44,11 +45,13 @@ struct Input {
 class Inputs {
  public:
   // `files` is null without a data root. All must outlive this.
-  Inputs(Backend& backend, const Limits& limits, const TensorStore& store, Files* files)
+  Inputs(Backend& backend, const Limits& limits, const TensorStore& store, Files* files,
+         const Loans& loans)
       : backend_(backend),
         limits_(limits),
         store_(store),
         files_(files),
+        loans_(loans),
         free_spill_bytes_(std::make_shared<std::atomic<int64_t>>(limits.max_memory_bytes / 8)) {}
 
   // `field` is the message's path in its request. A streamed buffer takes its place in the stream
@@ -75,6 +78,7 @@ class Inputs {
   const Limits& limits_;
   const TensorStore& store_;
   Files* files_;
+  const Loans& loans_;
   // Copies share it.
   std::shared_ptr<std::atomic<int64_t>> free_spill_bytes_;
 };

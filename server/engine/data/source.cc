@@ -8,6 +8,7 @@
 #include "kernels/plan/layout.h"
 #include "kernels/runtime/host_bytes.h"
 #include "server/engine/call.h"
+#include "server/engine/data/loans.h"
 #include "server/engine/data/tensor_store.h"
 #include "server/engine/digest.h"
 #include "tensor/status_macros.h"
@@ -39,6 +40,33 @@ class Host final : public Source {
 
  private:
   absl::Cord bytes_;
+};
+
+class Lent final : public Source {
+ public:
+  Lent(const Loans& loans, std::string name, int64_t bytes)
+      : loans_(loans), name_(std::move(name)), size_(bytes) {}
+
+  int64_t size() const override { return size_; }
+  Traits traits() const override { return {.piece_bytes = int64_t{16} << 20}; }
+
+  absl::Status Read(int64_t count, RangeOf range_of, Use use) override {
+    for (int64_t i = 0; i < count; ++i) {
+      const ByteRange range = range_of(i);
+      TR_ASSIGN_OR_RETURN(const absl::Cord bytes, loans_.read(name_, range.begin, range.size()));
+      TR_RETURN_IF_ERROR(use(i, bytes));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<absl::uint128> FinishDigest() override {
+    return absl::InvalidArgumentError("a lent buffer can't be stored or contributed");
+  }
+
+ private:
+  const Loans& loans_;
+  std::string name_;
+  int64_t size_;
 };
 
 class Streamed final : public Source {
@@ -134,6 +162,10 @@ int64_t StepOf(const Source& source) {
 
 std::unique_ptr<Source> HostSource(absl::Cord bytes) {
   return std::make_unique<Host>(std::move(bytes));
+}
+
+std::unique_ptr<Source> LentSource(const Loans& loans, std::string name, int64_t bytes) {
+  return std::make_unique<Lent>(loans, std::move(name), bytes);
 }
 
 std::unique_ptr<Source> StreamedSource(Call& call, int64_t position, int64_t bytes) {

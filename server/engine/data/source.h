@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/numeric/int128.h"
@@ -17,6 +18,7 @@
 namespace tensorreduce {
 
 class Call;
+struct Loans;
 struct StoredTensor;
 
 struct ByteRange {
@@ -29,7 +31,7 @@ struct ByteRange {
 // A range may start this much before its piece, so that elements keep their alignment.
 inline constexpr int64_t kRangeAlignment = 16;
 
-// One thread reads a source, once.
+// One thread reads a source: once, unless it seeks.
 class Source {
  public:
   struct Traits {
@@ -55,6 +57,11 @@ class Source {
   // Gives `use` the ranges 0 to count - 1 in turn. None is empty. Stops at the first error.
   virtual absl::Status Read(int64_t count, RangeOf range_of, Use use) = 0;
 
+  // For a source that is read more than once: before the first read, and after the last. The second
+  // fails if the bytes changed at any time between.
+  virtual void StartReads() {}
+  virtual absl::Status FinishReads() { return absl::OkStatus(); }
+
   // Call StartDigest before reading, and FinishDigest before reading a later source. The digest is
   // of the whole buffer; of a file, only of the ranges that were read.
   virtual void StartDigest() {}
@@ -62,6 +69,8 @@ class Source {
 };
 
 std::unique_ptr<Source> HostSource(absl::Cord bytes);
+// `loans` must outlive it.
+std::unique_ptr<Source> LentSource(const Loans& loans, std::string name, int64_t bytes);
 // `position` comes from call.Expect(bytes).
 std::unique_ptr<Source> StreamedSource(Call& call, int64_t position, int64_t bytes);
 std::unique_ptr<Source> StoredSource(std::shared_ptr<const StoredTensor> tensor, Backend& backend);

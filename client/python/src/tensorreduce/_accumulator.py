@@ -13,7 +13,7 @@ from ._errors import AlreadyExistsError, Error, OutcomeUnknownError
 from ._inputs import Input, attach
 from ._reduction import Placement, Reduction
 from ._stream import Reply, Response
-from ._tasks import Result, as_result
+from ._tasks import Result
 from ._transport import Attachment, Call, Transport
 
 # Answers that repeating the call would not change.
@@ -242,7 +242,7 @@ def _snapshot(
     next_generation: str | None = None,
 ) -> Snapshot:
     members = list(enumerate(message.tensors))
-    results = {m.key: as_result(reply.array(m.output, index)) for index, m in members if result}
+    results = {m.key: reply.result(m, index) for index, m in members if result}
     states = {m.key: reply.state(m.state, index) for index, m in members if state}
     return Snapshot(
         _resources.short_name(message),

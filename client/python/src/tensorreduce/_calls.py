@@ -10,7 +10,8 @@ from . import _contract as pb
 from ._conversion import Conversion, plan_conversion
 from ._dtypes import Array, DType
 from ._inputs import Described, Input
-from ._named import Cast, NamedReductions, Options, StateOptions, require_index, split_options
+from ._named import Cast, Options, StateOptions, require_index, split_options
+from ._named_order import NamedOrderStatistics
 from ._named_scans import Dim, NamedScans
 from ._ops import Op, ScanOp
 from ._reduction import (
@@ -28,7 +29,7 @@ from ._tasks import Outcome, Result, Task
 Taken = TypeVar("Taken", bound=Described)
 
 
-class Calls(NamedReductions[Input, Result], NamedScans, Generic[Taken]):
+class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
     @abstractmethod
     def _take(self, a: Input) -> Taken:
         """`a` in the form that the methods below work on. It may be in that form already."""

@@ -115,7 +115,7 @@ class Client(Calls[Array | RemoteTensor]):
         reply = _tasks.merge(self._transport, states, request)
         if request.omit_output:
             return reply.state(reply.message.state)
-        return _tasks.as_result(reply.array(reply.message.output))
+        return reply.result(reply.message)
 
     def _converted(self, result: Result, dtype: DType) -> Result:
         return result.astype(dtype, copy=False)

@@ -57,6 +57,20 @@ class Op(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     OP_COUNT_NONZERO: _ClassVar[Op]
     OP_COUNT_NAN: _ClassVar[Op]
     OP_COUNT_INF: _ClassVar[Op]
+    OP_MEDIAN: _ClassVar[Op]
+    OP_QUANTILE: _ClassVar[Op]
+    OP_TRIMMED_MEAN: _ClassVar[Op]
+    OP_TOPK: _ClassVar[Op]
+    OP_HISTOGRAM: _ClassVar[Op]
+    OP_APPROX_QUANTILE: _ClassVar[Op]
+
+class QuantileMethod(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    QUANTILE_METHOD_UNSPECIFIED: _ClassVar[QuantileMethod]
+    QUANTILE_METHOD_LOWER: _ClassVar[QuantileMethod]
+    QUANTILE_METHOD_HIGHER: _ClassVar[QuantileMethod]
+    QUANTILE_METHOD_NEAREST: _ClassVar[QuantileMethod]
+    QUANTILE_METHOD_MIDPOINT: _ClassVar[QuantileMethod]
 
 class Function(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -119,6 +133,17 @@ OP_COUNT: Op
 OP_COUNT_NONZERO: Op
 OP_COUNT_NAN: Op
 OP_COUNT_INF: Op
+OP_MEDIAN: Op
+OP_QUANTILE: Op
+OP_TRIMMED_MEAN: Op
+OP_TOPK: Op
+OP_HISTOGRAM: Op
+OP_APPROX_QUANTILE: Op
+QUANTILE_METHOD_UNSPECIFIED: QuantileMethod
+QUANTILE_METHOD_LOWER: QuantileMethod
+QUANTILE_METHOD_HIGHER: QuantileMethod
+QUANTILE_METHOD_NEAREST: QuantileMethod
+QUANTILE_METHOD_MIDPOINT: QuantileMethod
 FUNCTION_UNSPECIFIED: Function
 FUNCTION_ABS: Function
 FUNCTION_SQUARE: Function
@@ -201,7 +226,7 @@ class FileInfo(_message.Message):
     def __init__(self, size_bytes: _Optional[int] = ..., version: _Optional[str] = ..., tensors: _Optional[_Iterable[_Union[FileInfo.Member, _Mapping]]] = ...) -> None: ...
 
 class Reduction(_message.Message):
-    __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise", "wrap")
+    __slots__ = ("op", "dims", "keepdim", "out_dtype", "skip_nan", "correction", "last_index", "pre", "post", "elementwise", "wrap", "q", "keep_q_dim", "method", "fraction", "k", "smallest", "bins", "range", "edges")
     OP_FIELD_NUMBER: _ClassVar[int]
     DIMS_FIELD_NUMBER: _ClassVar[int]
     KEEPDIM_FIELD_NUMBER: _ClassVar[int]
@@ -213,6 +238,15 @@ class Reduction(_message.Message):
     POST_FIELD_NUMBER: _ClassVar[int]
     ELEMENTWISE_FIELD_NUMBER: _ClassVar[int]
     WRAP_FIELD_NUMBER: _ClassVar[int]
+    Q_FIELD_NUMBER: _ClassVar[int]
+    KEEP_Q_DIM_FIELD_NUMBER: _ClassVar[int]
+    METHOD_FIELD_NUMBER: _ClassVar[int]
+    FRACTION_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    SMALLEST_FIELD_NUMBER: _ClassVar[int]
+    BINS_FIELD_NUMBER: _ClassVar[int]
+    RANGE_FIELD_NUMBER: _ClassVar[int]
+    EDGES_FIELD_NUMBER: _ClassVar[int]
     op: Op
     dims: _containers.RepeatedScalarFieldContainer[int]
     keepdim: bool
@@ -224,7 +258,16 @@ class Reduction(_message.Message):
     post: Function
     elementwise: bool
     wrap: bool
-    def __init__(self, op: _Optional[_Union[Op, str]] = ..., dims: _Optional[_Iterable[int]] = ..., keepdim: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ..., correction: _Optional[float] = ..., last_index: _Optional[bool] = ..., pre: _Optional[_Union[Function, str]] = ..., post: _Optional[_Union[Function, str]] = ..., elementwise: _Optional[bool] = ..., wrap: _Optional[bool] = ...) -> None: ...
+    q: _containers.RepeatedScalarFieldContainer[float]
+    keep_q_dim: bool
+    method: QuantileMethod
+    fraction: float
+    k: int
+    smallest: bool
+    bins: int
+    range: _containers.RepeatedScalarFieldContainer[float]
+    edges: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, op: _Optional[_Union[Op, str]] = ..., dims: _Optional[_Iterable[int]] = ..., keepdim: _Optional[bool] = ..., out_dtype: _Optional[_Union[DataType, str]] = ..., skip_nan: _Optional[bool] = ..., correction: _Optional[float] = ..., last_index: _Optional[bool] = ..., pre: _Optional[_Union[Function, str]] = ..., post: _Optional[_Union[Function, str]] = ..., elementwise: _Optional[bool] = ..., wrap: _Optional[bool] = ..., q: _Optional[_Iterable[float]] = ..., keep_q_dim: _Optional[bool] = ..., method: _Optional[_Union[QuantileMethod, str]] = ..., fraction: _Optional[float] = ..., k: _Optional[int] = ..., smallest: _Optional[bool] = ..., bins: _Optional[int] = ..., range: _Optional[_Iterable[float]] = ..., edges: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class State(_message.Message):
     __slots__ = ("data", "streamed_bytes")
@@ -265,14 +308,16 @@ class ReduceRequest(_message.Message):
     def __init__(self, input: _Optional[_Union[Tensor, _Mapping]] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., clear: _Optional[bool] = ..., accumulator: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., return_state: _Optional[bool] = ..., omit_output: _Optional[bool] = ..., weight: _Optional[float] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ...) -> None: ...
 
 class ReduceResponse(_message.Message):
-    __slots__ = ("output", "state", "execution")
+    __slots__ = ("output", "state", "execution", "second_output")
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     EXECUTION_FIELD_NUMBER: _ClassVar[int]
+    SECOND_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     output: Tensor
     state: State
     execution: Execution
-    def __init__(self, output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ...) -> None: ...
+    second_output: Tensor
+    def __init__(self, output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., execution: _Optional[_Union[Execution, _Mapping]] = ..., second_output: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class ScanRequest(_message.Message):
     __slots__ = ("input", "op", "dim", "reverse", "exclusive", "out_dtype", "skip_nan", "wrap")
@@ -315,12 +360,14 @@ class MergeRequest(_message.Message):
     def __init__(self, states: _Optional[_Iterable[_Union[State, _Mapping]]] = ..., return_state: _Optional[bool] = ..., omit_output: _Optional[bool] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ...) -> None: ...
 
 class MergeResponse(_message.Message):
-    __slots__ = ("output", "state")
+    __slots__ = ("output", "state", "second_output")
     OUTPUT_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
+    SECOND_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     output: Tensor
     state: State
-    def __init__(self, output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ...) -> None: ...
+    second_output: Tensor
+    def __init__(self, output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., second_output: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
 
 class Execution(_message.Message):
     __slots__ = ("backend", "plan", "queue_seconds", "transfer_seconds", "compute_seconds")
@@ -432,16 +479,18 @@ class StreamResponse(_message.Message):
     def __init__(self, chunk: _Optional[_Union[ReplyChunk, _Mapping]] = ..., reply: _Optional[_Union[StreamReply, _Mapping]] = ...) -> None: ...
 
 class ReplyChunk(_message.Message):
-    __slots__ = ("index", "state", "tensor", "data")
+    __slots__ = ("index", "state", "tensor", "data", "second_output")
     INDEX_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
     DATA_FIELD_NUMBER: _ClassVar[int]
+    SECOND_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     index: int
     state: bool
     tensor: Tensor
     data: bytes
-    def __init__(self, index: _Optional[int] = ..., state: _Optional[bool] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., data: _Optional[bytes] = ...) -> None: ...
+    second_output: bool
+    def __init__(self, index: _Optional[int] = ..., state: _Optional[bool] = ..., tensor: _Optional[_Union[Tensor, _Mapping]] = ..., data: _Optional[bytes] = ..., second_output: _Optional[bool] = ...) -> None: ...
 
 class StreamReply(_message.Message):
     __slots__ = ("reduce", "scan", "merge", "batch_reduce", "create_stored_tensor", "get_stored_tensor", "contribute", "get_accumulator", "reset_accumulator")
@@ -560,16 +609,18 @@ class DeleteStoredTensorRequest(_message.Message):
 class Accumulator(_message.Message):
     __slots__ = ("name", "reduction", "ttl", "create_time", "expire_time", "generation", "contribution_count", "tensors", "size_bytes", "allow_non_finite", "held_generation", "error")
     class Member(_message.Message):
-        __slots__ = ("key", "input_dtype", "output", "state")
+        __slots__ = ("key", "input_dtype", "output", "state", "second_output")
         KEY_FIELD_NUMBER: _ClassVar[int]
         INPUT_DTYPE_FIELD_NUMBER: _ClassVar[int]
         OUTPUT_FIELD_NUMBER: _ClassVar[int]
         STATE_FIELD_NUMBER: _ClassVar[int]
+        SECOND_OUTPUT_FIELD_NUMBER: _ClassVar[int]
         key: str
         input_dtype: DataType
         output: Tensor
         state: State
-        def __init__(self, key: _Optional[str] = ..., input_dtype: _Optional[_Union[DataType, str]] = ..., output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ...) -> None: ...
+        second_output: Tensor
+        def __init__(self, key: _Optional[str] = ..., input_dtype: _Optional[_Union[DataType, str]] = ..., output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., second_output: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     REDUCTION_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]

@@ -26,6 +26,8 @@ def plan_conversion(reduction: Reduction, given: DType, dtype: DTypeLike | None)
     """How to reduce elements of the dtype `given` as NumPy does with `dtype`."""
     if dtype is None:
         return Conversion(reduction)
+    if OPS[reduction.op].orders:
+        raise TypeError(f"{reduction.op} takes no dtype")
     if reduction.out_dtype is not None:
         raise TypeError("pass dtype or out_dtype, not both")
     given, wanted = supported(given), supported(dtype)

@@ -3,6 +3,7 @@
 None of those is imported here before the caller has passed one of its arrays.
 """
 
+import contextlib
 import functools
 import sys
 from abc import ABC, abstractmethod
@@ -155,7 +156,9 @@ class Jax(Library):
         return super().borrow(array)
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: int) -> Any:
-        return self._jax.numpy.zeros(shape, from_wire(dtype), device=like.device)
+        wanted = from_wire(dtype)
+        with self._jax.enable_x64() if self.held(wanted) != wanted else contextlib.nullcontext():
+            return self._jax.numpy.zeros(shape, wanted, device=like.device)
 
     def held(self, dtype: DType) -> DType:
         return supported(self._jax.dtypes.canonicalize_dtype(dtype))

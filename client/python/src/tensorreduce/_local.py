@@ -71,14 +71,34 @@ class Held:
         """The reduction with a result that this array's library can hold."""
         usual = reduction.result_dtype(self.dtype)
         held = self.library.held(usual)
-        return reduction if held == usual else replace(reduction, out_dtype=held)
+        return (
+            reduction
+            if held == usual or reduction.gives_pair
+            else replace(reduction, out_dtype=held)
+        )
 
     def outcome(self, result: Any, state: bytes | None) -> Outcome:
         return Outcome(
-            None if result is None else self.library.delivered(result, self.array),
+            None if result is None else _delivered(self.library, result, self.array),
             None if state is None else State(state),
             _EXECUTION,
         )
+
+
+def _delivered(library: Library, result: Any, like: Any) -> Result:
+    if not isinstance(result, tuple):
+        return library.delivered(result, like)
+    # Integers are narrowed if the library needs that and they fit. Floats stay whole, in NumPy.
+    parts = []
+    for part in result:
+        dtype = supported(part.dtype)
+        if (held := library.held(dtype)) == dtype:
+            parts.append(library.delivered(part, like))
+        elif dtype.kind == "f":
+            parts.append(np.asarray(part))
+        else:
+            parts.append(library.delivered(LOCAL.max(part, (), out_dtype=held), like))
+    return tuple(parts)
 
 
 def _cached(function: Callable[_P, _T]) -> Callable[_P, _T]:
@@ -115,8 +135,13 @@ def _are_plain(op: object, axis: object, options: Mapping[str, object]) -> bool:
     if type(op) is not str or type(axis) not in _PLAIN:
         return False
     return not options or all(
-        name in _CACHED_OPTIONS and type(value) in _PLAIN for name, value in options.items()
+        name in _CACHED_OPTIONS and (type(value) in _PLAIN or _are_numbers(value))
+        for name, value in options.items()
     )
+
+
+def _are_numbers(value: object) -> bool:
+    return type(value) is tuple and all(type(one) in (int, float) for one in value)
 
 
 class Local(Calls[Held]):
@@ -135,7 +160,8 @@ class Local(Calls[Held]):
             result, _ = native().run(
                 _plain_request(op, axis, array.ndim, **options), borrowed, None
             )
-            return library.delivered(result, array)
+            # A pair has no scalars, which are all that these libraries convert.
+            return result if type(result) is tuple else library.delivered(result, array)
         return super().reduce(a, op, axis, dtype, **options)
 
     def scan(
@@ -209,7 +235,7 @@ class Local(Calls[Held]):
         if request.omit_output:
             return State(native().merge(data, None, None))
         reduction = request.reduction if request.HasField("reduction") else None
-        return NUMPY.delivered(native().merge(data, reduction, NUMPY.borrow(np.empty(0))), None)
+        return _delivered(NUMPY, native().merge(data, reduction, NUMPY.borrow(np.empty(0))), None)
 
     def _converted(self, result: Result, dtype: DType) -> Result:
         library, array = library_of(result)

@@ -5,7 +5,7 @@ Generated from kernels/ops/op.h by update_contract.
 
 from typing import Literal, NamedTuple, TypeAlias
 
-Op: TypeAlias = Literal["sum", "abssum", "prod", "min", "max", "absmax", "bitand", "bitor", "bitxor", "any", "all", "mean", "var", "std", "l2norm", "logsumexp", "argmin", "argmax", "count", "count_nonzero", "count_nan", "count_inf", ]
+Op: TypeAlias = Literal["sum", "abssum", "prod", "min", "max", "absmax", "bitand", "bitor", "bitxor", "any", "all", "mean", "var", "std", "l2norm", "logsumexp", "argmin", "argmax", "count", "count_nonzero", "count_nan", "count_inf", "median", "quantile", "trimmed_mean", "topk", "histogram", "approx_quantile", ]
 ScanOp: TypeAlias = Literal["sum", "prod", "min", "max", "logsumexp", ]
 
 
@@ -14,6 +14,8 @@ class Record(NamedTuple):
     scan: str | None = None
     corrected: bool = False
     gives_index: bool = False
+    orders: bool = False
+    stateless: bool = False
 
 
 OPS: dict[Op, Record] = {
@@ -39,4 +41,10 @@ OPS: dict[Op, Record] = {
     "count_nonzero": Record("int64"),
     "count_nan": Record("int64"),
     "count_inf": Record("int64"),
+    "median": Record("real", orders=True, stateless=True),
+    "quantile": Record("real", orders=True, stateless=True),
+    "trimmed_mean": Record("real", orders=True, stateless=True),
+    "topk": Record("same", gives_index=True, orders=True),
+    "histogram": Record("int64", orders=True),
+    "approx_quantile": Record("real", orders=True),
 }

@@ -8,9 +8,10 @@ from typing import Any, Literal, SupportsIndex, TypeAlias, TypedDict, get_args
 
 import numpy as np
 
-from . import _contract as pb
+from . import _contract as pb, _order
 from ._dtypes import DType, DTypeLike, from_wire, is_float, supported, to_wire
 from ._ops import OPS, Op
+from ._order import Method, Numbers, OrderKeywords
 
 Function: TypeAlias = Literal[
     "abs", "square", "sqrt", "rsqrt", "exp", "log", "reciprocal", "sigmoid"
@@ -44,7 +45,7 @@ class State:
 
 @dataclass(frozen=True)
 class Placement:
-    """Where an input lies in a larger array, into which argmin and argmax then give indices."""
+    """Where an input lies in a larger array, into which argmin, argmax and topk give indices."""
 
     origin: Sequence[int]
     full_shape: Sequence[int]
@@ -53,9 +54,7 @@ class Placement:
         return pb.Placement(origin=self.origin, full_shape=self.full_shape)
 
 
-class ReductionOptions(TypedDict, total=False):
-    """The fields of a `Reduction`, as keywords."""
-
+class CommonOptions(TypedDict, total=False):
     keepdims: bool
     ddof: float
     skip_nan: bool
@@ -64,6 +63,10 @@ class ReductionOptions(TypedDict, total=False):
     post: Function | None
     out_dtype: DTypeLike | None
     wrap: bool
+
+
+class ReductionOptions(CommonOptions, OrderKeywords, total=False):
+    """The fields of a `Reduction`, as keywords."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,14 @@ class Reduction:
     out_dtype: DTypeLike | None = None
     # An integer sum, abssum or prod that doesn't fit keeps its low bits, and is no error.
     wrap: bool = False
+    # Those of the order statistics' own methods.
+    q: Numbers = None
+    method: Method = "linear"
+    fraction: float | None = None
+    k: int | None = None
+    largest: bool = True
+    bins: Numbers = None
+    range: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         check_choice("op", self.op, get_args(Op))
@@ -99,6 +110,20 @@ class Reduction:
             object.__setattr__(self, "axis", tuple(map(axis_number, axes)))
         if self.out_dtype is not None:
             object.__setattr__(self, "out_dtype", supported(self.out_dtype))
+        for name, value in _order.normalized(self.op, vars(self)).items():
+            object.__setattr__(self, name, value)
+
+    @property
+    def gives_pair(self) -> bool:
+        """Whether a result is a tuple of two arrays."""
+        return self.op in ("topk", "histogram")
+
+    @property
+    def width(self) -> int | None:
+        """The size of the axis that holds each output's several results, if there is one."""
+        if isinstance(self.bins, tuple):
+            return len(self.bins) - 1
+        return len(self.q) if isinstance(self.q, tuple) else self.k or self.bins
 
     @property
     def dims(self) -> tuple[int, ...]:
@@ -125,7 +150,8 @@ class Reduction:
         total = real if is_float(element) else "u8" if element.kind == "u" else "i8"
         magnitude = f"u{element.itemsize}" if element.kind == "i" else element
         results = {"total": total, "magnitude": magnitude, "real": real, "bool": "?", "int64": "i8"}
-        result = results.get(OPS[self.op].result, element)
+        picks = self.method in ("lower", "higher", "nearest")
+        result = element if picks else results.get(OPS[self.op].result, element)
         return supported("f8" if self.post and not is_float(supported(result)) else result)
 
     def to_wire(self) -> pb.Reduction:
@@ -141,6 +167,7 @@ class Reduction:
             post=self.post and f"FUNCTION_{self.post.upper()}",
             out_dtype=None if self.out_dtype is None else to_wire(self.out_dtype),
             wrap=bool(self.wrap),
+            **_order.to_wire(vars(self)),
         )
 
     @classmethod
@@ -158,6 +185,7 @@ class Reduction:
             post=functions.get(message.post),
             out_dtype=from_wire(message.out_dtype) if message.out_dtype else None,
             wrap=message.wrap,
+            **_order.from_wire(ops[message.op], message),
         )
 
 
@@ -173,9 +201,12 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
     def complete(op: Op | Reduction) -> Reduction:
         if isinstance(op, Reduction):
             return op
-        given = Reduction(op, axis, **options)
+        check_choice("op", op, get_args(Op))
+        others = _order.DEFAULTS.keys() - _order.TAKEN.get(op, ())
+        suiting: Any = {name: value for name, value in options.items() if name not in others}
+        given = Reduction(op, axis, **suiting)
         ddof = given.ddof if OPS[op].corrected else 0
-        last_index = given.last_index and OPS[op].gives_index
+        last_index = given.last_index and OPS[op].gives_index and not OPS[op].orders
         wrap = given.wrap and OPS[op].result == "total"
         return replace(given, ddof=ddof, last_index=last_index, wrap=wrap)
 

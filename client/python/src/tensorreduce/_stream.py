@@ -8,7 +8,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from google.protobuf.message import Message
@@ -127,6 +127,7 @@ class Reply(Generic[Response]):
         self._tensors: dict[int, Array] = {}
         self._received: defaultdict[int, int] = defaultdict(int)
         self._states: defaultdict[int, io.BytesIO] = defaultdict(io.BytesIO)
+        self._seconds: defaultdict[int, bytearray] = defaultdict(bytearray)
 
     def receive(self, serialized: bytes) -> None:
         response, data = parse_response(serialized)
@@ -137,6 +138,9 @@ class Reply(Generic[Response]):
         chunk = response.chunk
         if chunk.state:
             self._states[chunk.index].write(data)
+            return
+        if chunk.second_output:
+            self._seconds[chunk.index] += data
             return
         if chunk.index not in self._tensors:
             size = chunk.tensor.streamed_bytes
@@ -164,6 +168,16 @@ class Reply(Generic[Response]):
 
     def array(self, tensor: pb.Tensor, index: int = 0) -> Array:
         return self.buffer(tensor, index).reshape(tuple(tensor.shape))
+
+    def result(self, holder: Any, index: int = 0) -> Any:
+        """The output of a response or a member: an array, a scalar, or a pair of arrays."""
+        array = self.array(holder.output, index)
+        if not holder.HasField("second_output"):
+            return array if array.ndim else array[()]
+        second = holder.second_output
+        _check_size(len(self._seconds[index]), second.streamed_bytes)
+        raw = np.frombuffer(self._seconds[index] or bytearray(second.data), from_wire(second.dtype))
+        return array, raw.reshape(tuple(second.shape))
 
     def state(self, state: pb.State, index: int = 0) -> State:
         if not state.streamed_bytes:

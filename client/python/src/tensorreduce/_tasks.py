@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
 from . import _contract as pb
-from ._dtypes import Array, DType
+from ._dtypes import DType
 from ._errors import Error, error_from_status
 from ._inputs import Input, attach
 from ._layout import Buffer
@@ -14,7 +14,7 @@ from ._reduction import Placement, Reduction, State, weight_number
 from ._stream import Reply
 from ._transport import Attachment, Call, Transport
 
-# An array, or a NumPy scalar if it has no dims. NumPy's own types call that Any too.
+# An array, a NumPy scalar if it has no dims, or a pair of arrays.
 Result: TypeAlias = Any
 
 
@@ -64,10 +64,6 @@ class Outcome:
     execution: Execution
 
 
-def as_result(array: Array) -> Result:
-    return array if array.ndim else array[()]
-
-
 def run(transport: Transport, task: Task, cast: DType | None = None) -> Outcome:
     request = pb.ReduceRequest()
     attachments = _describe(task, request, transport)
@@ -115,7 +111,8 @@ def _reply_bytes(task: Task) -> int:
     if task.reduction.axis is None or not shape:
         return 0
     reduced = {axis % len(shape) for axis in task.reduction.dims}
-    return 8 * math.prod(size for axis, size in enumerate(shape) if axis not in reduced)
+    outputs = math.prod(size for axis, size in enumerate(shape) if axis not in reduced)
+    return 8 * outputs * (task.reduction.width or 1)
 
 
 def _attach_state(state: State, holder: pb.State) -> Attachment:
@@ -135,7 +132,7 @@ def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> li
 def _outcome(reply: Reply[Any], response: pb.ReduceResponse, index: int) -> Outcome:
     ran = response.execution
     return Outcome(
-        as_result(reply.array(response.output, index)) if response.HasField("output") else None,
+        reply.result(response, index) if response.HasField("output") else None,
         reply.state(response.state, index) if response.HasField("state") else None,
         Execution(
             ran.backend, ran.plan, ran.queue_seconds, ran.transfer_seconds, ran.compute_seconds

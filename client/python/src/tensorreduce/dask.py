@@ -30,9 +30,11 @@ from ._calls import Calls
 from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
 from ._dask_layer import Layer
+from ._dask_order import chunked_for, result_dim, split_pair
 from ._dtypes import Array
 from ._local import LOCAL
-from ._named import Cast, NamedReductions, Options, require_index, split_options
+from ._named import Cast, Options, require_index, split_options
+from ._named_order import NamedOrderStatistics
 from ._ops import OPS, Op
 from ._reduction import (
     Axis,
@@ -76,7 +78,7 @@ def _connect(servers: _Servers | None) -> Calls[Any]:
     return client
 
 
-class Client(NamedReductions[da.Array, da.Array]):
+class Client(NamedOrderStatistics[da.Array, da.Array]):
     """The reductions of `tensorreduce.Client`, from a Dask array to a lazy one.
 
     Args:
@@ -139,9 +141,8 @@ class Client(NamedReductions[da.Array, da.Array]):
     def _checked_indices(self, indices: da.Array) -> da.Array:
         return indices.map_blocks(require_index, meta=indices._meta)
 
-    def _build(
-        self, a: da.Array, reductions: list[Reduction], weight: float | None
-    ) -> list[da.Array]:
+    def _build(self, a: da.Array, reductions: list[Reduction], weight: float | None) -> list[Any]:
+        a = chunked_for(a, reductions)
         placed = any(OPS[reduction.op].gives_index for reduction in reductions)
         if placed and any(map(math.isnan, a.shape)):
             raise ValueError("indices need the sizes of the chunks; call compute_chunk_sizes()")
@@ -163,20 +164,27 @@ class Client(NamedReductions[da.Array, da.Array]):
             for position, reduction in enumerate(reductions)
         ]
 
-    def _tree(self, answers: da.Array, position: int, reduction: Reduction) -> da.Array:
+    def _tree(self, answers: da.Array, position: int, reduction: Reduction) -> Any:
         """Merges the answer at `position` of each block."""
         reduced = reduction.reduced_axes(answers.ndim)
-        axes = [axis for axis in range(answers.ndim) if reduction.keepdims or axis not in reduced]
+        kept = [axis for axis in range(answers.ndim) if reduction.keepdims or axis not in reduced]
+        # For each axis of the result, that of the blocks or else its own size.
+        axes: list[int | tuple[int]] = [(1,) if axis in reduced else axis for axis in kept]
+        if reduction.width is not None:
+            axes[result_dim(reduction, answers.ndim)] = [(reduction.width,)]
         groups: defaultdict[_Index, list[_Index]] = defaultdict(list)
         for index in np.ndindex(answers.numblocks):
-            groups[tuple(0 if axis in reduced else index[axis] for axis in axes)].append(index)
-        return Layer(
+            groups[tuple(index[axis] if isinstance(axis, int) else 0 for axis in axes)].append(
+                index
+            )
+        result = Layer(
             reduction.op,
             repr((position, self._split_every)),
             partial(_merge_tasks, self._servers, self._split_every, position, groups),
-            tuple((1,) if axis in reduced else answers.chunks[axis] for axis in axes),
+            tuple(answers.chunks[axis] if isinstance(axis, int) else axis for axis in axes),
             np.empty((0,) * len(axes), reduction.result_dtype(answers.dtype)),
         ).over(answers)
+        return split_pair(result, reduction) if reduction.gives_pair else result
 
 
 def _block_tasks(

@@ -1,0 +1,180 @@
+// Quantiles and trimmed means. Short outputs are sorted side by side by a network, those that fit
+// the cache are copied there and partitioned, and longer ones are narrowed.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "hwy/contrib/sort/vqsort.h"
+#include "kernels/cpu/order/key_tiles.h"
+#include "kernels/cpu/order/run.h"
+#include "kernels/order/narrowing.h"
+#include "kernels/order/results.h"
+
+namespace tensorreduce::cpu {
+namespace {
+
+constexpr int kMostSorted = 128;
+// What a thread copies at a time. Outputs that share lines of the cache are copied together.
+constexpr int64_t kCopiedBytes = 1 << 20;
+// Beyond this many pairs of ranks, sorting the copy is quicker than partitioning it for each.
+constexpr int kMostPartitions = 4;
+
+// Batcher's merge exchange, which suits any size.
+std::vector<Comparator> NetworkFor(unsigned size) {
+  std::vector<Comparator> network;
+  const unsigned half = std::bit_ceil(size) / 2;
+  for (unsigned bit = half; bit > 0; bit /= 2) {
+    for (unsigned top = half, distance = bit, side = 0; distance > 0;
+         distance = top - bit, top /= 2, side = bit) {
+      for (unsigned i = 0; i + distance < size; ++i) {
+        if ((i & bit) == side)
+          network.push_back({static_cast<uint8_t>(i), static_cast<uint8_t>(i + distance)});
+      }
+    }
+  }
+  return network;
+}
+
+template <typename Word>
+class Selector {
+ public:
+  Selector(const OrderTask& task, const Selection& selection, const std::byte* input,
+           std::byte* results)
+      : tiles_(task.elements, task.layout, input,
+               kCopiedBytes / sizeof(Word) / SizeOf(task.layout.reduced)),
+        results_(task.elements, selection, results),
+        value_(task.elements),
+        places_(task.elements.key_dtype) {}
+
+  bool Run(ThreadPool& pool) const {
+    const bool sorts = tiles_.count <= kMostSorted;
+    const std::vector<Comparator> network = NetworkFor(sorts ? tiles_.count : 0);
+    // An odd number of lines apart, so that the rows don't share a set of the cache.
+    const int64_t pitch = (CeilDiv(tiles_.count, 16) | 1) * 16;
+    const int64_t size = sorts ? tiles_.count * kNetworkLanes : pitch * tiles_.group_size();
+    return pool.ForEachRange(tiles_.groups(), [&](int64_t begin, int64_t end) {
+      std::vector<Word> keys(size);
+      for (int64_t i = begin; i < end; ++i) {
+        const Group group = tiles_[i];
+        tiles_.Read(group, 0, tiles_.count, keys.data(), sorts ? 1 : pitch,
+                    sorts ? kNetworkLanes : 1);
+        if (sorts) tiles_.loops.sort_columns(network, keys.data());
+        for (int output = 0; output < group.outputs.size; ++output) {
+          if (sorts) {
+            FinishSorted(&keys[output], group.PositionOf(output));
+          } else {
+            Partition(&keys[output * pitch], group.PositionOf(output));
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  void FinishSorted(const Word* keys, int64_t position) const {
+    int64_t valid = tiles_.count;
+    while (valid > 0 && tiles_.order.IsNan(keys[(valid - 1) * kNetworkLanes])) --valid;
+    Finish(keys, kNetworkLanes, valid, position, [](Rank) {});
+  }
+
+  void Partition(Word* keys, int64_t position) const {
+    const int64_t count = tiles_.count;
+    const int64_t valid =
+        count - tiles_.loops.count_above({keys, static_cast<size_t>(count)}, tiles_.order.span);
+    // No key before this is greater than one after, and the last two before it are in their places.
+    int64_t placed = 0;
+    if (results_.ranking().pairs > kMostPartitions)
+      hwy::VQSort(keys, placed = count, hwy::SortAscending());
+    Finish(keys, 1, valid, position, [&](Rank rank) {
+      for (const int64_t wanted : {rank.lower, rank.upper}) {
+        if (wanted < placed) continue;
+        const auto rest = absl::MakeSpan(keys + placed, count - placed);
+        if (wanted == placed) {
+          std::iter_swap(rest.begin(), std::ranges::find(rest, tiles_.loops.least(rest)));
+        } else {
+          hwy::VQSelect(rest.data(), rest.size(), wanted - placed, hwy::SortAscending());
+        }
+        placed = wanted + 1;
+      }
+    });
+  }
+
+  // `place(rank)` puts the keys of a pair where a sort would.
+  void Finish(const Word* keys, int64_t pitch, int64_t valid, int64_t position,
+              const auto& place) const {
+    const Ranking& ranking = results_.ranking();
+    const bool nan = results_.IsNan(valid, tiles_.count);
+    const auto key = [&](int64_t rank) {
+      return nan ? results_.nan() : WideKey(keys[rank * pitch]);
+    };
+    const auto find = [&](int i) {
+      if (nan) return Rank{0, 0};
+      const Rank rank = ranking.At(i, valid);
+      place(rank);
+      return rank;
+    };
+    if (ranking.kind != Ranking::Kind::kTrim) {
+      for (int i = 0; i < ranking.pairs; ++i) {
+        const Rank rank = find(i);
+        results_.Quantile(position, i, key(rank.lower), key(rank.upper), valid);
+      }
+      return;
+    }
+    const int64_t first = find(0).lower;
+    const int64_t last = find(1).lower;
+    std::array<int64_t, TrimPlaces::kMost> spilled;
+    TrimSum sum(places_, spilled.data());
+    if (results_.AreFinite(key(first), key(last))) {
+      for (int64_t rank = first; rank <= last; ++rank)
+        sum.Add(value_, tiles_.order.Decode(keys[rank * pitch]));
+    }
+    std::array<int64_t, TrimPlaces::kMost> digits;
+    std::fill_n(digits.begin(), places_.count, 0);
+    sum.Flush([&](int i, int64_t digit) { digits[i] += digit; });
+    results_.Trimmed(position, key(first), key(last), valid, digits.data(), /*clamped=*/false);
+  }
+
+  KeyTiles<Word> tiles_;
+  SelectionResults results_;
+  Valuer<Word> value_;
+  TrimPlaces places_;
+};
+
+bool Narrow(const OrderTask& task, const Selection& selection, const std::byte* input,
+            std::byte* results, ThreadPool& pool) {
+  const Layout& layout = task.layout;
+  const Narrowing narrowing(task.elements, selection, SizeOf(layout.kept), SizeOf(layout.reduced));
+  absl::Status status;
+  ForEachBatch(layout, narrowing.most_outputs(), [&](const Layout& batch) {
+    const auto count_all = [&](const Counting& counting, const std::vector<uint64_t>& table,
+                               absl::Span<int64_t> counters) {
+      const bool done =
+          Count({task.elements, Renumbered(batch), counting, table}, input, counters.data(), pool);
+      return done ? absl::OkStatus() : absl::CancelledError();
+    };
+    const auto position = [&](int64_t i) {
+      return batch.output_offset + Locate(batch.kept, i).step;
+    };
+    if (status.ok()) status = narrowing.Run(SizeOf(batch.kept), count_all, position, results);
+  });
+  return status.ok();
+}
+
+}  // namespace
+
+bool Select(const OrderTask& task, const std::byte* input, std::byte* results, ThreadPool& pool) {
+  Selection selection = std::get<Selection>(task.what);
+  selection.ranking.table = task.table.data();
+  return VisitWord(task.elements, [&]<typename Word>(TypeTag<Word>) {
+    const int64_t together =
+        IsAcross(task.layout) ? std::min<int64_t>(task.layout.kept[0].size, 32 / sizeof(Word)) : 1;
+    if (SizeOf(task.layout.reduced) > kCopiedBytes / int64_t{sizeof(Word)} / together)
+      return Narrow(task, selection, input, results, pool);
+    return Selector<Word>(task, selection, input, results).Run(pool);
+  });
+}
+
+}  // namespace tensorreduce::cpu
