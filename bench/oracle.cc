@@ -154,8 +154,9 @@ class Oracle {
       case Op::kCountNan:
       case Op::kCountInf:
         return exactly(s.bits);
+      default:  // No case file has an order statistic.
+        __builtin_unreachable();
     }
-    __builtin_unreachable();
   }
 
  private:

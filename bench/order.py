@@ -41,7 +41,7 @@ def table(x: torch.Tensor) -> Problems:
 def against_the_sample(x: torch.Tensor) -> torch.Tensor:
     """Outliers at the places of each row that kernels/cuda/order/gather.cu samples."""
     count = x.shape[-1]
-    size = min(1 << (count // 32).bit_length() - 1, 1 << 14)
+    size = min(1 << (count // 32).bit_length() - 1, 1 << 15)
     spacing, stretch = count // size, torch.arange(size, device=x.device)
     bits = (stretch + 1) * 0x9E3779B1 & 0xFFFFFFFF
     for shift, factor in (15, 0x85EBCA6B), (13, 0xC2B2AE35):
@@ -114,7 +114,7 @@ def main() -> None:
     leads = []
     for name, problem in sets[args.set]:
         seconds, ours = timed(problem.ours, args.device)
-        by_torch, theirs = timed(problem.torch, args.device)
+        by_torch, theirs = timed(problem.by_torch, args.device)
         problem.check(ours, theirs)
         del ours, theirs
         calls = [None, None]

@@ -45,7 +45,7 @@ class Problem:
         result = tr.reduce(self.x, op, self.dims, **options[op])
         return result[0] if isinstance(result, tuple) else result
 
-    def torch(self) -> torch.Tensor:
+    def by_torch(self) -> torch.Tensor:
         """It takes one dim, no bool or float8, and histograms only of a whole tensor."""
         x, dim = self.x, self.dims[0]
         if len(self.dims) > 1:

@@ -84,7 +84,7 @@ class RandomRequests {
 
   v1::Reduction AnyReduction(int rank) {
     v1::Reduction reduction;
-    reduction.set_op(OneIn(4) ? v1::OP_ARGMAX : static_cast<v1::Op>(1 + Below(v1::Op_MAX)));
+    reduction.set_op(OneIn(4) ? v1::OP_ARGMAX : static_cast<v1::Op>(1 + Below(v1::OP_COUNT_INF)));
     for (int d = 0; d < rank; ++d) {
       if (OneIn(2)) reduction.add_dims(OneIn(2) ? d : d - rank);
     }

@@ -181,12 +181,7 @@ std::optional<DType> ResultType(const Reduction& reduction, DType input) {
     case Op::kAll:
       result = DType::kBool;
       break;
-    case Op::kArgMin:
-    case Op::kArgMax:
-    case Op::kCount:
-    case Op::kCountNonzero:
-    case Op::kCountNan:
-    case Op::kCountInf:
+    default:  // Indices and counts.
       break;
   }
   return reduction.post != Function::kNone && !IsFloat(result) ? DType::kFloat64 : result;

@@ -90,12 +90,12 @@ struct Lanes<Arg<Key>> : ByWord<typename Key::Element> {
   template <int N>
   HWY_INLINE void Fold(Acc& acc, const Loaded (&run)[N], uint32_t number, int64_t step) const {
     const auto key_of = [&](int i) HWY_ATTR { return Keys(reducer.key(), run[i]); };
-    // Far into a long row, most runs hold no candidate for any lane.
-    if (N > 2 && number >= 32 * kLanes<Word> &&
-        hn::AllTrue(kTag<Word>, Canonical(reducer.key(), MaxTree<N>(key_of)) < acc.key)) {
-      return;
-    }
     const bool earlier = reducer.PrefersEarlier(step);
+    // Far into a long row, most runs hold no candidate for any lane.
+    if (N > 2 && number >= 32 * kLanes<Word>) {
+      const Loaded best = Canonical(reducer.key(), MaxTree<N>(key_of));
+      if (hn::AllFalse(kTag<Word>, earlier ? best > acc.key : best >= acc.key)) return;
+    }
 #pragma GCC unroll 8
     for (int i = 0; i < N; ++i) {
       const Loaded key = Canonical(reducer.key(), key_of(i));

@@ -25,6 +25,7 @@ Taken ColumnsTaken(const Tile& tile) {
 
 SizedKernel::SizedKernel(const ReducerSpec& spec)
     : kernel(VisitKernels(spec, [&]<typename Ops>(TypeTag<Ops>) { return MakeKernel<Ops>(spec); })),
+      op(spec.op),
       element_bytes(SizeOf(spec.dtype)),
       partial_bytes(InfoOf(spec).partial_bytes),
       result_bytes(SizeOf(ResultDType(spec.op, spec.mapped_dtype()))) {}
@@ -63,6 +64,19 @@ void Folder::Fold(const Tile& tile, std::byte* partials) {
       FoldNarrow(part, partials);
     }
   }
+}
+
+bool Folder::Settles(Tile tile, std::byte* partials) {
+  constexpr int64_t kStart = 64;
+  if ((sized_.op != Op::kAny && sized_.op != Op::kAll) || tile.block.run.size < 16 * kStart)
+    return false;
+  tile.block.run.size = kStart;
+  tile.segments.size = 1;
+  kernel_.Reset(partials, tile.outputs());
+  Fold(tile, partials);
+  kernel_.Finish(partials, {tile.outputs(), 1, 1}, results_.data(), 0, {});
+  const std::byte open = sized_.op == Op::kAll ? std::byte{1} : std::byte{0};
+  return std::count(results_.begin(), results_.begin() + tile.outputs(), open) == 0;
 }
 
 void Folder::FoldScalar(const Tile& tile, std::byte* partials) const {

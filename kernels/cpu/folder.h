@@ -22,6 +22,7 @@ struct SizedKernel {
   explicit SizedKernel(const ReducerSpec& spec);
 
   std::unique_ptr<Kernel> kernel;
+  Op op;
   int element_bytes;
   int partial_bytes;
   int result_bytes;
@@ -36,6 +37,9 @@ class Folder {
 
   // Each output may have at most kMaxChain elements in the tile.
   void Fold(const Tile& tile, std::byte* partials);
+  // For any and all: whether the start of a long tile decides every output. If so, `partials` are
+  // those of the whole tile.
+  bool Settles(Tile tile, std::byte* partials);
   // For a tile of whole reductions whose first output is `at`: Reset, Fold and Write in one.
   void Reduce(const Tile& tile, std::byte* partials, const Joining& joining, Sink sink, int64_t at);
   // Finishes or joins outputs [begin, end) of a tile.

@@ -62,11 +62,12 @@ class PassRunner {
     const int64_t first = split / pass_.split.runs * each;
     const int64_t last = std::min(first + each, segments_);
     Tile tile = Segments(whole, first, last);
-    if (!of_partials_ && sink_ != Sink::kPartials && tile.segments.size == segments_)
+    const bool settled = !of_partials_ && first < last && folder.Settles(tile, partials);
+    if (!settled && !of_partials_ && sink_ != Sink::kPartials && tile.segments.size == segments_)
       return folder.Reduce(tile, partials, joining_, sink_, task.output);
 
-    share.sized.kernel->Reset(partials, whole.outputs());
-    for (int64_t s = first; s < last; s += tile.segments.size) {
+    if (!settled) share.sized.kernel->Reset(partials, whole.outputs());
+    for (int64_t s = first; !settled && s < last; s += tile.segments.size) {
       tile = Segments(whole, s, last);
       if (of_partials_) {
         for (int64_t i = 0; i < tile.segments.size; ++i)

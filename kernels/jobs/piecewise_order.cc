@@ -47,9 +47,11 @@ class ByStates final : public PieceWork {
  public:
   ByStates(const ReduceJob& job, const Pieces& pieces, const Backend& backend)
       : states_(job), ending_(Ending(pieces)) {
-    const int64_t batch =
-        std::min(OrderStates::kBatchBytes,
-                 MemoryNeed::Add(SaturatingBytes(job.input().size(), 16), job.OrderStateBytes()));
+    // A sketch's batch has at most a word for each element, and any other's is its cells.
+    const int64_t batch = std::min(
+        OrderStates::kBatchBytes, job.header().op == Op::kApproxQuantile
+                                      ? SaturatingBytes(ElementCount(pieces.shape()).value_or(0), 8)
+                                      : job.OrderStateBytes());
     need_ = MemoryNeed{job.OrderStateBytes()} + MemoryNeed{job.size().output_bytes} +
             MemoryNeed{job.size().second_bytes} +
             MemoryNeed{batch, batch + OrderScratchOn(backend, job, pieces.shape())};

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <optional>
 
+#include "kernels/order/bins.h"
+
 namespace tensorreduce {
 namespace {
 
@@ -34,16 +36,18 @@ std::optional<uint64_t> FirstKey(const KeyValues& values, double edge, bool abov
   return key;
 }
 
-// Whether arithmetic finds an edge of every key's bin, with room for its rounding.
-bool CanGuess(const KeyValues& values, const Edges& edges, absl::Span<const uint64_t> starts) {
+// Whether arithmetic finds an edge of every key's bin.
+template <typename Word>
+bool CanGuess(const Elements& elements, const Edges& edges, absl::Span<const uint64_t> starts) {
+  const Ordering<Word> order(elements);
+  const EdgeGuess<Word> nearest(elements, edges);
   const auto guess = [&](uint64_t key) {
-    return (values(key).ToDouble() - edges.origin) * edges.scale;
+    return static_cast<int>(nearest(order.Decode(NarrowKey<Word>(key)), NarrowKey<Word>(key)));
   };
   for (int bin = 0; bin <= edges.top; ++bin) {
     if (bin < edges.top && starts[bin] == starts[bin + 1]) continue;
-    const uint64_t last = bin < edges.top ? starts[bin + 1] - values.order.unit() : edges.last;
-    const bool near = guess(starts[bin]) >= bin - 0.49 && guess(last) <= bin + 1.49;
-    if (!near) return false;
+    const uint64_t last = bin < edges.top ? starts[bin + 1] - WideKey(order.unit()) : edges.last;
+    if (guess(starts[bin]) < bin || guess(last) > bin + 1) return false;
   }
   return true;
 }
@@ -75,7 +79,8 @@ std::vector<double> EdgesAround(Scalar least, Scalar greatest, int64_t bins) {
 Edges KeysOfEdges(const Elements& elements, absl::Span<const double> edges,
                   std::vector<uint64_t>& table) {
   // A magnitude has the key that it would have as an element.
-  const KeyValues values({elements.key_dtype, Function::kNone, elements.key_dtype, false});
+  const Elements plain = {elements.key_dtype, Function::kNone, elements.key_dtype, false};
+  const KeyValues values(plain);
   const std::optional<uint64_t> first = FirstKey(values, edges.front(), /*above=*/false);
   const std::optional<uint64_t> beyond = FirstKey(values, edges.back(), /*above=*/true);
   if (!first || first == beyond) return {};
@@ -88,9 +93,11 @@ Edges KeysOfEdges(const Elements& elements, absl::Span<const double> edges,
     table.push_back(*key);
   }
   keys.top = static_cast<int>(table.size()) - 1;
-  keys.origin = edges.front();
   keys.scale = static_cast<double>(edges.size() - 1) / (edges.back() - edges.front());
-  if (!std::isfinite(keys.scale) || !CanGuess(values, keys, table)) keys.scale = 0;
+  keys.lead = static_cast<double>((Exactly(values(keys.first)) - edges.front()) * keys.scale);
+  const auto can_guess = plain.key_bytes() == 8 ? CanGuess<uint64_t> : CanGuess<uint32_t>;
+  if (!std::isfinite(keys.lead) || !can_guess(plain, keys, table)) keys.scale = 0;
+  if (keys.scale == 0) keys.lead = 0;
   return keys;
 }
 

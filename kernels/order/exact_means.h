@@ -72,13 +72,11 @@ class TrimSum {
   }
   template <typename Word>
   TR_HOST_DEVICE void Add(const Valuer<Word>& value, Word word) {
-    if (sizeof(Word) == 8 && !value.is_float()) {
-      Add(value(static_cast<uint32_t>(word)));
-      word -= static_cast<uint32_t>(word);
-    }
-    Add(value(word));
+    value.ForEachPart(word, [&](double x) { Add(x); });
   }
 
+  // If not, the pair is the sum.
+  TR_HOST_DEVICE bool spilled() const { return spills_ != 0; }
   TR_HOST_DEVICE Pair pair() const { return pair_; }
   // For a pair that has been added to another sum.
   TR_HOST_DEVICE void DropPair() { pair_ = {}; }

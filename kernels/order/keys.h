@@ -109,12 +109,15 @@ struct Ordering {
 template <typename Word>
 class Valuer {
  public:
+  using Signed = std::make_signed_t<Word>;
+  using Real = std::conditional_t<sizeof(Word) == 4, float, double>;
+
   explicit Valuer(const Elements& elements)
       : is_float_(IsFloat(elements.key_dtype)), is_signed_(IsSignedInteger(elements.key_dtype)) {
     const Ordering<Word> order(elements);
     mask_ = order.keep;
     if (!is_float_) {
-      scale_ = 1 / static_cast<double>(order.unit());
+      scale_ = 1 / static_cast<Real>(order.unit());
       return;
     }
     // A float with fewer bits of exponent is moved to float32's places.
@@ -123,26 +126,37 @@ class Valuer {
              : dtype == DType::kFloat16 || dtype == DType::kFloat8E5M2 ? 3
                                                                        : 0;
     mask_ = (order.keep & order.kSign) | order.magnitude >> shift_;
-    scale_ = shift_ == 4 ? 0x1p120 : shift_ == 3 ? 0x1p112 : 1;
+    scale_ = shift_ == 4 ? 0x1p120F : shift_ == 3 ? 0x1p112F : 1;
   }
 
   TR_HOST_DEVICE double operator()(Word word) const {
-    using Signed = std::make_signed_t<Word>;
-    using Real = std::conditional_t<sizeof(Word) == 4, float, double>;
-    word = static_cast<Word>(static_cast<Signed>(word) >> shift_) & mask_;
-    if (is_float_) return std::bit_cast<Real>(word) * scale_;
+    if (is_float_) return OfFloat(word);
+    word &= mask_;
     return (is_signed_ ? static_cast<double>(static_cast<Signed>(word))
                        : static_cast<double>(word)) *
            scale_;
   }
+  TR_HOST_DEVICE Real OfFloat(Word word) const {
+    return std::bit_cast<Real>(static_cast<Word>(static_cast<Signed>(word) >> shift_) & mask_) *
+           scale_;
+  }
   TR_HOST_DEVICE bool is_float() const { return is_float_; }
+  TR_HOST_DEVICE bool is_signed() const { return is_signed_; }
+  // Calls `visit` with one or two float64s, whose sum is exactly the value.
+  TR_HOST_DEVICE void ForEachPart(Word word, const auto& visit) const {
+    if (sizeof(Word) == 8 && !is_float_) {
+      visit((*this)(static_cast<uint32_t>(word)));
+      word -= static_cast<uint32_t>(word);
+    }
+    visit((*this)(word));
+  }
 
  private:
   bool is_float_;
   bool is_signed_;
   int shift_ = 0;
   Word mask_;
-  double scale_;
+  Real scale_;
 };
 
 // Loads elements as words. `RawType` is the unsigned type of a key's width.

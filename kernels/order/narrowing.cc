@@ -83,6 +83,7 @@ absl::Status Narrowing::Run(int64_t outputs, CountAll count_all,
   }
 
   const Ranking& ranking = selection_.ranking;
+  const bool trims = ranking.kind == Ranking::Kind::kTrim;
   const int slots = ranking.slots();
   const int end = 64 - 8 * elements_.key_bytes();
   prefixes.resize(outputs * slots);
@@ -90,7 +91,7 @@ absl::Status Narrowing::Run(int64_t outputs, CountAll count_all,
   std::vector<int64_t> valid(outputs);
   for (int shift = 64; shift > end;) {
     const int bits = std::min(bits_, shift - end);
-    const Digits digits = {ranking.pairs, shift -= bits, bits};
+    const Digits digits = {ranking.pairs, shift -= bits, bits, trims};
     const int64_t width = int64_t{digits.first() ? 1 : slots} << bits;
     TR_RETURN_IF_ERROR(count({digits, width}));
     const std::vector<uint64_t> earlier = prefixes;
@@ -113,7 +114,6 @@ absl::Status Narrowing::Run(int64_t outputs, CountAll count_all,
     }
   }
 
-  const bool trims = ranking.kind == Ranking::Kind::kTrim;
   const int places = TrimPlaces(elements_.key_dtype).count;
   if (trims) TR_RETURN_IF_ERROR(count({Clamped{}, places}));
   for (int64_t output = 0; output < outputs; ++output) {
@@ -122,7 +122,8 @@ absl::Status Narrowing::Run(int64_t outputs, CountAll count_all,
       results.Trimmed(position(output), keys[0], keys[1], valid[output],
                       &counters[output * places]);
     for (int i = 0; !trims && i < ranking.pairs; ++i)
-      results.Quantile(position(output), i, keys[i], keys[ranking.pairs + i], valid[output]);
+      results.Quantile(position(output), i, keys[i], keys[ranking.pairs + i],
+                       ranking.At(i, std::max<int64_t>(valid[output], 1)).fraction);
   }
   return absl::OkStatus();
 }

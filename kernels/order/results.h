@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/ops/estimate.h"
 #include "kernels/ops/function.h"
 #include "kernels/order/exact_means.h"
 #include "kernels/order/sketch.h"
@@ -21,7 +22,10 @@ class SelectionResults {
         places_(elements.key_dtype),
         selection_(selection),
         results_(results),
-        skip_nan_(elements.skip_nan) {}
+        skip_nan_(elements.skip_nan),
+        bytes_(SizeOf(selection.dtype)),
+        plain_(!selection.approximate && selection.post == Function::kNone),
+        exact_doubles_(IsFloat(elements.key_dtype) || elements.key_bytes() < 8) {}
 
   TR_HOST_DEVICE const Ranking& ranking() const { return selection_.ranking; }
   // Whether an output of `count` elements, `valid` of them numbers, has NaN for its results.
@@ -33,21 +37,39 @@ class SelectionResults {
   }
   TR_HOST_DEVICE uint64_t nan() const { return values_.order.all; }
 
-  // That of pair i. Keys of NaNs give NaN, whatever `valid` is.
+  // That of pair i. Keys of NaNs give NaN.
   TR_HOST_DEVICE void Quantile(int64_t output, int i, uint64_t lower, uint64_t upper,
-                               int64_t valid) const {
+                               double fraction) const {
     Scalar result = values_.order.IsNan(lower) ? Scalar::Float(NAN) : values_(lower);
     if (selection_.approximate) return Bucket(output, i, sketch::CodeOf(result.ToDouble()));
     if (lower != upper && !result.is_nan()) {
-      const double between =
-          Interpolate(result, values_(upper), ranking().At(i, valid).fraction, narrow());
+      const double between = Interpolate(result, values_(upper), fraction, narrow());
       result = Scalar::Float(std::isnan(between) ? NAN : between);
     }
     Store(output, ranking().PlaceOf(i), result);
   }
+  // The same for two numbers in an everyday request, in far fewer steps. False for any other.
+  template <typename Word>
+  TR_HOST_DEVICE bool QuantileQuickly(int64_t output, int i, const Ordering<Word>& order,
+                                      const Valuer<Word>& value, Word lower, Word upper,
+                                      double fraction) const {
+    const int64_t at = selection_.axis.At(output, ranking().PlaceOf(i));
+    if (plain_ && lower == upper && selection_.dtype == values_.dtype) {
+      KeyArray{results_, bytes_}.Set(at, WideKey(order.Decode(lower)));
+      return true;
+    }
+    const bool wide = selection_.dtype == DType::kFloat64;
+    if (!plain_ || !exact_doubles_ || !(wide || selection_.dtype == DType::kFloat32) ||
+        !AreFinite(WideKey(lower), WideKey(upper)))
+      return false;
+    double x = value(order.Decode(lower));
+    if (lower != upper)
+      x = Interpolate(Scalar::Float(x), Scalar::Float(value(order.Decode(upper))), fraction, !wide);
+    wide ? StoreAs(results_ + at * 8, x) : StoreAs(results_ + at * 4, RoundTo<float>(x));
+    return true;
+  }
   TR_HOST_DEVICE void Bucket(int64_t output, int i, int code) const {
-    Store(output, ranking().PlaceOf(i),
-          Scalar::Float(sketch::ValueOf(code, SizeOf(selection_.dtype) <= 4)));
+    Store(output, ranking().PlaceOf(i), Scalar::Float(sketch::ValueOf(code, bytes_ <= 4)));
   }
   // `digits` hold the clamped sum, or else that of the elements which stay.
   TR_HOST_DEVICE void Trimmed(int64_t output, uint64_t least, uint64_t greatest, int64_t valid,
@@ -58,6 +80,35 @@ class SelectionResults {
                                     valid - 2 * cut, clamped ? cut : 0, narrow());
     Store(output, 0, Scalar::Float(std::isnan(mean) ? NAN : mean));
   }
+  // From the sum of the elements which stay. False if that is too close to a tie to tell.
+  TR_HOST_DEVICE bool TrimmedQuickly(int64_t output, Pair sum, int64_t staying) const {
+    const Ends ends =
+        EndsOf(Divide({sum.hi, sum.lo, 0}, {static_cast<double>(staying), 0, 0}), narrow());
+    if (ends.low == ends.high) Store(output, 0, Scalar::Float(ends.high));
+    return ends.low == ends.high;
+  }
+  // `key(rank)` is a word. Those of the two ends are where a sort would put them, and the elements
+  // which stay lie between. `valid` is 0 if the result is NaN.
+  template <typename Word>
+  TR_HOST_DEVICE void TrimmedOfKeys(int64_t output, const Ordering<Word>& order,
+                                    const Valuer<Word>& value, const auto& key,
+                                    int64_t valid) const {
+    if (valid == 0) return Store(output, 0, Scalar::Float(NAN));
+    const int64_t first = ranking().At(0, valid).lower;
+    const int64_t last = valid - 1 - first;
+    const uint64_t least = WideKey(key(first));
+    const uint64_t greatest = WideKey(key(last));
+    int64_t spilled[TrimPlaces::kMost];
+    TrimSum sum(places_, spilled);
+    if (AreFinite(least, greatest)) {
+      for (int64_t rank = first; rank <= last; ++rank) sum.Add(value, order.Decode(key(rank)));
+      if (!sum.spilled() && TrimmedQuickly(output, sum.pair(), last - first + 1)) return;
+    }
+    int64_t digits[TrimPlaces::kMost];
+    for (int i = 0; i < places_.count; ++i) digits[i] = 0;
+    sum.Flush([&](int i, int64_t digit) { digits[i] += digit; });
+    Trimmed(output, least, greatest, valid, digits, /*clamped=*/false);
+  }
 
  private:
   TR_HOST_DEVICE bool narrow() const {
@@ -66,7 +117,7 @@ class SelectionResults {
   TR_HOST_DEVICE void Store(int64_t output, int64_t place, Scalar result) const {
     if (selection_.post != Function::kNone)
       result = Scalar::Float(Apply(selection_.post, AsWide(result.ToDouble())));
-    std::byte* const to = results_ + selection_.axis.At(output, place) * SizeOf(selection_.dtype);
+    std::byte* const to = results_ + selection_.axis.At(output, place) * bytes_;
     if (selection_.dtype == DType::kFloat32 && result.is_float())
       return StoreAs(to, RoundTo<float>(result.ToDouble()));
     // An integer dtype is the input's own.
@@ -78,6 +129,9 @@ class SelectionResults {
   Selection selection_;
   std::byte* results_;
   bool skip_nan_;
+  int bytes_;
+  bool plain_;
+  bool exact_doubles_;
 };
 
 class TopResults {
@@ -89,15 +143,20 @@ class TopResults {
   TR_HOST_DEVICE void Write(int64_t output, int64_t place, uint64_t ranked, int64_t index,
                             const std::byte* input, int64_t offset) const {
     const Ordering<uint64_t>& order = values_.order;
-    const bool is_float = IsFloat(values_.dtype);
+    const bool is_float = order.bias != 0;
     const bool is_nan = is_float && ranked == order.nan;
-    Scalar value = is_nan ? Scalar::Float(NAN) : values_(ranked - order.lift);
-    // Both zeros have one key.
-    if (is_float && value.ToDouble() == 0) value = Load(input, offset);
     const int64_t at = top_.axis.At(output, place);
+    output_.indices[at] = is_nan && elements_.skip_nan ? -1 : index;
+    // Both zeros have one key.
+    const bool is_zero = is_float && ranked - order.lift == order.zero;
+    if (top_.dtype == values_.dtype && !is_nan && !is_zero) [[likely]]
+      return KeyArray{output_.results, 8 - order.spare / 8}.Set(at,
+                                                                order.Decode(ranked - order.lift));
+    const Scalar value = is_nan    ? Scalar::Float(NAN)
+                         : is_zero ? Load(input, offset)
+                                   : values_(ranked - order.lift);
     [[maybe_unused]] const bool fits =
         value.Store(top_.dtype, output_.results + at * SizeOf(top_.dtype));
-    output_.indices[at] = is_nan && elements_.skip_nan ? -1 : index;
   }
 
  private:
@@ -114,21 +173,6 @@ class TopResults {
   Top top_;
   OrderOutput output_;
 };
-
-// The edge at which a value's bin starts or ends. Requires edges.scale, and a value in some bin.
-TR_HOST_DEVICE int NearestEdge(const Edges& edges, double value) {
-  const double rounded = MulAdd(value - edges.origin, edges.scale, 0x1.8p52);
-  return std::min(static_cast<int>(std::bit_cast<int64_t>(rounded)), edges.top);
-}
-// The bin of a key that lies in one, for any edges. `starts[i]` is the first key of bin i.
-template <typename Word>
-TR_HOST_DEVICE int SearchBin(const Edges& edges, const auto& starts, Word key) {
-  int bin = 0;
-  for (int count = edges.top + 1; count > 1; count -= count / 2) {
-    if (starts(bin + count / 2) <= key) bin += count / 2;
-  }
-  return bin;
-}
 
 }  // namespace tensorreduce
 

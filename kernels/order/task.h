@@ -52,10 +52,10 @@ struct Edges {
   uint64_t last = 0;
   // The highest bin whose first key is one of those.
   int top = 0;
-  // If `scale` is not 0, a value's bin starts at the edge (value - origin) * scale rounds to, or at
-  // the edge before.
-  double origin = 0;
+  // If `scale` is not 0, the bins are even enough for EdgeGuess. It is their number in a unit, and
+  // the first key lies `lead` bins beyond the first edge.
   double scale = 0;
+  double lead = 0;
 };
 
 // A pass of narrowing (ranks.h), over the digit of `bits` that ends `shift` bits above the bottom
@@ -63,9 +63,13 @@ struct Edges {
 struct Digits {
   TR_HOST_DEVICE bool first() const { return shift + bits == 64; }
 
+  // Only slots 0 and 1 can lead.
+  TR_HOST_DEVICE bool few() const { return pairs == 1 || trims || first(); }
+
   int pairs;
   int shift;
   int bits;
+  bool trims;
 };
 
 // The counter of a wide key in such a pass, or -1 if it has no slot's prefix.

@@ -37,7 +37,7 @@ void CheckReadable(const absl::Cord& written) {
   absl::StatusOr<State> state = DecodeState(written, "state");
   CHECK_OK(state);
   const int64_t terms = state->spills.bytes() + std::ssize(state->weight) * int64_t{sizeof(Term)};
-  CHECK_LE(std::ssize(written), EncodedSize(state->header) + terms);
+  CHECK_LE(std::ssize(written), EncodedSize(state->header, state->count) + terms);
   CHECK(EncodeState(*std::move(state)) == written);
 }
 

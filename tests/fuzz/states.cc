@@ -25,6 +25,9 @@ std::vector<std::string> MakeStates() {
   add(spilling, {.dims = {1}});
   add(spilling, {.op = Op::kMean, .dims = {1}, .skip_nan = true}, {.weight = 0.1});
   add(CountingTensor(DType::kUint64, {2, 0}), {.op = Op::kProd, .dims = {1}});
+  add(floats, {.op = Op::kTopK, .dims = {1}, .order = {.k = 2}});
+  add(floats, {.op = Op::kHistogram, .dims = {1}, .order = {.edges = {0, 2, 9}}});
+  add(floats, {.op = Op::kApproxQuantile, .dims = {1}, .order = {.q = {0.9, 0.5}}});
   return states;
 }
 

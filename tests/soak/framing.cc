@@ -97,8 +97,9 @@ absl::Status ReadResponse(const Framed& call, const std::vector<absl::Cord>& rep
     holder->set_data(buffer);
     return true;
   };
-  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, v1::Tensor* tensor, v1::State* state) {
-    const bool whole = fill(tensor, buffers[{index, false}]) && fill(state, buffers[{index, true}]);
+  TR_RETURN_IF_ERROR(ForEachOutput(reply, [&](int index, ReplyBuffers holders) {
+    const bool whole = fill(holders.tensor, buffers[{index, false}]) &&
+                       fill(holders.state, buffers[{index, true}]);
     return whole ? absl::OkStatus() : malformed;
   }));
   const auto fields = FieldsSetIn(reply);

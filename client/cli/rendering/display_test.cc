@@ -3,10 +3,12 @@
 #include <cmath>
 #include <sstream>
 
+#include "client/cli/rendering/bars.h"
 #include "client/cli/rendering/progress_line.h"
 #include "client/cli/rendering/table.h"
 #include "client/cli/rendering/text.h"
 #include "gtest/gtest.h"
+#include "tensor/testing.h"
 
 namespace tensorreduce::cli {
 namespace {
@@ -20,6 +22,14 @@ TEST(TextTest, BytesHaveAUnitAndNoExponent) {
   EXPECT_EQ(FormatBytes(1023), "1023 B");
   EXPECT_EQ(FormatBytes(1536), "1.5 KiB");
   EXPECT_EQ(FormatBytes(INT64_MAX), "8 EiB");
+}
+
+TEST(BarsTest, OneOutlierShowsAndCloseEdgesDiffer) {
+  EXPECT_EQ(RenderBars(DenseTensor(DType::kInt64, {3}, {1000, 0, 1}),
+                       DenseTensor(DType::kFloat64, {4}, {0, 1, 1.0001, 2})),
+            "[     0,      1)  1000  ████████████████████████████████████████\n"
+            "[     1, 1.0001)     0\n"
+            "[1.0001,      2]     1  ▏\n");
 }
 
 const Table kTable = {{"name", "shape", "x"},

@@ -43,7 +43,9 @@ def array_of(rng, kind, dtype, shape, axes):
     order = [*(d for d in range(len(shape)) if d not in axes), *axes]
     count = math.prod(shape[d] for d in axes)
     rows = rows_of(rng, kind, dtype, math.prod(shape) // count, count)
-    return np.ascontiguousarray(rows.reshape([shape[d] for d in order]).transpose(np.argsort(order)))
+    return np.ascontiguousarray(
+        rows.reshape([shape[d] for d in order]).transpose(np.argsort(order))
+    )
 
 
 def widened(x):

@@ -1,7 +1,6 @@
 """In-process calls on the arrays of PyTorch, JAX and CuPy, on the CPU and on a GPU."""
 
 import os
-import typing
 
 import jax
 import numpy as np
@@ -12,6 +11,7 @@ from harness import assert_same, numbers, python
 from tensorreduce._dtypes import WIRE_NUMBERS
 from tensorreduce._layout import as_array
 from tensorreduce._libraries import PyTorch
+from tensorreduce._ops import OPS
 from torch.fx.experimental.proxy_tensor import make_fx
 
 HAS_GPU = torch.cuda.is_available() or os.environ.get("TENSORREDUCE_REQUIRE_GPU") == "1"
@@ -60,6 +60,21 @@ def test_statistics_share_a_pass(make, axis):
     a = make(x)
     for op, result in tr.reduce_many(a, ["min", "max", "mean", "std", "l2norm"], axis).items():
         assert_kin(result, a, tr.reduce(x, op, axis), rtol=2e-5 if op in ("std", "l2norm") else 0)
+
+
+@pytest.mark.parametrize("make", MAKERS)
+def test_order_statistics(make):
+    x = numbers((33, 700))
+    with jax.enable_x64():
+        a = make(x)
+        for axis in None, 0, 1:
+            assert_kin(tr.quantile(a, [0.9, 0.5], axis), a, tr.quantile(x, [0.9, 0.5], axis))
+            for op, options in ("topk", {"k": 3}), ("histogram", {"bins": 5}):
+                pairs = (tr.reduce(each, op, axis, **options) for each in (a, x))
+                for result, expected in zip(*pairs, strict=True):
+                    assert_kin(result, a, expected)
+        earlier = tr.state(a, "approx_quantile", 0, q=0.5)
+        assert_kin(tr.approx_quantile(a, 0.5, 0, prior=earlier), a, tr.approx_quantile(x, 0.5, 0))
 
 
 @pytest.mark.parametrize("make", MAKERS)
@@ -239,7 +254,7 @@ class TestOnAGpu:
     def test_results_have_the_bits_of_the_servers(self, client, name):
         assert client.info().backend == "cuda"
         x = torch.randn(37, 130, 301, device="cuda")
-        ops = [op for op in typing.get_args(tr.Op) if "bit" not in op]
+        ops = [op for op, record in OPS.items() if "bit" not in op and not record.orders]
         with client.put(name, x) as stored:
             for key in np.s_[:], np.s_[1:, ::2, 3:]:
                 for axis in None, 0, 1, 2, (0, 2):
@@ -275,7 +290,8 @@ class TestOnAGpu:
                 broadcast = a[-1].expand(500, *shape[1:]), np.broadcast_to(x[-1], (500, *shape[1:]))
                 for view, same in (a, x), (a[..., :-1], x[..., :-1]), broadcast:
                     for axis in None, 0, 1, -1:
-                        for op in "sum", "argmin", "cummax":
+                        assert_kin(tr.topk(view, 2, axis)[1], a, tr.topk(same, 2, axis)[1])
+                        for op in "sum", "argmin", "cummax", "median":
                             call = getattr(tr, op)
                             if (op, axis) != ("cummax", None):
                                 assert_kin(call(view, axis), a, call(same, axis))

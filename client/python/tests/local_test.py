@@ -3,7 +3,6 @@
 import ctypes
 import mmap
 import pickle
-import typing
 from concurrent.futures import ThreadPoolExecutor
 
 import ml_dtypes
@@ -38,7 +37,7 @@ def assert_same_bits(actual, expected):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_results_have_the_bits_of_the_servers(client, name, dtype):
     x = noise((5, 38, 71), dtype)
-    ops = [op for op in typing.get_args(tr.Op) if "bit" not in op or dtype.kind in "biu"]
+    ops = [op for op in OPS if not OPS[op].orders and ("bit" not in op or dtype.kind in "biu")]
     with client.put(name, x) as stored:
         for view in VIEWS[:3]:
             for axis in None, 0, 2, (0, 1), ():
@@ -308,3 +307,14 @@ def test_stats_of_a_nest():
     assert tr.stats([1, 2, 6])["mean"] == 3
     with pytest.raises(TypeError, match=r"'a\.z'.*complex"):
         tr.stats({"a": {"z": np.ones(2, "c8")}})
+
+
+@pytest.mark.parametrize("shape", [(3, 300_000), (40, 5000), (2100, 1100)])
+def test_any_and_all_that_stop_early_miss_nothing(shape):
+    x = np.random.default_rng(0).random(shape) < 0.5
+    x[1], x[2] = False, False
+    x[2, -1] = True
+    for a in x, x[:1], np.asfortranarray(x), np.asfortranarray(x[[0, 0]]):
+        assert_same_bits(tr.any(a, 1), a.any(1))
+        assert_same_bits(tr.all(~a, 1), ~a.any(1))
+        assert_same_bits(tr.merge([tr.state(a, "any", 1)]), a.any(1))

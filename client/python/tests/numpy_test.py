@@ -1,7 +1,6 @@
 """NumPy's names have NumPy's meanings."""
 
 import itertools
-import typing
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +8,7 @@ import pytest
 import tensorreduce as tr
 from harness import assert_same, numbers
 from tensorreduce import _contract as pb
+from tensorreduce._ops import OPS
 
 NAN_FORMS = [f"nan{op}" for op in ("sum", "prod", "mean", "var", "std", "min", "max")]
 PLAIN = ["sum", "prod", "mean", "var", "std", "min", "max", "any", "all"]
@@ -130,7 +130,8 @@ def test_result_dtype_is_the_servers(client, dtype):
     x = np.ones(2, getattr(ml_dtypes, dtype, dtype))
     reductions = [
         tr.Reduction(op, **function)
-        for op in typing.get_args(tr.Op)
+        for op in OPS
+        if not OPS[op].orders
         for function in ({}, {"pre": "abs"}, {"post": "abs"})
         if not op.startswith("bit") or (x.dtype.kind in "biu" and "pre" not in function)
     ]

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 import tensorreduce as tr
 import tensorreduce.dask
-from by_sorting import DTYPES, KINDS, OPS, array_of, assert_right, assert_same_bits, random_reduction
+from by_sorting import (
+    DTYPES,
+    KINDS,
+    OPS,
+    array_of,
+    assert_right,
+    assert_same_bits,
+    random_reduction,
+)
 
 STATEFUL = OPS[3:]
 
@@ -101,15 +109,16 @@ def test_a_sketchs_growth_counts_against_the_quota(start_server):
 
 @pytest.mark.parametrize("backend", ["auto", "cpu"])
 def test_a_file_larger_than_memory(start_server, data_root, name, backend):
-    limits = ["--max-memory-bytes", "64MiB", "--max-device-bytes", "64MiB"]
+    limits = ["--max-memory-bytes", "160MiB", "--max-device-bytes", "160MiB"]
     server = start_server("--data-root", data_root, "--backend", backend, *limits)
     rng = np.random.default_rng(6)
-    x = rng.standard_normal((3, 2500, 3000), "f4")
+    x = rng.standard_normal((6, 2500, 3000), "f4")
     np.save(data_root / f"{name}.npy", x)
     with tr.Client(server.address) as client:
         for axes in (0, 1, 2), (1,), (0, 2), (2,):
             for op in OPS:
-                if op == "approx_quantile" and len(axes) == 1:
+                # Thousands of sketches would not fit.
+                if op == "approx_quantile" and len(axes) < 3:
                     continue
                 reduction = random_reduction(rng, op, x, axes)
                 reduction = replace(reduction, k=reduction.k and min(reduction.k, 20))
@@ -140,7 +149,9 @@ def test_dask(op):
             reduction = replace(random_reduction(rng, op, x, axes), keepdims=keepdims)
             lazy = whole(tensorreduce.dask.Client(), da.from_array(x, (7, 4, 30)), reduction)
             wanted = whole(tr, x, reduction)
-            for part, same in zip(lazy, wanted, strict=True) if reduction.gives_pair else [(lazy, wanted)]:
+            for part, same in (
+                zip(lazy, wanted, strict=True) if reduction.gives_pair else [(lazy, wanted)]
+            ):
                 assert (part.shape, part.dtype) == (same.shape, same.dtype)
                 assert_same_bits(np.asarray(part.compute()), np.asarray(same))
 

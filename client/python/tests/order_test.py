@@ -6,11 +6,19 @@ import math
 import numpy as np
 import pytest
 import tensorreduce as tr
-from by_sorting import DTYPES, FLOATS, KINDS, OPS, array_of, assert_right, assert_same_bits, random_reduction
+from by_sorting import (
+    DTYPES,
+    FLOATS,
+    KINDS,
+    OPS,
+    array_of,
+    assert_right,
+    assert_same_bits,
+    random_reduction,
+)
 from harness import assert_same, scrambled
 
 NAN, INF = math.nan, math.inf
-
 
 
 def check(on, x, reduction, view=None, context=""):
@@ -45,6 +53,8 @@ LAYOUTS = [
     ((21, 5, 67), (0,)),
     ((97, 256), (1,)),
     ((33, 70), (0,)),
+    ((1000, 19), (0,)),
+    ((9, 30, 7), (0, 2)),
     ((11, 4099), (1,)),
     ((2500, 37), (0,)),
     ((2, 30_001), (1,)),

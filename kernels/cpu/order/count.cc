@@ -37,6 +37,7 @@ class Counter {
         counters_(counters) {
     if (std::holds_alternative<Buckets>(counting_.what)) buckets_.emplace(task.elements);
     if (!std::holds_alternative<Edges>(counting_.what)) return;
+    guess_.emplace(task.elements, std::get<Edges>(counting_.what));
     for (const uint64_t key : task.table) starts_.push_back(NarrowKey<Word>(key));
   }
 
@@ -99,7 +100,7 @@ class Counter {
     if (buckets_) return tiles_.loops.bucket_bins(keys, order, value_, *buckets_, bins);
     if (const auto* const edges = std::get_if<Edges>(&counting_.what)) {
       if (edges->scale != 0)
-        return tiles_.loops.edge_bins(keys, order, value_, *edges, starts_.data(), bins);
+        return tiles_.loops.edge_bins(keys, order, *guess_, *edges, starts_.data(), bins);
       for (const Word key : keys) {
         const bool inside = WideKey(key) >= edges->first && WideKey(key) <= edges->last;
         *bins++ = inside ? SearchBin(*edges, [&](int bin) { return starts_[bin]; }, key) : kNoBin;
@@ -108,7 +109,7 @@ class Counter {
     }
     const auto digits = std::get<Digits>(counting_.what);
     const uint64_t* const prefixes = &task_.table[position * 2 * digits.pairs];
-    if (digits.pairs == 1 || digits.first()) {
+    if (digits.few()) {
       return tiles_.loops.digit_bins(keys, order.span, digits,
                                      {NarrowKey<Word>(prefixes[0]), NarrowKey<Word>(prefixes[1])},
                                      bins);
@@ -150,6 +151,7 @@ class Counter {
   Valuer<Word> value_;
   int64_t* counters_;
   std::optional<sketch::Bins> buckets_;
+  std::optional<EdgeGuess<Word>> guess_;
   std::vector<Word> starts_;
 };
 

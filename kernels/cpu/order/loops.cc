@@ -5,8 +5,7 @@
 #include "kernels/cpu/order/loops.h"
 
 #include <algorithm>
-
-#include "kernels/order/results.h"
+#include <bit>
 
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_EMU128 | HWY_SCALAR))
 #define HWY_TARGET_INCLUDE "kernels/cpu/order/loops.cc"
@@ -94,6 +93,25 @@ Word Least(absl::Span<const Word> keys) {
 }
 
 template <typename Word>
+int FindAtMost(absl::Span<const Word> keys, Word limit, uint16_t* places) {
+  const hn::ScalableTag<Word> tag;
+  constexpr size_t kGlance = 64;
+  int found = 0;
+  size_t first = 0;
+  for (; first + kGlance <= keys.size(); first += kGlance) {
+    uint64_t bits = 0;
+    for (size_t i = 0; i < kGlance; i += hn::Lanes(tag))
+      bits |= hn::BitsFromMask(tag, hn::LoadU(tag, &keys[first + i]) <= hn::Set(tag, limit)) << i;
+    for (; bits != 0; bits &= bits - 1) places[found++] = first + std::countr_zero(bits);
+  }
+  for (; first < keys.size(); ++first) {
+    places[found] = first;
+    found += keys[first] <= limit ? 1 : 0;
+  }
+  return found;
+}
+
+template <typename Word>
 void DigitBins(absl::Span<const Word> keys, Word span, Digits digits, std::array<Word, 2> prefixes,
                uint32_t* __restrict bins) {
   const int shift = digits.shift - (64 - Ordering<Word>::kBits);
@@ -108,15 +126,14 @@ void DigitBins(absl::Span<const Word> keys, Word span, Digits digits, std::array
 
 template <typename Word>
 [[gnu::flatten]] void EdgeBins(absl::Span<const Word> keys, const Ordering<Word>& ordering,
-                               const Valuer<Word>& valuer, const Edges& given,
+                               const EdgeGuess<Word>& given, const Edges& edges,
                                const Word* __restrict starts, uint32_t* __restrict bins) {
   const Ordering<Word> order = ordering;
-  const Valuer<Word> value = valuer;
-  const Edges edges = given;
+  const EdgeGuess<Word> guess = given;
   const auto first = NarrowKey<Word>(edges.first);
   const Word width = NarrowKey<Word>(edges.last) - first;
   for (const Word key : keys) {
-    const int edge = std::max(NearestEdge(edges, value(order.Decode(key))), 0);
+    const auto edge = static_cast<int>(guess(order.Decode(key), key));
     const uint32_t bin = edge - (key < starts[edge] ? 1 : 0);
     *bins++ = bin | (key - first <= width ? 0 : kNoBin);
   }
@@ -147,7 +164,7 @@ int DropUnbinned(uint32_t* bins, int count) {
 
 template <typename Word>
 KeyLoops<Word> LoopsOf() {
-  return {Load<Word>,      SortColumns<Word>, CountAbove<Word>, Least<Word>,
+  return {Load<Word>,      SortColumns<Word>, CountAbove<Word>, Least<Word>, FindAtMost<Word>,
           DigitBins<Word>, EdgeBins<Word>,    BucketBins<Word>, DropUnbinned};
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "kernels/order/bins.h"
 #include "kernels/order/sketch.h"
 #include "kernels/order/task.h"
 
@@ -33,11 +34,13 @@ struct KeyLoops {
   // How many keys are above `limit`, and the least key.
   int64_t (*count_above)(absl::Span<const Word>, Word limit);
   Word (*least)(absl::Span<const Word>);
+  // Lists the places of the keys that are at most `limit`, and returns how many those are.
+  int (*find_at_most)(absl::Span<const Word>, Word limit, uint16_t* places);
 
-  // These give each key's bin. The first is for one pair of ranks, and the second needs a scale.
+  // These give each key's bin. The first is for at most two prefixes, and the second needs a scale.
   void (*digit_bins)(absl::Span<const Word>, Word span, Digits, std::array<Word, 2> prefixes,
                      uint32_t* bins);
-  void (*edge_bins)(absl::Span<const Word>, const Ordering<Word>&, const Valuer<Word>&,
+  void (*edge_bins)(absl::Span<const Word>, const Ordering<Word>&, const EdgeGuess<Word>&,
                     const Edges&, const Word* starts, uint32_t* bins);
   void (*bucket_bins)(absl::Span<const Word>, const Ordering<Word>&, const Valuer<Word>&,
                       const sketch::Bins&, uint32_t* bins);

@@ -2,7 +2,6 @@
 // the cache are copied there and partitioned, and longer ones are narrowed.
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <memory>
 #include <vector>
@@ -46,8 +45,7 @@ class Selector {
       : tiles_(task.elements, task.layout, input,
                kCopiedBytes / sizeof(Word) / SizeOf(task.layout.reduced)),
         results_(task.elements, selection, results),
-        value_(task.elements),
-        places_(task.elements.key_dtype) {}
+        value_(task.elements) {}
 
   bool Run(ThreadPool& pool) const {
     const bool sorts = tiles_.count <= kMostSorted;
@@ -119,28 +117,23 @@ class Selector {
     if (ranking.kind != Ranking::Kind::kTrim) {
       for (int i = 0; i < ranking.pairs; ++i) {
         const Rank rank = find(i);
-        results_.Quantile(position, i, key(rank.lower), key(rank.upper), valid);
+        if (nan ||
+            !results_.QuantileQuickly(position, i, tiles_.order, value_, keys[rank.lower * pitch],
+                                      keys[rank.upper * pitch], rank.fraction))
+          results_.Quantile(position, i, key(rank.lower), key(rank.upper), rank.fraction);
       }
       return;
     }
-    const int64_t first = find(0).lower;
-    const int64_t last = find(1).lower;
-    std::array<int64_t, TrimPlaces::kMost> spilled;
-    TrimSum sum(places_, spilled.data());
-    if (results_.AreFinite(key(first), key(last))) {
-      for (int64_t rank = first; rank <= last; ++rank)
-        sum.Add(value_, tiles_.order.Decode(keys[rank * pitch]));
-    }
-    std::array<int64_t, TrimPlaces::kMost> digits;
-    std::fill_n(digits.begin(), places_.count, 0);
-    sum.Flush([&](int i, int64_t digit) { digits[i] += digit; });
-    results_.Trimmed(position, key(first), key(last), valid, digits.data(), /*clamped=*/false);
+    find(0);
+    find(1);
+    results_.TrimmedOfKeys(
+        position, tiles_.order, value_, [&](int64_t rank) { return keys[rank * pitch]; },
+        nan ? 0 : valid);
   }
 
   KeyTiles<Word> tiles_;
   SelectionResults results_;
   Valuer<Word> value_;
-  TrimPlaces places_;
 };
 
 bool Narrow(const OrderTask& task, const Selection& selection, const std::byte* input,

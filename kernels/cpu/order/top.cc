@@ -17,9 +17,7 @@ namespace tensorreduce::cpu {
 namespace {
 
 // Of each output of a tile.
-constexpr int64_t kStretch = 1008;
-// Keys that are skipped together if none is better.
-constexpr size_t kGlance = 126;
+constexpr int64_t kStretch = 960;
 
 template <typename Word>
 class Best {
@@ -33,22 +31,20 @@ class Best {
 
   // The first is that of element `number`, which follows all that came before.
   void Add(absl::Span<const Word> keys, int64_t number) {
+    if (bar_ == 0) return;
+    Word limit = bar_ ? *bar_ - 1 : ~Word{0};
     if (!bar_ && keys.size() > 2 * k_) {
       // These alone show that most of them are not needed.
       spare_.assign(keys.begin(), keys.end());
-      const Word last = KthSpare();
-      for (size_t i = 0; i < keys.size(); ++i) {
-        if (keys[i] <= last) entries_.emplace_back(keys[i], number + i);
-      }
-      bar_ = last;
-      return;
+      bar_ = limit = KthSpare();
     }
-    for (size_t first = 0; first < keys.size(); first += kGlance) {
-      const auto some = keys.subspan(first, kGlance);
-      if (bar_ && loops_->least(some) >= *bar_) continue;
-      for (size_t i = 0; i < some.size(); ++i) {
-        if (!bar_ || some[i] < *bar_) entries_.emplace_back(some[i], number + first + i);
-      }
+    std::array<uint16_t, kStretch> places;
+    const int found = loops_->find_at_most(keys, limit, places.data());
+    // At most k are needed of those at the limit.
+    size_t ties = 0;
+    for (int i = 0; i < found; ++i) {
+      const Word key = keys[places[i]];
+      if (key < limit || ties++ < k_) entries_.emplace_back(key, number + places[i]);
     }
     if (entries_.size() >= 2 * k_ + 64) Thin();
   }

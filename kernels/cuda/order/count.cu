@@ -2,7 +2,8 @@
 // the rest straight to the counters. This file is compiled once for each kind, TR_BINS.
 
 #include "kernels/cuda/order/walk.cuh"
-#include "kernels/order/results.h"
+#include "kernels/order/bins.h"
+#include "kernels/order/sketch.h"
 
 namespace tensorreduce::cuda {
 namespace {
@@ -65,7 +66,7 @@ struct Binning<Edges, Word> {
   static constexpr int kMostStaged = 8192 / sizeof(Word) + 1024;
 
   Binning(const Elements& elements, const Edges& edges)
-      : edges(edges), value(elements), quick(edges.scale != 0 && edges.top < kMostStaged) {}
+      : edges(edges), guess(elements, edges), quick(edges.scale != 0 && edges.top < kMostStaged) {}
   int64_t wanted(int64_t) const { return edges.top + 1; }
   size_t extra_bytes() const { return quick ? (edges.top + 1) * sizeof(Word) : 0; }
 
@@ -82,28 +83,28 @@ struct Binning<Edges, Word> {
       __syncthreads();
       walker.ForEach(reader, [&](Word word) {
         const Word key = reader.order.Key(word);
-        const unsigned edge = min(static_cast<unsigned>(NearestEdge(edges, value(word))),
-                                  static_cast<unsigned>(edges.top));
+        const unsigned edge = guess(word, key);
         const unsigned bin = edge - (key < starts[edge] ? 1 : 0);
         if (key - first <= width) tally.Shared(bin);
       });
     } else {
       walker.ForEach(reader, [&](Word word) {
         const Word key = reader.order.Key(word);
-        if (key - first <= width) tally.Add(BinOf(args.table, WideKey(key), value(word)));
+        if (key - first <= width) tally.Add(BinOf(args.table, word, key));
       });
     }
     return [](int i) { return i; };
   }
 
-  __device__ __noinline__ int BinOf(const uint64_t* starts, uint64_t key, double x) const {
-    if (edges.scale == 0) return SearchBin(edges, [&](int bin) { return starts[bin]; }, key);
-    const int edge = NearestEdge(edges, x);
-    return edge - (key < starts[edge] ? 1 : 0);
+  __device__ __noinline__ int BinOf(const uint64_t* starts, Word word, Word key) const {
+    if (edges.scale == 0)
+      return SearchBin(edges, [&](int bin) { return starts[bin]; }, WideKey(key));
+    const int edge = guess(word, key);
+    return edge - (WideKey(key) < starts[edge] ? 1 : 0);
   }
 
   Edges edges;
-  Valuer<Word> value;
+  EdgeGuess<Word> guess;
   bool quick;
 };
 
@@ -121,7 +122,7 @@ struct Binning<Digits, Word> {
                                         const Walker& walker, Tally& tally) const {
     const uint64_t* const prefixes = args.table + walker.position * 2 * digits.pairs;
     const Ordering<Word>& order = reader.order;
-    if ((digits.pairs == 1 || digits.first()) && args.kept == args.width) {
+    if (digits.few() && args.kept > 0) {
       const int shift = digits.shift - (64 - order.kBits);
       const unsigned size = 1U << digits.bits;
       const auto lower = NarrowKey<Word>(prefixes[0]);
@@ -155,7 +156,21 @@ template <typename Word>
 struct Binning<Buckets, Word> {
   static constexpr int kWindow = kSharedCounters / 2 - 1;
 
-  Binning(const Elements& elements, Buckets) : bins(elements), value(elements) {}
+  Binning(const Elements& elements, Buckets) : bins(elements), value(elements) {
+    const Ordering<Word> order(elements);
+    const bool is_float = value.is_float();
+    // The bits of the dtype's own least normal number, or those that BitsOfInteger gives for 1.
+    const DType dtype = is_float            ? elements.key_dtype
+                        : sizeof(Word) == 4 ? DType::kFloat32
+                                            : DType::kFloat64;
+    shift = order.kBits - 8 - ExponentBits(dtype);
+    const Word normal =
+        is_float ? Word{sketch::kPerOctave} << shift
+                 : std::bit_cast<Word>(static_cast<typename Valuer<Word>::Real>(order.unit()));
+    const int code = sketch::CodeOf(is_float ? value(normal) : 1);
+    offset = code - static_cast<int>(normal >> shift);
+    least_normal = code + (is_float ? 1 : 0);
+  }
   int64_t wanted(int64_t) const { return kSharedCounters; }
   size_t extra_bytes() const { return 0; }
 
@@ -171,22 +186,59 @@ struct Binning<Buckets, Word> {
     __syncthreads();
     const int least = max(min(greatest + 4 * sketch::kPerOctave, bins.greatest()) - kWindow + 1, 1);
     const unsigned window = args.kept > 0 ? kWindow : 0;
+    // The codes of normal numbers follow from their leading bits.
+    const int first = max(least, least_normal);
+    const unsigned plain = max(min(least + static_cast<int>(window), bins.greatest()) - first, 0);
+    const Word rounding = (Word{1} << (shift - 1)) - (static_cast<Word>(first - offset) << shift);
+    const Word sign =
+        value.is_float() || value.is_signed() ? reader.order.keep & reader.order.kSign : 0;
     walker.ForEach(reader, [&](Word word) {
-      const int code = bins.CodeOfWord(reader.order, value, word);
-      const unsigned place = abs(code) - least;
-      if (place < window || (code == 0 && window > 0)) {
-        tally.Shared(code == 0 ? 2 * kWindow : place + (code < 0 ? kWindow : 0));
-      } else {
-        tally.Global(bins.BinOf(code));
+      const bool negative = (word & sign) != 0;
+      const Word bits =
+          value.is_float()
+              ? word & reader.order.magnitude
+              : BitsOfInteger((negative ? -(word & reader.order.all) : word & reader.order.all));
+      const auto place = static_cast<unsigned>((bits + rounding) >> shift);
+      int counter =
+          bits == 0 && window > 0 ? 2 * kWindow : place + first - least + (negative ? kWindow : 0);
+      if (place >= plain && (bits != 0 || window == 0)) [[unlikely]] {
+        counter = CounterOf(reader.order, word, least, window);
+        if (counter < 0) return tally.Global(~counter);
       }
+      tally.Shared(counter);
     });
     return [this, least](int i) {
       return bins.BinOf(i == 2 * kWindow ? 0 : i < kWindow ? least + i : kWindow - least - i);
     };
   }
 
+  // Or the complement of its bin.
+  __device__ __noinline__ int CounterOf(const Ordering<Word>& order, Word word, int least,
+                                        unsigned window) const {
+    const int code = bins.CodeOfWord(order, value, word);
+    const unsigned place = abs(code) - least;
+    return place < window ? place + (code < 0 ? kWindow : 0) : ~bins.BinOf(code);
+  }
+  // Of a float with the same code.
+  __device__ static Word BitsOfInteger(Word magnitude) {
+    if constexpr (sizeof(Word) == 4)
+      return __float_as_uint(__uint2float_rz(magnitude));
+    else
+      return std::bit_cast<Word>(static_cast<double>(magnitude));
+  }
+  static int ExponentBits(DType dtype) {
+    return dtype == DType::kFloat64                                  ? 11
+           : dtype == DType::kFloat8E4M3FN                           ? 4
+           : dtype == DType::kFloat16 || dtype == DType::kFloat8E5M2 ? 5
+                                                                     : 8;
+  }
+
   sketch::Bins bins;
   Valuer<Word> value;
+  // A normal number's code is its rounded bits from `shift` on, plus `offset`.
+  int shift;
+  int offset;
+  int least_normal;
 };
 
 template <typename Reader, typename Kind>

@@ -10,13 +10,11 @@ namespace {
 constexpr int kSegment = 256;
 constexpr int kBucketThreads = 1024;
 
-__device__ __forceinline__ int64_t WarpTotal(const int64_t* counts, int size) {
+__device__ __forceinline__ int64_t TotalOf(const int64_t* counts, int size) {
   int64_t total = 0;
 #pragma unroll 8
   for (int i = threadIdx.x % kWarpThreads; i < size; i += kWarpThreads) total += counts[i];
-  for (int distance = 1; distance < kWarpThreads; distance *= 2)
-    total += __shfl_xor_sync(kWholeWarp, total, distance);
-  return total;
+  return WarpTotal(total);
 }
 
 // The counter that holds `rank`, which becomes the rank within it. A whole warp calls it.
@@ -43,13 +41,13 @@ class Segments {
   __device__ Segments(const int64_t* counts, int size)
       : counts_(counts), size_(size), segments_((size + kSegment - 1) / kSegment) {
     for (int i = threadIdx.x / kWarpThreads; i < segments_; i += blockDim.x / kWarpThreads) {
-      const int64_t total = WarpTotal(counts + i * kSegment, min(kSegment, size - i * kSegment));
+      const int64_t total = TotalOf(counts + i * kSegment, min(kSegment, size - i * kSegment));
       if (threadIdx.x % kWarpThreads == 0) Sums()[i] = total;
     }
     __syncthreads();
   }
 
-  __device__ int64_t Total() const { return WarpTotal(Sums(), segments_); }
+  __device__ int64_t Total() const { return TotalOf(Sums(), segments_); }
   __device__ int Find(int64_t& rank) const {
     const int first = WarpFind(Sums(), segments_, rank) * kSegment;
     return first + WarpFind(counts_ + first, min(kSegment, size_ - first), rank);
@@ -132,7 +130,9 @@ __global__ __launch_bounds__(kBlockThreads) void Finish(const __grid_constant__ 
   if constexpr (kTrims) {
     args.results.Trimmed(position, key(0), key(1), valid, args.counters + output * args.width);
   } else {
-    args.results.Quantile(position, blockIdx.y, key(blockIdx.y), key(pairs + blockIdx.y), valid);
+    args.results.Quantile(
+        position, blockIdx.y, key(blockIdx.y), key(pairs + blockIdx.y),
+        args.results.ranking().At(blockIdx.y, std::max<int64_t>(valid, 1)).fraction);
   }
 }
 

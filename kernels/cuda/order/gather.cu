@@ -8,8 +8,8 @@
 namespace tensorreduce::cuda {
 namespace {
 
-constexpr int kLoads = 8;
-constexpr int kLogTile = 11;
+constexpr int kLoads = 16;
+constexpr int kLogTile = 12;
 static_assert(kLoads * kBlockThreads == 1 << kLogTile);
 
 struct Args {
@@ -32,11 +32,11 @@ __device__ __forceinline__ uint32_t Scrambled(uint32_t x) {
 }
 
 // The number of the first element behind key i of an output.
-__device__ __forceinline__ int64_t Picked(const Picking& picking, int64_t output, int64_t i) {
-  if (picking.chunks != nullptr) {
-    const int64_t chunk = picking.chunks[(output * picking.width + i) >> picking.log_chunk];
-    return chunk << picking.log_chunk | (i & ((int64_t{1} << picking.log_chunk) - 1));
-  }
+__device__ __forceinline__ int64_t Picked(const Picking& picking, const int64_t* chunks,
+                                          int64_t i) {
+  if (chunks != nullptr)
+    return chunks[i >> picking.log_chunk] << picking.log_chunk |
+           (i & ((int64_t{1} << picking.log_chunk) - 1));
   if (picking.spacing == 0) return i * picking.fold;
   const auto stretch = static_cast<uint32_t>(i) / picking.run;
   const auto runs = static_cast<uint32_t>(picking.spacing) / picking.run;
@@ -49,7 +49,7 @@ __global__ __launch_bounds__(kBlockThreads) void Gather(const __grid_constant__ 
                                                         const __grid_constant__ Args args) {
   using Raw = typename Reader::Raw;
   using Word = typename Reader::Word;
-  __shared__ Word tile[(1 << kLogTile) + kWarpThreads];
+  __shared__ Word tile[(1 << kLogTile) + kBlockThreads];
   AwaitEarlierKernel();
   const int log_length = kLogTile - args.log_group;
   const int log_lanes = 8 - args.log_group;
@@ -62,50 +62,87 @@ __global__ __launch_bounds__(kBlockThreads) void Gather(const __grid_constant__ 
       args.across ? threadIdx.x >> args.log_group : threadIdx.x & ((1 << log_lanes) - 1);
   const Picking& picking = args.picking;
 
-  if (const int64_t output = first_output + member; output < args.kept.size()) {
+  const int width = static_cast<int>(min(picking.width - first_key, int64_t{1} << log_length));
+  const int members =
+      static_cast<int>(min(args.kept.size() - first_output, int64_t{1} << args.log_group));
+
+  if (member < members) {
+    const int64_t output = first_output + member;
     const int64_t offset = args.offset + args.kept.Locate(output).offset;
-    const auto load = [&](int64_t number) {
-      return reader.Load(args.data, offset + args.reduced.Locate(number).offset);
-    };
+    const int64_t stride = args.reduced.outermost().stride;
+    const int64_t* const chunks =
+        picking.chunks == nullptr ? nullptr
+                                  : picking.chunks + (output * picking.width >> picking.log_chunk);
     const auto key_of = [&](Word word) { return reader.order.Ranked(reader.order.Key(word)); };
-    const auto number_of = [&](int i) {
-      const int64_t at = first_key + lane + (i << log_lanes);
-      return at < picking.width ? Picked(picking, output, at) : args.reduced.size();
-    };
     Word* const own = tile + member * pitch + lane;
-    if (Reader::kPlain && picking.fold == 1 && args.reduced.is_linear()) {
-      Word words[kLoads] = {};
+    // Keys past the end repeat the last, as loads that are under no condition all start at once.
+    const auto copy = [&](const auto& number_of) {
+      Word words[kLoads];
       unsigned exist = 0;
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
-        const int64_t number = number_of(i);
-        if (number >= args.reduced.size()) continue;
-        words[i] = reader.Load(args.data, offset + number * args.reduced.outermost().stride);
-        exist |= 1U << i;
+        const int64_t number = number_of(min(lane + (i << log_lanes), width - 1));
+        const bool exists = chunks == nullptr || number < args.reduced.size();
+        words[i] = reader.Load(args.data, offset + (exists ? number : 0) * stride);
+        exist |= (exists ? 1U : 0U) << i;
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i)
         own[i << log_lanes] = (exist >> i & 1) != 0 ? key_of(words[i]) : reader.order.all;
+    };
+    const bool quick =
+        Reader::kPlain && picking.fold == 1 && args.reduced.is_linear() && picking.spacing == 0;
+    if (quick && chunks == nullptr) {
+      copy([&](int i) { return first_key + i; });
+    } else if (quick) {
+      copy([&](int i) {
+        const auto at = static_cast<unsigned>(first_key) + i;
+        return (chunks[at >> picking.log_chunk] << picking.log_chunk) +
+               (at & ((1U << picking.log_chunk) - 1));
+      });
     } else {
+      const int keys = (width + (1 << log_lanes) - 1 - lane) >> log_lanes;
 #pragma unroll 1
-      for (int i = 0; i < kLoads; ++i) {
-        Word least = reader.order.all;
-        int64_t number = number_of(i);
-        const int64_t end = min(number + picking.fold, args.reduced.size());
+      for (int first = 0; first < keys; first += 4) {
+        Word least[4];
+        int64_t numbers[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          least[i] = reader.order.all;
+          numbers[i] = first + i < keys
+                           ? Picked(picking, chunks, first_key + lane + ((first + i) << log_lanes))
+                           : args.reduced.size();
+        }
 #pragma unroll 1
-        for (; number < end; ++number) least = min(least, key_of(load(number)));
-        own[i << log_lanes] = least;
+        for (int64_t step = 0; step < picking.fold; ++step) {
+          int64_t at[4];
+          Word words[4];
+#pragma unroll
+          for (int i = 0; i < 4; ++i)
+            at[i] = args.reduced.Locate(min(numbers[i] + step, args.reduced.size() - 1)).offset;
+#pragma unroll
+          for (int i = 0; i < 4; ++i) words[i] = reader.Load(args.data, offset + at[i]);
+#pragma unroll
+          for (int i = 0; i < 4; ++i) {
+            if (numbers[i] + step < args.reduced.size()) least[i] = min(least[i], key_of(words[i]));
+          }
+        }
+#pragma unroll
+        for (int i = 0; i < 4; ++i) own[(first + i) << log_lanes] = least[i];
       }
     }
   }
   __syncthreads();
-#pragma unroll
-  for (int i = threadIdx.x, turn = 0; turn < kLoads; i += kBlockThreads, ++turn) {
-    const int row = i >> log_length;
-    const int column = i - (row << log_length);
-    if (first_output + row < args.kept.size() && first_key + column < picking.width)
-      args.keys.as<Raw>()[(first_output + row) * picking.width + first_key + column] =
-          FromWord<Raw>(tile[row * pitch + column]);
+  // A warp writes a row or a share of one at a time.
+  const int row = threadIdx.x >> log_lanes;
+  const int writers = max(1 << log_lanes, kWarpThreads);
+  const int turns = writers >> log_lanes;
+#pragma unroll 1
+  for (int member = row & -turns; member < min((row & -turns) + turns, members); ++member) {
+    Raw* const to = args.keys.as<Raw>() + (first_output + member) * picking.width + first_key;
+#pragma unroll 4
+    for (int i = threadIdx.x & (writers - 1); i < width; i += writers)
+      to[i] = FromWord<Raw>(tile[member * pitch + i]);
   }
 }
 
@@ -114,9 +151,9 @@ __global__ __launch_bounds__(kBlockThreads) void Gather(const __grid_constant__ 
 cudaError_t LaunchGather(const Rows& rows, const Picking& picking, KeyArray keys,
                          cudaStream_t stream) {
   const bool across = IsAcross(rows.layout) && picking.chunks == nullptr;
-  const int64_t group =
-      std::min({across ? kWarpThreads : PowerBelow((1 << kLogTile) / picking.width),
-                PowerAbove(rows.outputs()), int64_t{kWarpThreads}});
+  const int64_t group = std::min(
+      {std::max<int64_t>((1 << kLogTile) / PowerAbove(picking.width), across ? kWarpThreads : 1),
+       PowerAbove(rows.outputs()), int64_t{kBlockThreads}});
   const int64_t groups = CeilDiv(rows.outputs(), group);
   const Args args = {rows.data,
                      rows.layout.offset,

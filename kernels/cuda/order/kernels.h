@@ -42,10 +42,13 @@ struct Found {
   int64_t* ranks = nullptr;
 };
 
-inline constexpr int kMostSorted = 32;
-// Sorts outputs of at most that many elements in registers.
-cudaError_t LaunchNetwork(const Rows& rows, const Ranking& ranking, const Found& found,
-                          cudaStream_t stream);
+inline constexpr int kMostInThread = 32;
+inline constexpr int kMostSorted = kMostInThread * 32;
+// Sorts outputs of at most that many elements in registers, and writes their results. `rows` has
+// one reduced dim, whose stride times the threads of an output fits an int. It may be a copy of
+// `whole`, which has the outputs' places.
+cudaError_t LaunchNetwork(const Rows& rows, const Rows& whole, const Selection& selection,
+                          std::byte* results, cudaStream_t stream);
 
 // A block narrows each of some contiguous rows by itself.
 cudaError_t LaunchSelect(const Rows& rows, const Ranking& ranking, const Found& found,

@@ -43,44 +43,54 @@ class Row {
   __device__ __forceinline__ Row(const Reader& reader, const Args& args)
       : count(args.lengths != nullptr ? static_cast<int>(args.lengths[blockIdx.x]) : args.count),
         reader_(reader),
-        row_(reinterpret_cast<const Raw*>(args.data) + args.kept.Locate(blockIdx.x).offset) {
+        each_(Share(count)),
+        first_(threadIdx.x / kWarpThreads * kWarpThreads * each_ + threadIdx.x % kWarpThreads),
+        own_(min(max((count - first_ + kWarpThreads - 1) >> 5, 0), each_)),
+        row_(reinterpret_cast<const Raw*>(args.data) + args.kept.Locate(blockIdx.x).offset +
+             first_) {
     Raw raw[kHeld] = {};
 #pragma unroll
     for (int i = 0; i < kHeld; ++i) {
-      if (Number(i) < count) raw[i] = row_[Number(i)];
+      if (i < own_) raw[i] = row_[i * kWarpThreads];
     }
 #pragma unroll
-    for (int i = 0; i < kHeld; ++i) held_[i] = Number(i) < count ? KeyOf(raw[i]) : ~Word{0};
+    for (int i = 0; i < kHeld; ++i) held_[i] = i < own_ ? KeyOf(raw[i]) : ~Word{0};
     if (threadIdx.x < scanners())
       Counters()[2 * threadIdx.x] = Counters()[2 * threadIdx.x + 1] = {};
     __syncthreads();
   }
 
-  __device__ __forceinline__ Word operator[](int number) const { return KeyOf(row_[number]); }
-
-  // It may visit the greatest word too, for registers past the row's end.
+  // Calls `visit(key, number)`. Each warp has a stretch of the row, and goes through it in order
+  // and in step. Past the row's end it may visit the greatest word.
   template <typename Visitor>
   __device__ __forceinline__ void ForEach(const Visitor& visit) const {
 #pragma unroll
     for (int first = 0; first < kHeld; first += 4) {
-      if (first * static_cast<int>(blockDim.x) >= count) return;
+      if (first >= each_) return;
 #pragma unroll
-      for (int i = first; i < first + 4; ++i) visit(held_[i]);
+      for (int i = first; i < first + 4; ++i) visit(held_[i], first_ + i * kWarpThreads);
     }
-#pragma unroll 4
-    for (int number = Number(kHeld); number < count; number += blockDim.x) visit((*this)[number]);
+#pragma unroll 1
+    for (int first = kHeld; first < each_; first += 4) {
+      Raw raw[4] = {};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (first + i < own_) raw[i] = row_[(first + i) * kWarpThreads];
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i)
+        visit(first + i < own_ ? KeyOf(raw[i]) : ~Word{0}, first_ + (first + i) * kWarpThreads);
+    }
   }
 
   __device__ __forceinline__ int CountNumbers() const {
     __shared__ int total;
     if (reader_.order.span == reader_.order.all) return count;
     int numbers = 0;
-    ForEach([&](Word key) { numbers += reader_.order.IsNan(key) ? 0 : 1; });
+    ForEach([&](Word key, int) { numbers += reader_.order.IsNan(key) ? 0 : 1; });
     if (threadIdx.x == 0) total = 0;
     // A thread has a NaN if fewer of its keys are numbers than lie in the row.
-    const int own =
-        (count + static_cast<int>(blockDim.x - 1 - threadIdx.x)) >> (__ffs(blockDim.x) - 1);
-    if (__syncthreads_or(numbers < own) == 0) return count;
+    if (__syncthreads_or(numbers < own_) == 0) return count;
     atomicAdd(&total, numbers);
     __syncthreads();
     return total;
@@ -96,7 +106,7 @@ class Row {
     do {
       const int bits = min(most_bits, shift - kSpareBits<Raw>);
       shift -= bits;
-      ForEach([&](Word key) {
+      ForEach([&](Word key, int) {
         const Word digit = (key - prefix) >> shift;
         if (digit < 1U << bits) atomicAdd(counters + digit, 1);
       });
@@ -109,7 +119,7 @@ class Row {
     // Keys below these two wrap round to the top.
     const Word next = prefix + (Word{1} << shift);
     Word least[2] = {~Word{0}, ~Word{0}};
-    ForEach([&](Word key) {
+    ForEach([&](Word key, int) {
       least[0] = min(least[0], key - prefix);
       least[1] = min(least[1], key - next);
     });
@@ -131,8 +141,10 @@ class Row {
     extern __shared__ uint4 counters[];
     return counters;
   }
+  __device__ static int Share(int count) {
+    return (count + 4 * blockDim.x - 1) >> (__ffs(blockDim.x) + 1) << 2;
+  }
   __device__ static unsigned scanners() { return min(blockDim.x, kMostScanners); }
-  __device__ static int Number(int i) { return i * blockDim.x + threadIdx.x; }
 
   __device__ __forceinline__ Word KeyOf(Raw raw) const {
     const Word key = reader_.order.Key(reader_.Clean(ToWord(raw)));
@@ -198,6 +210,10 @@ class Row {
   }
 
   const Reader& reader_;
+  // The keys of each thread, and the number of this one's first and how many of them exist.
+  int each_;
+  int first_;
+  int own_;
   const Raw* row_;
   Word held_[kHeld];
 };
@@ -239,7 +255,8 @@ template <typename Reader>
 __global__ __launch_bounds__(kMostThreads) void SelectTop(const __grid_constant__ Reader reader,
                                                           const __grid_constant__ Args args) {
   using Raw = typename Reader::Raw;
-  __shared__ int2 of_warp[kMostThreads / kWarpThreads];
+  using Word = typename Reader::Word;
+  __shared__ uint64_t of_warp[kMostThreads / kWarpThreads];
   AwaitEarlierKernel();
   const Row<Reader, true> row(reader, args);
   const int k = args.winners.k;
@@ -247,35 +264,34 @@ __global__ __launch_bounds__(kMostThreads) void SelectTop(const __grid_constant_
 
   const int lane = threadIdx.x % kWarpThreads;
   const int warp = threadIdx.x / kWarpThreads;
-  const int length = (row.count + blockDim.x - 1) / blockDim.x * kWarpThreads;
-  int2 before = {0, 0};
-  // Calls `visit(number, key, better keys before it, ties before it)`.
-  const auto walk = [&, last = last](const auto& visit) {
-#pragma unroll 2
-    for (int number = warp * length + lane; number - lane < (warp + 1) * length;
-         number += kWarpThreads) {
-      const bool exists = number < row.count;
-      const auto key = exists ? row[number] : 0;
-      const unsigned betters = __ballot_sync(kWholeWarp, exists && key < last);
-      const unsigned ties = __ballot_sync(kWholeWarp, exists && key == last);
-      if ((betters | ties) == 0) continue;
-      const unsigned earlier = (1U << lane) - 1;
-      if (exists && key <= last)
-        visit(number, key, before.x + __popc(betters & earlier), before.y + __popc(ties & earlier));
-      before = {before.x + __popc(betters), before.y + __popc(ties)};
-    }
-  };
-  walk([](int, auto, int, int) {});
-  if (lane == 0) of_warp[warp] = before;
+  // The better keys and the ties, which are then summed in the two halves of a word.
+  unsigned own[2] = {};
+  row.ForEach([&, last = last](Word key, int) {
+    own[0] += key < last ? 1 : 0;
+    own[1] += key == last ? 1 : 0;
+  });
+  const uint64_t total = WarpTotal(uint64_t{own[1]} << 32 | own[0]);
+  if (lane == 0) of_warp[warp] = total;
   __syncthreads();
-  before = {0, 0};
-#pragma unroll 1
-  for (int i = 0; i < warp; ++i) before = {before.x + of_warp[i].x, before.y + of_warp[i].y};
-  walk([&, last = last, needed = k - better](int number, auto key, int betters, int ties) {
-    if (key == last && ties >= needed) return;
-    const int64_t at = int64_t{blockIdx.x} * k + betters + min(ties, needed);
-    args.winners.keys.as<Raw>()[at] = FromWord<Raw>(key);
-    args.winners.numbers[at] = number;
+  const uint64_t before = WarpTotal(lane < warp ? of_warp[lane] : 0);
+  auto betters = static_cast<unsigned>(before);
+  auto ties = static_cast<unsigned>(before >> 32);
+  const unsigned needed = k - better;
+  const unsigned earlier = (1U << lane) - 1;
+  Raw* const keys = args.winners.keys.as<Raw>() + int64_t{blockIdx.x} * k;
+  int64_t* const numbers = args.winners.numbers + int64_t{blockIdx.x} * k;
+  row.ForEach([&, last = last](Word key, int number) {
+    const unsigned wanted = __ballot_sync(kWholeWarp, key < last || (key == last && ties < needed));
+    if (wanted == 0) return;
+    const unsigned tying = __ballot_sync(kWholeWarp, key == last);
+    const unsigned tie = ties + __popc(tying & earlier);
+    if (key < last || (key == last && tie < needed)) {
+      const unsigned at = betters + __popc(wanted & ~tying & earlier) + min(tie, needed);
+      keys[at] = FromWord<Raw>(key);
+      numbers[at] = number;
+    }
+    betters += __popc(wanted & ~tying);
+    ties += __popc(tying);
   });
 }
 

@@ -1,6 +1,6 @@
 // Quantiles and trimmed means, by the length of the rows:
 //
-//   a few     A thread sorts each.
+//   a few     A thread or a few sort each.
 //   some      A block narrows each.
 //   many      A sample brackets the ranks, one pass sifts the keys, and the few inside are
 //   searched.
@@ -47,7 +47,8 @@ void AddNarrowing(Steps& steps, const Rows& rows, const Ranking& ranking, Found 
   const Rows numbered = Numbered(rows);
   for (int pass = 0; pass < passes; ++pass) {
     const int bits = std::min(most_bits, key_bits - pass * most_bits);
-    const Digits digits = {ranking.pairs, 64 - pass * most_bits - bits, bits};
+    const Digits digits = {ranking.pairs, 64 - pass * most_bits - bits, bits,
+                           ranking.kind == Ranking::Kind::kTrim};
     steps.Launch([&](cudaStream_t stream) {
       auto* const prefixes = reinterpret_cast<uint64_t*>(memory + pass * each);
       int64_t* const counters = memory + pass * each + slots;
@@ -64,6 +65,17 @@ void AddNarrowing(Steps& steps, const Rows& rows, const Ranking& ranking, Found 
   steps.GiveBack(used);
 }
 
+// A search takes its time for each pair of ranks, and needs its rows gathered.
+int64_t MostToSort(const Rows& rows, const Ranking& ranking) {
+  const int64_t most = ranking.pairs > 1 ? kMostSorted : rows.contiguous() ? 256 : 512;
+  return rows.elements.key_bytes() == 8 ? most / 2 : most;
+}
+
+// Bytes are narrowed in one pass, and keys far wider than their elements would need too much room.
+bool Sifts(const Elements& elements) {
+  return elements.key_bytes() > 1 && elements.key_bytes() <= 4 * SizeOf(elements.dtype);
+}
+
 void AddSifting(Steps& steps, const Rows& rows, const Ranking& ranking, Found found) {
   const int64_t outputs = rows.outputs();
   const int64_t count = rows.count();
@@ -72,7 +84,7 @@ void AddSifting(Steps& steps, const Rows& rows, const Ranking& ranking, Found fo
   Sifting sifting = {steps.TakeKeys(rows.elements, 4 * outputs), steps.TakeZeros<Sieve>(outputs)};
 
   // Each key costs a sector to read, so a large share of a row is sampled a sector at a time.
-  const int64_t size = PowerBelow(std::min(count / 32, kMostSelected / 2));
+  const int64_t size = PowerBelow(std::min(count / 32, kMostSelected));
   const int run = !IsAcross(rows.layout) && count / size < 256 ? 8 : 1;
   const int64_t before_sample = steps.used();
   Rows sample = Gathered(steps, rows, {.width = size, .spacing = count / size * run, .run = run});
@@ -123,17 +135,26 @@ void AddSelection(Steps& steps, const Rows& rows, const Selection& selection, st
   const Ranking& ranking = selection.ranking;
   const int64_t outputs = rows.outputs();
   const int64_t count = rows.count();
-  if (Narrowing(rows.elements, selection, outputs, count).sketches())
+  // A block has room for the buckets of only one output, and so can't read across several.
+  if (Narrowing(rows.elements, selection, outputs, count).sketches() &&
+      (ranking.pairs > 1 || !IsAcross(rows.layout)))
     return AddBuckets(steps, rows, selection, results);
+  if (count <= MostToSort(rows, ranking)) {
+    const Dims& reduced = rows.layout.reduced;
+    const bool in_place =
+        reduced.size() == 1 &&
+        std::abs(reduced[0].stride) < (int64_t{1} << 35) / std::max<int64_t>(count, 16);
+    const Rows read = in_place ? rows : Contiguous(steps, rows);
+    return steps.Launch(
+        [&](cudaStream_t stream) { return LaunchNetwork(read, rows, selection, results, stream); });
+  }
 
   const Found found = {steps.TakeKeys(rows.elements, outputs * ranking.slots()),
                        rows.elements.skip_nan ? steps.Take<int64_t>(outputs) : nullptr};
   const int64_t used = steps.used();
-  if (count <= kMostSorted) {
-    steps.Launch([&](cudaStream_t stream) { return LaunchNetwork(rows, ranking, found, stream); });
-  } else if (count <= kMostSelected) {
+  if (count <= kMostSelected) {
     AddSelect(steps, Contiguous(steps, rows), ranking, found);
-  } else if (ranking.pairs == 1 && rows.elements.key_bytes() > 1) {
+  } else if (ranking.pairs == 1 && Sifts(rows.elements)) {
     AddSifting(steps, rows, ranking, found);
   } else {
     AddNarrowing(steps, rows, ranking, found, /*given=*/false);

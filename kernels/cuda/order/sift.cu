@@ -131,7 +131,7 @@ cudaError_t LaunchSift(const Rows& rows, const Sifting& sifting, cudaStream_t st
   const int bytes = rows.elements.key_bytes();
   Walk walk(rows, bytes == 8 ? kMostOutputs / 2 : kMostOutputs);
   // Queues are expected to be half full.
-  const double elements = std::min(kQueueBytes / bytes / 2 / sifting.share, 0x1p18 / bytes);
+  const double elements = std::min(kQueueBytes / bytes / 2 / sifting.share, 0x1p19 / bytes);
   walk.parts = CeilDiv(rows.count() * walk.group, static_cast<int64_t>(elements));
   return VisitReader(rows.elements, [&]<typename Reader>(const Reader& reader) {
     if constexpr (sizeof(typename Reader::Raw) == 1) {

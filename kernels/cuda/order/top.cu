@@ -1,7 +1,6 @@
 // Top-k of short rows, and the steps that end that of any.
 
 #include <bit>
-#include <type_traits>
 
 #include "kernels/cuda/order/walk.cuh"
 #include "kernels/order/results.h"
@@ -9,31 +8,40 @@
 namespace tensorreduce::cuda {
 namespace {
 
-// A key with its element's number below it, so that the least is the best.
+// Some neighbouring threads of a warp, whose count is a power of two.
+class Team {
+ public:
+  __device__ explicit Team(int lanes)
+      : lanes_(lanes), first_(threadIdx.x % kWarpThreads & -lanes) {}
+
+  template <typename Word>
+  __device__ __forceinline__ Word Least(Word x) const {
+#pragma unroll
+    for (int distance = 1; distance < kWarpThreads; distance *= 2) {
+      if (distance < kWarpThreads / 2 || lanes_ == kWarpThreads)
+        x = min(x, __shfl_xor_sync(kWholeWarp, x, distance & (lanes_ - 1)));
+    }
+    return x;
+  }
+  // A bit for each lane.
+  __device__ __forceinline__ unsigned Ballot(bool vote) const {
+    return __ballot_sync(kWholeWarp, vote) >> first_ & kWholeWarp >> (kWarpThreads - lanes_);
+  }
+  __device__ __forceinline__ unsigned From(int lane, unsigned x) const {
+    return __shfl_sync(kWholeWarp, x, first_ + lane);
+  }
+
+ private:
+  int lanes_;
+  int first_;
+};
+
+constexpr unsigned kNone = ~0U;
+
 template <typename Word>
 struct Entry {
-  using Bits = std::conditional_t<sizeof(Word) == 4, uint64_t, Uint128>;
-
-  __device__ static Entry None() {
-    return {~Bits{0} >> (8 * sizeof(Bits) - 8 * sizeof(Word) - 32)};
-  }
-  __device__ static Entry Of(Word key, unsigned number) { return {Bits{key} << 32 | number}; }
-  __device__ Word key() const { return static_cast<Word>(bits >> 32); }
-  __device__ unsigned number() const { return static_cast<unsigned>(bits); }
-
-  // Of each `lanes` neighbouring threads.
-  __device__ __forceinline__ Entry Best(int lanes) const {
-    Entry best = *this;
-#pragma unroll
-    for (int distance = 1; distance < kWarpThreads && distance < lanes; distance *= 2) {
-      const Entry other = Of(__shfl_xor_sync(~0U, best.key(), distance),
-                             __shfl_xor_sync(~0U, best.number(), distance));
-      if (other.bits < best.bits) best = other;
-    }
-    return best;
-  }
-
-  Bits bits;
+  Word key = ~Word{0};
+  unsigned number = kNone;
 };
 
 struct Contest {
@@ -58,35 +66,45 @@ __global__ __launch_bounds__(kBlockThreads) void Tournament(const __grid_constan
   // Threads past the end repeat the last row, for the shuffles.
   const Raw* const row = reinterpret_cast<const Raw*>(args.data) +
                          args.kept.Locate(min(output, args.kept.size() - 1)).offset;
-  const auto entry = [&](int number) {
-    return Entry<Word>::Of(reader.order.Ranked(reader.order.Key(reader.Clean(ToWord(row[number])))),
-                           number);
+  const auto key_of = [&](Raw raw) {
+    return reader.order.Ranked(reader.order.Key(reader.Clean(ToWord(raw))));
   };
-  Entry<Word> own = Entry<Word>::None();
+  // From the last element to the first, so that the first of equal ones stays.
+  Entry<Word> own;
 #pragma unroll 8
-  for (int number = lane; number < args.count; number += lanes) {
-    if (const Entry<Word> next = entry(number); next.bits < own.bits) own = next;
+  for (int number = lane + ((args.count - 1 - lane) >> args.log_lanes << args.log_lanes);
+       number >= 0; number -= lanes) {
+    if (const Word key = key_of(row[number]); key <= own.key)
+      own = {key, static_cast<unsigned>(number)};
   }
   const int k = args.winners.k;
+  const Team team(lanes);
   Entry<Word> mine = own;
 #pragma unroll 1
   for (int place = 0; place < k; ++place) {
-    const Entry<Word> winner = own.Best(lanes);
+    Entry<Word> winner = {team.Least(own.key)};
+    const unsigned holders = team.Ballot(own.key == winner.key);
+    winner.number = __any_sync(kWholeWarp, (holders & (holders - 1)) != 0)
+                        ? team.Least(own.key == winner.key ? own.number : kNone)
+                        : team.From(__ffs(holders) - 1, own.number);
     // Places are written a turn of the threads at a time.
     const int turn = place & (lanes - 1);
     if (turn == lane) mine = winner;
     if ((turn == lanes - 1 || place == k - 1) && lane <= turn && output < args.kept.size()) {
       const int64_t at = output * k + place - turn + lane;
-      args.winners.keys.as<Raw>()[at] = FromWord<Raw>(mine.key());
-      args.winners.numbers[at] = mine.number();
+      args.winners.keys.as<Raw>()[at] = FromWord<Raw>(mine.key);
+      args.winners.numbers[at] = mine.number;
     }
     if (place == k - 1) break;
-    const int owner = winner.number() & (lanes - 1);
-    const int number = owner + (lane << args.log_lanes);
-    Entry<Word> next = number < args.count ? entry(number) : Entry<Word>::None();
-    if (next.bits <= winner.bits) next = Entry<Word>::None();
-    next = next.Best(lanes);
-    if (lane == owner) own = next;
+    const unsigned owner = winner.number & (lanes - 1);
+    const unsigned number = owner + (lane << args.log_lanes);
+    const Word key = key_of(row[min(number, args.count - 1U)]);
+    const bool left =
+        number < args.count && (key > winner.key || (key == winner.key && number > winner.number));
+    const Word next = team.Least(left ? key : ~Word{0});
+    const unsigned found = team.Ballot(left && key == next);
+    if (lane == owner)
+      own = {next, found == 0 ? kNone : owner + ((__ffs(found) - 1) << args.log_lanes)};
   }
 }
 

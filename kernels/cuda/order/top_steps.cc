@@ -62,7 +62,9 @@ Rows BestOfChunks(Steps& steps, const Rows& rows, int64_t chunk) {
 void AddWinners(Steps& steps, const Rows& rows, const Winners& winners, bool outermost) {
   const int64_t count = rows.count();
   const int k = winners.k;
-  const int64_t chunk = PowerBelow(std::llround(std::sqrt(2.0 * static_cast<double>(count) / k)));
+  // Gathering the chunks weighs more when there are many outputs.
+  const double lean = rows.outputs() > steps.machine.multiprocessors ? 1 : 2;
+  const int64_t chunk = PowerBelow(std::llround(std::sqrt(lean * static_cast<double>(count) / k)));
   const int64_t used = steps.used();
   if ((outermost && chunk >= kLeastChunk) || (count > kMostSelected && count >= 4 * int64_t{k})) {
     auto* const chunks = steps.Take<int64_t>(rows.outputs() * k);

@@ -25,6 +25,14 @@ cudaError_t StartBlocks(void (*kernel)(Args...), int64_t blocks, int threads, si
 
 inline constexpr unsigned kWholeWarp = ~0U;
 
+template <typename Count>
+__device__ __forceinline__ Count WarpTotal(Count x) {
+#pragma unroll
+  for (int distance = 1; distance < kWarpThreads; distance *= 2)
+    x += __shfl_xor_sync(kWholeWarp, x, distance);
+  return x;
+}
+
 template <typename Word>
 __device__ __forceinline__ Word WarpLeast(Word x) {
 #pragma unroll
@@ -129,13 +137,17 @@ class Walker {
     constexpr int kLoads = Reader::kPlain ? 4 : 1;
 #pragma unroll 1
     for (int64_t first = Start(kLoads); first < count; first += Jump(kLoads)) {
-      typename Reader::Word words[kLoads] = {};
+      // All offsets are found first, so that the loads start together.
+      int64_t at[kLoads];
+      typename Reader::Word words[kLoads];
       int loaded = 0;
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
-        if (first + i * walk_.lanes < count)
-          words[i] = WordAt(reader, first + i * walk_.lanes), ++loaded;
+        loaded += first + i * walk_.lanes < count ? 1 : 0;
+        at[i] = walk_.reduced.Locate(min(first + i * walk_.lanes, count - 1)).offset;
       }
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) words[i] = reader.Load(walk_.data, offset_ + at[i]);
       Drain(words, loaded, [&](auto word, int) { visit(word); });
     }
   }
