@@ -23,7 +23,8 @@ class EdgeGuess {
         top_(edges.top),
         lead_(static_cast<Real>(edges.lead)) {
     const Ordering<Word> order(elements);
-    origin_ = value_.OfFloat(order.Decode(first_));
+    // The first bin may start below zero even if the elements are magnitudes.
+    origin_ = Valuer<Word>(elements.Unmapped()).OfFloat(order.Decode(first_));
     const double unit = value_.is_float() ? 1 : static_cast<double>(order.unit());
     scale_ =
         static_cast<Real>(std::min(edges.scale / unit, double{std::numeric_limits<Real>::max()}));

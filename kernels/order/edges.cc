@@ -78,8 +78,7 @@ std::vector<double> EdgesAround(Scalar least, Scalar greatest, int64_t bins) {
 
 Edges KeysOfEdges(const Elements& elements, absl::Span<const double> edges,
                   std::vector<uint64_t>& table) {
-  // A magnitude has the key that it would have as an element.
-  const Elements plain = {elements.key_dtype, Function::kNone, elements.key_dtype, false};
+  const Elements plain = elements.Unmapped();
   const KeyValues values(plain);
   const std::optional<uint64_t> first = FirstKey(values, edges.front(), /*above=*/false);
   const std::optional<uint64_t> beyond = FirstKey(values, edges.back(), /*above=*/true);

@@ -36,6 +36,9 @@ struct Elements {
     return keys;
   }
 
+  // Elements that are stored as these are after `pre`. They have the same keys.
+  Elements Unmapped() const { return {key_dtype, Function::kNone, key_dtype, skip_nan}; }
+
   // A float's magnitude is a mask. Any other `pre` converts each element.
   constexpr bool abs() const { return pre == Function::kAbs && IsFloat(dtype); }
   constexpr bool converts() const { return pre != Function::kNone && !abs(); }

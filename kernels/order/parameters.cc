@@ -50,7 +50,7 @@ absl::Status CheckQuantiles(const std::vector<double>& q) {
     return Invalid("reduction.q has %d quantiles; it must have 1 to %d", q.size(), kMaxQuantiles);
   for (const double one : q) {
     if (std::isnan(one) || one < 0 || one > 1)
-      return Invalid("reduction.q holds %g; a quantile must be from 0 to 1", one);
+      return Invalid("reduction.q holds %.17g; a quantile must be from 0 to 1", one);
   }
   return absl::OkStatus();
 }
@@ -78,8 +78,8 @@ absl::Status ResolveBins(OrderParameters& given) {
   const double high = given.range[1];
   if (!std::isfinite(low) || !std::isfinite(high) || low > high)
     return Invalid(
-        "reduction.range is %g to %g; both must be finite, and the first not the greater", low,
-        high);
+        "reduction.range is %.17g to %.17g; both must be finite, and the first not the greater",
+        low, high);
   edges = EdgesAround(Scalar::Float(low), Scalar::Float(high), given.bins);
   given.range.clear();
   return absl::OkStatus();
@@ -95,7 +95,7 @@ absl::StatusOr<OrderParameters> ResolveParameters(const Reduction& reduction) {
   if (op == Op::kQuantile || op == Op::kApproxQuantile) TR_RETURN_IF_ERROR(CheckQuantiles(given.q));
   if (op == Op::kHistogram) TR_RETURN_IF_ERROR(ResolveBins(given));
   if (std::isnan(given.fraction) || given.fraction < 0 || given.fraction >= 0.5)
-    return Invalid("reduction.fraction is %g; it must be at least 0 and less than 0.5",
+    return Invalid("reduction.fraction is %.17g; it must be at least 0 and less than 0.5",
                    given.fraction);
   if (op == Op::kTopK && (given.k < 1 || given.k > kMaxTop))
     return Invalid("reduction.k is %d; it must be from 1 to %d", given.k, kMaxTop);

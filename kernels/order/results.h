@@ -69,7 +69,7 @@ class SelectionResults {
     return true;
   }
   TR_HOST_DEVICE void Bucket(int64_t output, int i, int code) const {
-    Store(output, ranking().PlaceOf(i), Scalar::Float(sketch::ValueOf(code, bytes_ <= 4)));
+    Store(output, ranking().PlaceOf(i), Scalar::Float(sketch::ValueOf(code, selection_.dtype)));
   }
   // `digits` hold the clamped sum, or else that of the elements which stay.
   TR_HOST_DEVICE void Trimmed(int64_t output, uint64_t least, uint64_t greatest, int64_t valid,

@@ -31,8 +31,8 @@ TR_HOST_DEVICE int CodeOf(double x) {
   return std::isfinite(x) ? CodeOfFinite(x) : std::isnan(x) ? kNan : x < 0 ? -kInfinity : kInfinity;
 }
 
-// The greatest numbers would round up to an infinity of float64, or of float32 if `in_float32`.
-TR_HOST_DEVICE double ValueOf(int code, bool in_float32) {
+// The greatest numbers of a dtype would round up to its infinity, and are kept from that.
+TR_HOST_DEVICE double ValueOf(int code, DType dtype) {
   const auto magnitude = static_cast<uint64_t>(code < 0 ? -code : code);
   if (magnitude == kNan) return NAN;
   double x = magnitude >= kNormalOffset + kPerOctave
@@ -40,7 +40,8 @@ TR_HOST_DEVICE double ValueOf(int code, bool in_float32) {
                  : std::bit_cast<double>(magnitude << 45) * 0x1p-64;
   if (magnitude == kInfinity - 1) x = DBL_MAX;
   if (magnitude == kInfinity) x = INFINITY;
-  if (in_float32 && x == 0x1p128) x = FLT_MAX;
+  if (dtype == DType::kFloat32 && x == 0x1p128) x = FLT_MAX;
+  if (dtype == DType::kFloat16 && x == 0x1p16) x = 65504;
   return code < 0 ? -x : x;
 }
 

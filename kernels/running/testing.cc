@@ -5,6 +5,7 @@
 
 #include "absl/synchronization/mutex.h"
 #include "kernels/cpu/backend.h"
+#include "kernels/jobs/order_job.h"
 #include "kernels/state/state_format.h"
 
 namespace tensorreduce::running {
@@ -14,7 +15,9 @@ absl::Cord StateOf(const Tensor& input, const Reduction& reduction, ReduceOption
   options.omit_output = true;
   const auto lease = backend->Acquire();
   const ReduceJob job = ReduceJob::Create(input.view, reduction, options).value();
-  return *job.Run(*lease, lease->Stage(input.data).value()).value().state;
+  const std::byte* const staged = lease->Stage(input.data).value();
+  if (job.header().order) return *OrderJob(job).RunInto(*lease, staged, {}).value().state;
+  return *job.Run(*lease, staged).value().state;
 }
 
 Addend AddendOf(const Tensor& input, const Reduction& reduction, double weight,

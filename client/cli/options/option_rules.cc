@@ -98,7 +98,8 @@ absl::Status CheckOp(const Command& command, const CommandLine& line) {
     if (!Takes(*command.subcommand, "--op")) return absl::OkStatus();
     for (const std::string_view option : Words(kFinishingOptions)) {
       if (line.Has(option)) {
-        return Invalid(command.operation, " needs --op with ", option, ", as in --op std");
+        return Invalid(command.operation, " needs --op with ", option, ", as in --op ",
+                       option == "--q" ? "approx_quantile" : "std");
       }
     }
   }

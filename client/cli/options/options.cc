@@ -295,6 +295,7 @@ std::vector<Option> Computing() {
 }
 
 std::vector<Option> Ordering() {
+  constexpr int64_t kMostResults = 65536;
   const auto list = [](auto parse, google::protobuf::RepeatedField<double>* (Reduction::*field)()) {
     return Read(parse, [field](Command& c, const std::vector<double>& x) {
       (c.reduction.*field)()->Assign(x.begin(), x.end());
@@ -314,13 +315,13 @@ std::vector<Option> Ordering() {
        Read(ParseFinite, &Reduction::set_fraction)},
       {{"--k", "K"},
        "topk: how many elements to give",
-       Read(Integer(1, kAnyCount), &Reduction::set_k)},
+       Read(Integer(1, kMostResults), &Reduction::set_k)},
       {{"--smallest", ""},
        "topk: the least, not the greatest",
        Read(True, &Reduction::set_smallest)},
       {{"--bins", "N"},
        "histogram: so many even bins",
-       Read(Integer(1, kAnyCount), &Reduction::set_bins)},
+       Read(Integer(1, kMostResults), &Reduction::set_bins)},
       {{"--range", "LO,HI"},
        "histogram: what they cover; by default all of the input",
        list(ParseNumbers, &Reduction::mutable_range)},

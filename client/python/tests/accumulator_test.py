@@ -57,7 +57,7 @@ def test_a_reset_whose_result_was_lost_gives_that_round_again(client, name, monk
     with client.create_accumulator(name, "sum") as total:
         total.add(1)
         with monkeypatch.context() as patch:
-            patch.setattr("tensorreduce._accumulator.as_result", out_of_memory)
+            patch.setattr("tensorreduce._stream.Reply.result", out_of_memory)
             with pytest.raises(MemoryError):
                 total.reset()
         total.add(2)

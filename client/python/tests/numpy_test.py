@@ -158,7 +158,7 @@ def test_result_dtype_is_the_servers(client, dtype):
         (lambda c: c.sum([1], initial=1, prior=1), TypeError, "not both"),
         (lambda c: c.mean([1], dtype=int), TypeError, "float type"),
         (lambda c: c.nansum([np.nan], dtype=int), TypeError, "float type"),
-        (lambda c: c.reduce([1], "median"), ValueError, "one of sum"),
+        (lambda c: c.reduce([1], "mode"), ValueError, "one of sum"),
         (lambda c: c.sum([1], pre="cube"), ValueError, "one of abs"),
         (lambda c: c.scan([1], "mean"), ValueError, "one of sum"),
         (lambda c: c.reduce_many([1], "sum"), TypeError, "list"),

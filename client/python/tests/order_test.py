@@ -118,11 +118,24 @@ def test_pre_maps_each_element_first(on, dtype, shape):
     x = (rng.standard_normal(shape) * 9).round().astype(dtype)
     for pre, op in itertools.product(["abs", "square"], OPS):
         mapped = np.abs(x.astype("f8")) ** (2 if pre == "square" else 1)
-        plain = random_reduction(rng, op, mapped, (1,))
+        plain = random_reduction(rng, op, mapped - 5, (1,))
         reduction = tr.Reduction(**vars(plain) | {"pre": pre})
         result = on.run(tr.Task(x, reduction)).result
         dtype_of = (result[0] if plain.gives_pair else result).dtype
         assert_right(result, mapped.astype("f8" if op == "histogram" else dtype_of), plain, pre)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_magnitudes_in_bins_that_start_below_zero(on, dtype):
+    x = np.tile(np.array([-1, 0, 1, 0.5], dtype), 100)
+    assert on.histogram(x, 4, (-1, 1), pre="abs")[0].tolist() == [0, 0, 100, 300]
+    assert on.histogram(x * 0, 3, pre="abs")[0].tolist() == [0, 400, 0]
+
+
+def test_the_greatest_numbers_stay_finite_in_a_sketch(on):
+    for dtype in "f2", "f4", "f8":
+        x = np.array([np.finfo(dtype).max])
+        assert on.approx_quantile(x, 1, out_dtype=dtype) == x
 
 
 def test_shapes_and_types_are_numpys(on):
