@@ -52,7 +52,7 @@ def against_the_sample(x: torch.Tensor) -> torch.Tensor:
 
 
 def hard(x: torch.Tensor) -> Problems:
-    kinds = {
+    kinds: dict[str, Call] = {
         "sorted": lambda: x.sort().values,
         "constant": lambda: torch.full_like(x, 0.25),
         "two-valued": lambda: x.sign(),
@@ -117,7 +117,7 @@ def main() -> None:
         by_torch, theirs = timed(problem.by_torch, args.device)
         problem.check(ours, theirs)
         del ours, theirs
-        calls = [None, None]
+        calls: list[Call | None] = [None, None]
         if args.set == "table":
             calls = [problem.array_call(arrays), args.cub and problem.cub_call(args.cub)]
         peers = [by_torch, *(timed(call, args.device)[0] if call else math.inf for call in calls)]

@@ -151,8 +151,9 @@ class RangeFirst final : public PieceWork {
 
  private:
   absl::Status Start(absl::StatusOr<ReduceJob> ranged) {
-    if (ranged.ok()) ranged_ = OrderInPieces(*std::move(ranged), pieces_, backend_);
-    return ranged.status();
+    if (!ranged.ok()) return ranged.status();
+    ranged_ = OrderInPieces(*std::move(ranged), pieces_, backend_);
+    return absl::OkStatus();
   }
 
   ReduceJob job_;
