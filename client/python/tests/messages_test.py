@@ -22,11 +22,11 @@ def offline(request, refusing_address):
     [
         ({"weight": np.ones(3)}, r"weight is an array of shape \(3,\).*one number.*sum\(a \* w\)"),
         ({"weight": [1, 2, 3]}, "weight is a list.*one number"),
-        ({"axis": "time"}, r"axis is 'time'.*its number.*get_axis_num\('time'\)"),
+        ({"axis": "time"}, r"axis is 'time'.*its number.*DataArray dim='time'"),
         ({"axis": (0, "time")}, "axis is 'time'"),
         ({"axis": ""}, "axis is ''"),
         ({"axis": 1.0}, r"axis is 1\.0; it must be an integer"),
-        ({"dim": 1}, "mean takes no keyword 'dim'; pass axis in its place"),
+        ({"dim": 1}, "dim is for an xarray DataArray.*pass axis in its place"),
         ({"keepdim": True}, "pass keepdims in its place"),
         ({"correction": 1}, "pass ddof in its place"),
         ({"skipna": True}, "pass skip_nan in its place"),

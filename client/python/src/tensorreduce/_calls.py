@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar, Unpack
 
 import numpy as np
 
-from . import _contract as pb
+from . import _contract as pb, _labelled
 from ._conversion import Conversion, plan_conversion
 from ._dtypes import Array, DType
 from ._inputs import Described, Input
@@ -16,9 +16,9 @@ from ._named_scans import Dim, NamedScans
 from ._ops import Op, ScanOp
 from ._reduction import (
     Axis,
+    ManyOptions,
     Ops,
     Reduction,
-    ReductionOptions,
     State,
     check_keywords,
     named_reductions,
@@ -56,6 +56,8 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
     ) -> Result:
         """Runs the op with this name."""
         check_keywords(op, options, Options)
+        if "dim" in options:
+            return _labelled.reduce(self.reduce, a, op, axis, dtype, options)
         given: Any = self._take(a)
         fields, keywords = split_options(options)
         plan = plan_conversion(Reduction(op, axis, **fields), given.dtype, dtype)
@@ -71,13 +73,15 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         return require_index(indices)
 
     def reduce_many(
-        self, a: Input, ops: Ops, axis: Axis = None, **options: Unpack[ReductionOptions]
+        self, a: Input, ops: Ops, axis: Axis = None, **options: Unpack[ManyOptions]
     ) -> dict[str, Result]:
         """Several reductions of one input, which a Client sends once.
 
         `ops` is a list of ops, or a dict from names to ops or `Reduction`s. An op takes `axis` and
         the options, and a `Reduction` has its own.
         """
+        if "dim" in options:
+            return _labelled.reduce_many(self.reduce_many, a, ops, axis, options)
         given: Any = self._take(a)
         reductions = named_reductions(ops, axis, options)
         for reduction in reductions.values():
@@ -95,8 +99,11 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
     ) -> Result:
         """The running reduction along `axis`, or of the flattened array."""
         check_keywords("a scan", options, ScanOptions)
+        if "dim" in options:
+            return _labelled.scan(self.scan, a, op, axis, dtype, options)
         given = self._take(a)
-        scan = plan_scan(given, op, axis, dtype, **options)
+        plain: Any = options
+        scan = plan_scan(given, op, axis, dtype, **plain)
         result, after = self._scan(given, scan), scan.conversion.after
         if scan.out is not None:
             return scan.out
@@ -105,6 +112,8 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
     def state(self, a: Input, op: Op, axis: Axis = None, **options: Unpack[StateOptions]) -> State:
         """The reduction left unfinished, to be merged or passed as a `prior`."""
         check_keywords("state", options, StateOptions)
+        if "dim" in options:
+            return _labelled.state(self.state, a, op, axis, options)
         fields, keywords = split_options(options)
         reduction = Reduction(op, axis, **fields)
         task = Task(a, reduction, return_result=False, return_state=True, **keywords)

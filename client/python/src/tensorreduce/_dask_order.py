@@ -43,14 +43,6 @@ def chunked_for(a: da.Array, reductions: Sequence[Reduction]) -> da.Array:
     return a.rechunk({axis: -1 if axis in whole else "auto" for axis in range(a.ndim)})
 
 
-def result_dim(reduction: Reduction, ndim: int) -> slice:
-    """Where the axis of each output's several results goes, among the result's others."""
-    reduced = reduction.reduced_axes(ndim)
-    if reduction.op == "topk" and reduced:
-        return slice(reduced[0], reduced[0] + reduction.keepdims)
-    return slice(ndim, ndim) if reduction.gives_pair else slice(0, 0)
-
-
 def split_pair(pairs: da.Array, reduction: Reduction) -> tuple[da.Array, da.Array]:
     """Each block of `pairs` is a tuple. A histogram's all have the same edges."""
     blocks = {index: index for index in np.ndindex(pairs.numblocks)}

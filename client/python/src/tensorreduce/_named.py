@@ -6,14 +6,14 @@ from typing import Any, Generic, TypeAlias, TypeVar, Unpack
 from ._dtypes import DTypeLike
 from ._inputs import Input
 from ._ops import Op
-from ._reduction import Axis, Placement, ReductionOptions, State
+from ._reduction import Axis, DimOption, Placement, ReductionOptions, State
 
 A = TypeVar("A")
 R = TypeVar("R")
 Cast: TypeAlias = DTypeLike | None
 
 
-class StateOptions(ReductionOptions, total=False):
+class StateOptions(ReductionOptions, DimOption, total=False):
     """With the fields of a `Task`."""
 
     prior: Input | State | None

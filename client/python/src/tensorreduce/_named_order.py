@@ -6,10 +6,10 @@ from typing import Any, Unpack
 from ._inputs import Input
 from ._named import A, NamedReductions, R
 from ._order import Method, Numbers
-from ._reduction import Axis, CommonOptions, Placement, State
+from ._reduction import Axis, CommonOptions, DimOption, Placement, State
 
 
-class OrderOptions(CommonOptions, total=False):
+class OrderOptions(CommonOptions, DimOption, total=False):
     prior: Input | State | None
     placement: Placement | None
 
@@ -66,6 +66,8 @@ class NamedOrderStatistics(NamedReductions[A, R]):
         self, a: A, k: int, axis: Axis = -1, largest: bool = True, **options: Unpack[OrderOptions]
     ) -> tuple[R, R]:
         """The values and their indices, best first."""
+        if "dim" in options and axis == -1:
+            axis = None
         pair: Any = self.reduce(a, "topk", axis, k=k, largest=largest, **options)
         return pair[0], pair[1]
 

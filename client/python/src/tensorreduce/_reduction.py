@@ -54,6 +54,11 @@ class Placement:
         return pb.Placement(origin=self.origin, full_shape=self.full_shape)
 
 
+class DimOption(TypedDict, total=False):
+    # In place of `axis`, for an xarray DataArray: a name, several, or `...` for all.
+    dim: Any
+
+
 class CommonOptions(TypedDict, total=False):
     keepdims: bool
     ddof: float
@@ -67,6 +72,10 @@ class CommonOptions(TypedDict, total=False):
 
 class ReductionOptions(CommonOptions, OrderKeywords, total=False):
     """The fields of a `Reduction`, as keywords."""
+
+
+class ManyOptions(ReductionOptions, DimOption, total=False):
+    """Those of `reduce_many`."""
 
 
 @dataclass(frozen=True)
@@ -139,6 +148,13 @@ class Reduction:
             raise ValueError(f"axis is {self.axis}, which repeats an axis")
         return tuple(axes)
 
+    def result_dim(self, ndim: int) -> slice:
+        """Where the axis of each output's several results goes, among the result's others."""
+        reduced = self.reduced_axes(ndim)
+        if self.op == "topk" and reduced:
+            return slice(reduced[0], reduced[0] + self.keepdims)
+        return slice(ndim, ndim) if self.gives_pair else slice(0, 0)
+
     def result_dtype(self, dtype: DTypeLike) -> DType:
         """The dtype of the result, for an input of `dtype`."""
         if self.out_dtype is not None:
@@ -196,7 +212,7 @@ def named_reductions(ops: Ops, axis: Axis, options: ReductionOptions) -> dict[st
     """The reductions of a `reduce_many`. An op's name takes those of the options that suit it."""
     if isinstance(ops, str):
         raise TypeError(f"ops is the string {ops!r}; pass a list of ops, or a dict")
-    check_keywords("reduce_many", options, ReductionOptions)
+    check_keywords("reduce_many", options, ManyOptions)
 
     def complete(op: Op | Reduction) -> Reduction:
         if isinstance(op, Reduction):
@@ -253,8 +269,8 @@ def weight_number(weight: Any) -> float | None:
 def axis_number(axis: SupportsIndex) -> int:
     if isinstance(axis, str):
         raise TypeError(
-            f"axis is {axis!r}, but axes have no names here; pass its number, which for xarray "
-            f"is a.get_axis_num({axis!r})"
+            f"axis is {axis!r}, but axes have no names here; pass its number, or for an xarray "
+            f"DataArray dim={axis!r}"
         )
     with contextlib.suppress(TypeError):
         if not isinstance(axis, bool):

@@ -1,7 +1,7 @@
 """What a scan is asked to do, and the Scan call."""
 
 from dataclasses import dataclass
-from typing import SupportsIndex, TypedDict, get_args
+from typing import SupportsIndex, get_args
 
 import numpy as np
 
@@ -11,12 +11,12 @@ from ._dtypes import Array, DType, DTypeLike, supported, to_wire
 from ._inputs import Described, attach
 from ._layout import Buffer
 from ._ops import ScanOp
-from ._reduction import Reduction, axis_index, check_choice
+from ._reduction import DimOption, Reduction, axis_index, check_choice
 from ._remote import RemoteTensor
 from ._transport import Attachment, Call, Transport
 
 
-class ScanOptions(TypedDict, total=False):
+class ScanOptions(DimOption, total=False):
     # Run from the last element to the first.
     reverse: bool
     # Leave each element out of its own result.

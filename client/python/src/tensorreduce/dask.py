@@ -24,13 +24,13 @@ except ImportError as error:
     error.add_note("tensorreduce.dask needs Dask: install the extra, tensorreduce[dask].")
     raise
 
-from . import _client
+from . import _client, _labelled
 from ._address import parse_addresses
 from ._calls import Calls
 from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
 from ._dask_layer import Layer
-from ._dask_order import chunked_for, result_dim, split_pair
+from ._dask_order import chunked_for, split_pair
 from ._dtypes import Array
 from ._local import LOCAL
 from ._named import Cast, Options, require_index, split_options
@@ -38,10 +38,10 @@ from ._named_order import NamedOrderStatistics
 from ._ops import OPS, Op
 from ._reduction import (
     Axis,
+    ManyOptions,
     Ops,
     Placement,
     Reduction,
-    ReductionOptions,
     State,
     check_keywords,
     named_reductions,
@@ -119,6 +119,8 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
     ) -> da.Array:
         """Runs the op with this name."""
         check_keywords(op, options, Options)
+        if "dim" in options:
+            return _labelled.reduce(self.reduce, a, op, axis, dtype, options)
         fields, keywords = split_options(options)
         weight = weight_number(keywords.pop("weight", None))
         if keywords:
@@ -131,14 +133,18 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
         return result if plan.after is None else result.astype(plan.after)
 
     def reduce_many(
-        self, a: da.Array, ops: Ops, axis: Axis = None, **options: Unpack[ReductionOptions]
+        self, a: da.Array, ops: Ops, axis: Axis = None, **options: Unpack[ManyOptions]
     ) -> dict[str, da.Array]:
         """As `tensorreduce.Client.reduce_many`. Computed together, they send each block once."""
+        if "dim" in options:
+            return _labelled.reduce_many(self.reduce_many, a, ops, axis, options)
         reductions = named_reductions(ops, axis, options)
         results = self._build(da.asanyarray(a), list(reductions.values()), None)
         return dict(zip(reductions, results, strict=True))
 
     def _checked_indices(self, indices: da.Array) -> da.Array:
+        if _labelled.is_data_array(indices):
+            return indices.copy(data=self._checked_indices(indices.data))
         return indices.map_blocks(require_index, meta=indices._meta)
 
     def _build(self, a: da.Array, reductions: list[Reduction], weight: float | None) -> list[Any]:
@@ -171,7 +177,7 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
         # For each axis of the result, that of the blocks or else its own size.
         axes: list[int | tuple[int]] = [(1,) if axis in reduced else axis for axis in kept]
         if reduction.width is not None:
-            axes[result_dim(reduction, answers.ndim)] = [(reduction.width,)]
+            axes[reduction.result_dim(answers.ndim)] = [(reduction.width,)]
         groups: defaultdict[_Index, list[_Index]] = defaultdict(list)
         for index in np.ndindex(answers.numblocks):
             groups[tuple(index[axis] if isinstance(axis, int) else 0 for axis in axes)].append(

@@ -1,0 +1,120 @@
+"""Calls with `dim=`, which take an xarray DataArray and give one. xarray is never imported here."""
+
+import sys
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ._named import split_options
+from ._ops import OPS, Op
+from ._reduction import Axis, Ops, Reduction, named_reductions
+
+# The same call on the array within.
+Plain = Callable[..., Any]
+
+
+def is_data_array(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("xarray"), "DataArray", ()))
+
+
+def reduce(call: Plain, a: Any, op: Op, axis: Axis, dtype: Any, options: Mapping[str, Any]) -> Any:
+    reduction, rest = _asked(a, op, axis, options)
+    return _labelled(call(a.data, op, reduction.axis, dtype, **rest), a, reduction)
+
+
+def reduce_many(
+    call: Plain, a: Any, ops: Ops, axis: Axis, options: Mapping[str, Any]
+) -> dict[str, Any]:
+    axes, rest = _numbered(a, axis, options)
+    reductions = named_reductions(ops, axes, rest)
+    results = call(a.data, reductions)
+    return {name: _labelled(results[name], a, each) for name, each in reductions.items()}
+
+
+def state(call: Plain, a: Any, op: Op, axis: Axis, options: Mapping[str, Any]) -> Any:
+    reduction, rest = _asked(a, op, axis, options)
+    return call(a.data, op, reduction.axis, **rest)
+
+
+def scan(call: Plain, a: Any, op: str, axis: Axis, dtype: Any, options: Mapping[str, Any]) -> Any:
+    axes, rest = _numbered(a, axis, options)
+    if len(axes) != 1:
+        raise ValueError(f"dim is {options['dim']!r}, but a scan runs along one of {a.dims}")
+    return _like(a, call(a.data, op, axes[0], dtype, **rest), a.dims, a.coords)
+
+
+def _numbered(a: Any, axis: Axis, options: Mapping[str, Any]) -> tuple[tuple[int, ...], Any]:
+    """The axes that `dim` names, and the other options."""
+    if not is_data_array(a):
+        # A Dataset, or the groups of one.
+        several = type(a).__module__.startswith("xarray.") and hasattr(a, "map")
+        advice = "call its map with this function" if several else "pass axis in its place"
+        raise TypeError(f"dim is for an xarray DataArray, not a {type(a).__name__}; {advice}")
+    if axis is not None:
+        raise TypeError("pass axis or dim, not both")
+    rest = dict(options)
+    dim = rest.pop("dim")
+    if dim is None or dim is ...:
+        return tuple(range(a.ndim)), rest
+    names = [dim] if isinstance(dim, str) or not isinstance(dim, Iterable) else list(dim)
+    for name in names:
+        if name not in a.dims:
+            raise ValueError(f"dim {name!r} is none of the input's dims, {a.dims}")
+    if len(set(names)) < len(names):
+        raise ValueError(f"dim is {dim!r}, which repeats a dim")
+    return tuple(map(a.dims.index, names)), rest
+
+
+def _asked(a: Any, op: Op, axis: Axis, options: Mapping[str, Any]) -> tuple[Reduction, Any]:
+    """With the options of the plain call."""
+    axes, rest = _numbered(a, axis, options)
+    reduction = Reduction(op, axes, **split_options(rest)[0])
+    for name in "prior", "initial":
+        if is_data_array(rest.get(name)) and not OPS[op].orders:
+            rest[name] = _aligned(name, rest[name], a, reduction)
+    return reduction, rest
+
+
+def _kept(a: Any, reduction: Reduction) -> tuple[list[Hashable], Any]:
+    """The dims that the result keeps, and the coordinates that lie along no reduced one."""
+    reduced = {a.dims[axis] for axis in reduction.reduced_axes(a.ndim)}
+    gone = [name for name, coordinate in a.coords.items() if reduced & set(coordinate.dims)]
+    dims = [dim for dim in a.dims if reduction.keepdims or dim not in reduced]
+    return dims, a.drop_vars(gone).coords
+
+
+def _aligned(name: str, prior: Any, a: Any, reduction: Reduction) -> Any:
+    """The prior's elements, in the order of the result's. `initial` may lack some dims."""
+    dims, coords = _kept(a, reduction if name == "prior" else replace(reduction, keepdims=False))
+    lacking = [dim for dim in dims if dim not in prior.dims]
+    if not set(prior.dims) <= set(dims) or (lacking and name == "prior"):
+        raise ValueError(f"{name} has the dims {prior.dims}, but the result has {tuple(dims)}")
+    for key, ours in coords.items():
+        theirs = prior.coords[key] if key in prior.coords else ours
+        if ours.dims and not ours.variable.broadcast_equals(theirs.variable):
+            raise ValueError(f"{name} and the input have different labels in {key!r}")
+    return prior.variable.set_dims([*lacking, *prior.dims]).transpose(*dims).data
+
+
+def _labelled(result: Any, a: Any, reduction: Reduction) -> Any:
+    dims, coords = _kept(a, reduction)
+    added: Hashable = {"topk": "rank", "histogram": "bin"}.get(reduction.op, "quantile")
+    if reduction.op == "topk" and len(reduction.dims) == 1:
+        added = a.dims[reduction.dims[0]]
+    elif (reduction.width or reduction.q is not None) and (added in dims or added in coords):
+        raise ValueError(f"the result needs the name {added!r}; rename or drop the input's")
+    if reduction.width is not None:
+        dims[reduction.result_dim(a.ndim)] = [added]
+    if reduction.op == "topk":
+        return tuple(_like(a, part, dims, coords) for part in result)
+    if reduction.op == "histogram":
+        return _like(a, result[0], dims, coords), _like(a, result[1], ["edge"], None)
+    labelled = _like(a, result, dims, coords)
+    if reduction.q is None:
+        return labelled
+    return labelled.assign_coords(quantile=list(reduction.q) if reduction.width else reduction.q)
+
+
+def _like(a: Any, data: Any, dims: Iterable[Hashable], coords: Any) -> Any:
+    """Attributes are left behind: a var or a count doesn't have the input's units."""
+    return sys.modules["xarray"].DataArray(data, coords, tuple(dims), a.name, attrs={})
