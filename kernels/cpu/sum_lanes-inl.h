@@ -273,6 +273,25 @@ struct Lanes<RunningSum<T>> : ByValue<T> {
   }
 };
 
+template <>
+struct Lanes<RunningDoubleSum> : ByValue<double> {
+  using Acc = Estimates<1>;
+
+  explicit Lanes(const RunningDoubleSum&) {}
+
+  HWY_INLINE Acc Start(Loaded) const { return {}; }
+  template <int N>
+  HWY_INLINE void Fold(Acc& acc, const Loaded (&run)[N], uint32_t, int64_t) const {
+    acc.lo =
+        acc.lo + AddExactly(acc.hi, AddTree<N>([&](int i) HWY_ATTR { return ToDoubles(run[i]); }));
+  }
+  HWY_INLINE std::optional<Wide> Take(const Acc& acc, auto lanes, Taken) const {
+    const Estimate sum = acc.Total(lanes);
+    if (std::fabs(sum.hi) + std::fabs(sum.lo) < Wide::kLarge) return AsWide(Pair{sum.hi, sum.lo});
+    return std::nullopt;
+  }
+};
+
 }  // namespace tensorreduce::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

@@ -69,15 +69,14 @@ class RunningLongSum : public ReducerDefaults {
   DType out_;
 };
 
-class RunningDoubleSum : public ReducerDefaults {
- public:
+struct RunningDoubleSum : ReducerDefaults {
   using Algebra = RunningDoubleSum;
   using Element = double;
   using Partial = Wide;
   using Result = double;
   static constexpr bool kScans = true;
 
-  explicit RunningDoubleSum(const ReducerSpec& spec) : skip_nan_(spec.skip_nan) {}
+  explicit RunningDoubleSum(const ReducerSpec& spec) : skip_nan(spec.skip_nan) {}
 
   TR_HOST_DEVICE Partial Identity() const { return {}; }
   TR_HOST_DEVICE Partial Combine(Partial a, Partial b) const { return a + b; }
@@ -92,12 +91,11 @@ class RunningDoubleSum : public ReducerDefaults {
     }
     TR_UNROLL
     for (int i = 0; i < N; ++i) {
-      if (!Skips(skip_nan_, run[i])) p = AddRescaled(p, AsWide(run[i]));
+      if (!Skips(skip_nan, run[i])) p = AddRescaled(p, AsWide(run[i]));
     }
   }
 
- private:
-  bool skip_nan_;
+  bool skip_nan;
 };
 
 struct RunningSumFamily {

@@ -188,5 +188,16 @@ TEST_P(SumScans, ComeBackFromBeyondFloat32) {
   ExpectScan(input, {.out_dtype = kFloat64});
 }
 
+TEST_P(SumScans, ComeBackFromBeyondFloat64) {
+  for (const int64_t inner : {1, 3, 40}) {
+    // With the second phase no total overflows, but the sum of two neighbours does.
+    for (const int64_t phase : {0, 1}) {
+      const auto swing = [&](int64_t, int64_t i) { return (i + phase) % 4 < 2 ? 1e308 : -1e308; };
+      ExpectScan(Generate(kFloat64, {.shape = {280'000 / inner, inner}, .dims = {0}}, {}, swing),
+                 {.dim = 0});
+    }
+  }
+}
+
 }  // namespace
 }  // namespace tensorreduce::tests
