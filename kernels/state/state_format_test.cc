@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/crc/crc32c.h"
+#include "absl/strings/str_format.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/jobs/merge_job.h"
@@ -22,8 +23,9 @@ using ::testing::DoubleNear;
 using ::testing::HasSubstr;
 using ::testing::Pointwise;
 
-std::string Golden(const std::string& name) {
-  std::ifstream file("kernels/state/testdata/" + name + ".v1.state", std::ios::binary);
+std::string Golden(const std::string& name, int version = 1) {
+  std::ifstream file(absl::StrFormat("kernels/state/testdata/%s.v%d.state", name, version),
+                     std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
@@ -45,24 +47,24 @@ struct Case {
   std::vector<double> alone;
   // Merged with itself.
   std::vector<double> twice;
+  int version = 1;
 };
 
 class GoldenStateTest : public testing::TestWithParam<Case> {};
 
 TEST_P(GoldenStateTest, FinishesAndMerges) {
   const Case& golden = GetParam();
-  EXPECT_THAT(Merge({Golden(golden.name)}), Pointwise(DoubleNear(1e-12), golden.alone));
-  EXPECT_THAT(Merge({Golden(golden.name), Golden(golden.name)}),
-              Pointwise(DoubleNear(1e-12), golden.twice));
+  const std::string state = Golden(golden.name, golden.version);
+  EXPECT_THAT(Merge({state}), Pointwise(DoubleNear(1e-12), golden.alone));
+  EXPECT_THAT(Merge({state, state}), Pointwise(DoubleNear(1e-12), golden.twice));
 }
 
 TEST_P(GoldenStateTest, IsWrittenAgainAsVersion2) {
-  const absl::Cord written =
-      EncodeState(DecodeState(absl::Cord(Golden(GetParam().name)), "state").value());
+  const std::string state = Golden(GetParam().name, GetParam().version);
+  const absl::Cord written = EncodeState(DecodeState(absl::Cord(state), "state").value());
   EXPECT_EQ(written[4], 2);
   EXPECT_EQ(EncodeState(DecodeState(written, "state").value()), written);
-  EXPECT_THAT(Merge({std::string(written), Golden(GetParam().name)}),
-              Pointwise(DoubleNear(1e-12), GetParam().twice));
+  EXPECT_THAT(Merge({std::string(written), state}), Pointwise(DoubleNear(1e-12), GetParam().twice));
 }
 
 double LogSumExp(double a, double b, double c, double times) {
@@ -90,6 +92,26 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"argmin_int32", {11, 12}, {11, 12}},
         // Of no columns.
         Case{"empty_prod_float64", {1, 1}, {1, 1}}),
+    [](const auto& info) { return info.param.name; });
+
+INSTANTIATE_TEST_SUITE_P(
+    NewInVersion2, GoldenStateTest,
+    testing::Values(
+        Case{"sum_int32", {2, 3}, {4, 6}, 2}, Case{"prod_int32", {-6, -120}, {36, 14400}, 2},
+        // With 2^500 and 2^-500 in each row, and `post` log.
+        Case{"spilled_sum_float64",
+             {500 * std::log(2), 500 * std::log(2)},
+             {501 * std::log(2), 501 * std::log(2)},
+             2},
+        // With the weight 0.1, and with a NaN in each row.
+        Case{"mean_float64", {2.0 / 3, 1}, {2.0 / 3, 1}, 2},
+        Case{"skipping_mean_float64", {2.0 / 3, 1}, {2.0 / 3, 1}, 2},
+        Case{"topk_int32", {3, 1, 5, 4}, {3, 3, 5, 5}, 2},
+        // With the edges -6, 0 and 6.
+        Case{"histogram_float64", {1, 2, 1, 2}, {2, 4, 2, 4}, 2},
+        // Sketches: the median, and the quantiles 0, 0.5 and 1 of 3,000 times the first row.
+        Case{"codes_float64", {1, 4}, {1, 4}, 2},
+        Case{"counts_float64", {-2, 1, 3}, {-2, 1, 3}, 2}),
     [](const auto& info) { return info.param.name; });
 
 // Changes some bytes and mends the checksum.
