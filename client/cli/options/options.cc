@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <optional>
+#include <set>
 #include <type_traits>
 #include <utility>
 
@@ -76,6 +77,13 @@ absl::StatusOr<std::vector<double>> ParseQuantiles(std::string_view text) {
   absl::StatusOr<std::vector<double>> q = ParseNumbers(text);
   if (q.ok() && absl::c_all_of(*q, [](double x) { return x >= 0 && x <= 1; })) return q;
   return IsNot(text, "a list of numbers from 0 to 1, such as 0.5,0.999");
+}
+
+// Each names a column.
+absl::StatusOr<std::vector<double>> ParseDistinctQuantiles(std::string_view text) {
+  absl::StatusOr<std::vector<double>> q = ParseQuantiles(text);
+  if (!q.ok() || std::set(q->begin(), q->end()).size() == q->size()) return q;
+  return IsNot(text, "a list of different quantiles");
 }
 
 // 0 or more, with an optional KiB, MiB, GiB or TiB.
@@ -330,7 +338,7 @@ std::vector<Option> Ordering() {
        list(ParseNumbers, &Reduction::mutable_edges)},
       {{"--quantiles", "Q,R"},
        "Add a column for each of these exact quantiles",
-       Read(ParseQuantiles, &Command::quantiles)},
+       Read(ParseDistinctQuantiles, &Command::quantiles)},
   };
 }
 

@@ -43,6 +43,7 @@ indices: [3 7]' merge a.state a.state
 
   refuses 2 'quantile needs --q' quantile x.npy
   refuses 2 'from 0 to 1' quantile x.npy --q 1.5
+  refuses 2 'different quantiles' stats x.npy --quantiles 0.5,0.50
   refuses 2 '--k applies only to topk' sum x.npy --k 1
   refuses 1 'only 12 elements' topk x.npy --k 13
   refuses 1 'sorted' histogram x.npy --edges 2,1
