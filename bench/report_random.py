@@ -78,7 +78,7 @@ def draw(cases: list[Row], results: Results, path: Path) -> None:
         theirs = [min(point.peer or float("nan"), 1) * 100 for point in points]
         panel.plot(theirs, ".", ms=3, color=COLORS["PyTorch"], label=f"the best of {peers}")
         panel.plot([min(p.ours, 1) * 100 for p in points], color=COLORS[OURS], label=OURS)
-        panel.set(xlabel=f"{len(points)} {kind}, from our fastest to our slowest", xticks=[])
+        panel.set(xlabel=f"{len(points)} {kind}, our fastest first", xticks=[])
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="% of the roof, or of the copy rate", ylim=(0, 102))
     figure.legend(
