@@ -7,7 +7,7 @@ from typing import Any
 
 from ._named import split_options
 from ._ops import OPS, Op
-from ._reduction import Axis, Ops, Reduction, named_reductions
+from ._reduction import Axis, Ops, Reduction, State, named_reductions
 
 # The same call on the array within.
 Plain = Callable[..., Any]
@@ -31,7 +31,9 @@ def reduce_many(
     return {name: _labelled(results[name], a, each) for name, each in reductions.items()}
 
 
-def state(call: Plain, a: Any, op: Op, axis: Axis, options: Mapping[str, Any]) -> Any:
+def state(
+    call: Callable[..., State], a: Any, op: Op, axis: Axis, options: Mapping[str, Any]
+) -> State:
     reduction, rest = _asked(a, op, axis, options)
     return call(a.data, op, reduction.axis, **rest)
 
@@ -90,8 +92,8 @@ def _aligned(name: str, prior: Any, a: Any, reduction: Reduction) -> Any:
     if not set(prior.dims) <= set(dims) or (lacking and name == "prior"):
         raise ValueError(f"{name} has the dims {prior.dims}, but the result has {tuple(dims)}")
     for key, ours in coords.items():
-        theirs = prior.coords[key] if key in prior.coords else ours
-        if ours.dims and not ours.variable.broadcast_equals(theirs.variable):
+        shared = ours.dims and key in prior.coords
+        if shared and not ours.variable.broadcast_equals(prior.coords[key].variable):
             raise ValueError(f"{name} and the input have different labels in {key!r}")
     return prior.variable.set_dims([*lacking, *prior.dims]).transpose(*dims).data
 
