@@ -32,6 +32,12 @@ python_with_wheels(
     wheels = "//client/python:pip_packages.txt",
 )
 
+python_with_wheels(
+    name = "flower_python",
+    packages = "//client/python:packages.txt",
+    wheels = "//client/python:tests/flower/pip_packages.txt",
+)
+
 conda_programs(
     name = "go",
     packages = "//client/examples/go:packages.txt",

@@ -1,8 +1,12 @@
 // accumulate: how fast a server averages models, beside how fast it sums the same bytes, and how
 // much memory it takes. accumulate_check.py compares the means that it saves with NumPy's.
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -149,18 +153,44 @@ double Median(std::vector<double> samples) {
   return (samples[samples.size() / 2] + samples[(samples.size() - 1) / 2]) / 2;
 }
 
+// The GB/s at which the disk takes the models, each in a file that is synced.
+absl::StatusOr<double> WritePlainly(const Flags& flags, const Models& models) {
+  const fs::path folder = fs::path(flags.out) / ("plain-" + NewContributionId());
+  fs::create_directory(folder);
+  const absl::Cleanup remove = [&] { fs::remove_all(folder); };
+  const absl::Time start = absl::Now();
+  for (int model = 0; model < flags.contributions; ++model) {
+    const int file = creat((folder / std::to_string(model)).c_str(), 0600);
+    const absl::Cleanup closer = [file] { close(file); };
+    absl::Cord data = models.Flat(model).data;
+    for (std::string_view rest = data.Flatten(); !rest.empty();) {
+      const ssize_t written = write(file, rest.data(), rest.size());
+      if (written < 0) return absl::ErrnoToStatus(errno, "can't write to --out");
+      rest.remove_prefix(written);
+    }
+    if (fdatasync(file) != 0) return absl::ErrnoToStatus(errno, "can't sync --out");
+  }
+  return 4e-9 * static_cast<double>(flags.parameters) * flags.contributions /
+         absl::ToDoubleSeconds(absl::Now() - start);
+}
+
 // Two servers take turns, so that a change in the machine's speed meets both alike. The first round
-// meets new connections and untouched memory, and its mean is saved as `name`.npy.
+// meets new connections and untouched memory, and its mean is saved as `name`.npy. With a `state_dir`, the
+// yardstick is the slower of the plain sum and the disk.
 absl::Status Compare(const Flags& flags, const Models& models, const std::string& name, int senders,
-                     int rounds, std::vector<std::string> server_flags = {}) {
+                     int rounds, const std::string& state_dir = "none") {
   Trial summing(flags, models, senders);
   Trial averaging(flags, models, senders);
   TR_RETURN_IF_ERROR(summing.Start({}));
-  TR_RETURN_IF_ERROR(averaging.Start(std::move(server_flags)));
+  TR_RETURN_IF_ERROR(averaging.Start({"--state-dir", state_dir}));
   const std::string path = fs::path(flags.out) / (name + ".npy");
   std::vector<double> ratios;
   for (int round = 1; round <= rounds; ++round) {
-    TR_ASSIGN_OR_RETURN(const double plain, summing.SumPlainly());
+    TR_ASSIGN_OR_RETURN(double plain, summing.SumPlainly());
+    if (state_dir != "none") {
+      TR_ASSIGN_OR_RETURN(const double disk, WritePlainly(flags, models));
+      plain = std::min(plain, disk);
+    }
     TR_ASSIGN_OR_RETURN(const double mean, averaging.Average(round == 1 ? path : ""));
     ratios.push_back(mean / plain);
     absl::PrintF("%s\t%d\t%.2f\t%.2f\t%.3f\t%.2f\n", name, round, mean, plain, ratios.back(),
@@ -175,14 +205,14 @@ absl::Status Run(const Flags& flags) {
   const Models models(flags.parameters, flags.contributions);
   absl::PrintF("name\tround\tgbs\tplain_gbs\tratio\tpeak_gb\n");
   for (const int senders : {flags.senders, flags.contributions}) {
+    if (flags.rounds == 0) break;
     TR_RETURN_IF_ERROR(
         Compare(flags, models, absl::StrFormat("senders%d", senders), senders, flags.rounds));
   }
   if (flags.durable_rounds == 0) return absl::OkStatus();
   const fs::path state_dir = fs::path(flags.out) / ("state-" + NewContributionId());
   const absl::Cleanup remove = [&] { fs::remove_all(state_dir); };
-  return Compare(flags, models, "durable", flags.senders, flags.durable_rounds,
-                 {"--state-dir", state_dir});
+  return Compare(flags, models, "durable", flags.senders, flags.durable_rounds, state_dir);
 }
 
 int Main(int argc, char** argv) {
@@ -198,7 +228,7 @@ int Main(int argc, char** argv) {
   app.add_option("--contributions", flags.contributions)->check(CLI::Range(1, 256));
   app.add_option("--senders", flags.senders, "How many send at a time, before all send at once")
       ->check(CLI::Range(1, 256));
-  app.add_option("--rounds", flags.rounds)->check(CLI::Range(1, 100));
+  app.add_option("--rounds", flags.rounds)->check(CLI::Range(0, 100));
   app.add_option("--durable-rounds", flags.durable_rounds, "With --state-dir")
       ->check(CLI::Range(0, 100));
   CLI11_PARSE(app, argc, argv);

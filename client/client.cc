@@ -157,7 +157,9 @@ absl::StatusOr<v1::StoredTensor> Client::GetStoredTensor(const v1::GetStoredTens
 
 absl::StatusOr<v1::Accumulator> Client::GetAccumulator(const v1::GetAccumulatorRequest& request,
                                                        const CallOptions& options) const {
-  Call call(*connections_, options_, Repeat::kFewTimes);
+  // A wait for a round outlasts a restart of the server, as the round does.
+  Call call(*connections_, options_,
+            request.wait_for() > 0 ? Repeat::kWithinBudget : Repeat::kFewTimes);
   return Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, request,
               options);
 }

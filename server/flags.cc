@@ -65,10 +65,14 @@ void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
   AddPath(app, "--state-dir", options.state_dir, "folder",
           "Keep accumulators in this folder, or with `none` in memory only; the default is "
           "$XDG_STATE_HOME/tensorreduce/HOST:PORT");
+  app.add_flag("--temporary-state", options.temporary_state,
+               "The --state-dir need not outlast a crash of the host, so don't sync its large files");
   app.add_option("--staging-slots", options.staging_slots,
                  "Contributions that are received at a time; other senders wait")
       ->check(CLI::Range(1, 4096).description(""));
   AddBytes(app, "--max-accumulator-bytes", options.max_bytes, "The quota of accumulators");
+  AddBytes(app, "--max-kept-bytes", options.max_kept_bytes,
+           "The quota of contributions in --state-dir; the default is half of its disk");
   app.add_option("--max-contributions", options.max_contributions,
                  "The most contributions in one generation of an accumulator")
       ->check(CLI::Range(int64_t{1}, std::numeric_limits<int64_t>::max()).description(""));

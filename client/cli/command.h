@@ -40,6 +40,8 @@ struct Command {
 
   // A scan uses op, dims, out_dtype, skip_nan and wrap. A merge without --op has no op.
   v1::Reduction reduction;
+  // All that --op lists. The reduction has the first.
+  std::vector<v1::Op> ops;
   bool reverse = false;
   bool exclusive = false;
   bool check_finite = false;
@@ -54,6 +56,10 @@ struct Command {
   std::optional<absl::Duration> ttl;
   bool replace = false;
   bool allow_non_finite = false;
+  std::string like;
+  std::optional<double> clip_norm;
+  bool keep_contributions = false;
+  std::optional<int64_t> wait_for;
   std::string id;
   std::string generation;
 

@@ -10,7 +10,8 @@ namespace {
 
 ClientOptions ClientOptionsFor(const Command& command) {
   ClientOptions options;
-  if (command.timeout) {
+  // With --wait-for, the time is that of the wait.
+  if (command.timeout && !command.wait_for) {
     options.call_timeout = *command.timeout;
     options.connect_timeout = std::min(options.connect_timeout, options.call_timeout);
   }

@@ -93,7 +93,8 @@ Call::Outcome Call::Try(const Route& route, absl::FunctionRef<absl::Status(Rpc)>
   if (absl::IsUnavailable(outcome.status)) outcome.pushback = PushbackOf(context);
   outcome.token_was_old =
       absl::IsUnauthenticated(outcome.status) && connections_.HasNewerToken(*ticket);
-  if (absl::IsDeadlineExceeded(outcome.status) && Deadline() != absl::InfiniteFuture()) {
+  if (absl::IsDeadlineExceeded(outcome.status) && Deadline() != absl::InfiniteFuture() &&
+      ReasonOf(outcome.status) != v1::ERROR_REASON_TOO_FEW) {
     outcome.status =
         absl::DeadlineExceededError("no reply in " + absl::FormatDuration(options_.call_timeout));
   }
@@ -150,6 +151,9 @@ void Call::TrackDoubt(const absl::Status& status, bool delivered) {
     // Unless the server has forgotten what became of them.
     case absl::StatusCode::kFailedPrecondition:
       if (ReasonOf(status) != v1::ERROR_REASON_UNKNOWN_GENERATION) in_doubt_ = false;
+      break;
+    case absl::StatusCode::kDeadlineExceeded:
+      in_doubt_ = ReasonOf(status) != v1::ERROR_REASON_TOO_FEW;
       break;
     // A refusal of this attempt.
     case absl::StatusCode::kAborted:

@@ -67,17 +67,33 @@ void Copy(const Dims& dims, size_t dim, const Element* from, Element* to) {
 
 Addend Addend::For(const ReduceJob& job, double weight) {
   const View& input = job.input();
-  Addend addend{.header = job.header(), .weight = weight};
-  if (input.size() == 0) return addend;
-  addend.count = job.spec().count;
+  if (input.size() == 0 || job.header().order) return AsCells(job, weight);
   const int64_t span = std::max(input.span_end() - input.span_begin(), input.size());
-  if (!addend.header.order &&
-      span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype())) {
-    addend.elements = input.WithoutPrefix(input.span_begin());
-    addend.row_major = IsRowMajor(input);
-    addend.numbering = job.numbering();
-  }
+  const bool few = span / job.header().outputs() <= kMaxElementBytes / SizeOf(input.dtype());
+  return few ? AsElements(job, weight) : AsCells(job, weight);
+}
+
+Addend Addend::AsCells(const ReduceJob& job, double weight) {
+  return {.header = job.header(), .count = job.count(), .weight = weight};
+}
+
+Addend Addend::AsElements(const ReduceJob& job, double weight) {
+  Addend addend = AsCells(job, weight);
+  if (addend.count == 0) return addend;
+  addend.elements = job.input().WithoutPrefix(job.input().span_begin());
+  addend.row_major = IsRowMajor(job.input());
+  addend.numbering = job.numbering();
   return addend;
+}
+
+Addend Addend::Dense(const StateHeader& header, double weight, const std::byte* data) {
+  if (header.outputs() == 0) return {.header = header, .weight = weight};
+  return {.header = header,
+          .count = 1,
+          .weight = InfoOf(header.op).Has(kWeighted) ? weight : 1,
+          .elements = View::Dense(header.dtype, header.footprint.kept_shape),
+          .row_major = true,
+          .data = data};
 }
 
 int64_t Addend::bytes() const {
@@ -134,8 +150,10 @@ void Addend::Gather(int64_t first, int64_t outputs, std::byte* to) const {
   });
 }
 
-Scalar Addend::Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const {
-  const Plan plan = job.Over(*elements).MakePlan(Machine{});
+Scalar ReduceAll(const View& view, const std::byte* data, const Reduction& reduction,
+                 cpu::ThreadPool& pool) {
+  const ReduceJob job = ReduceJob::Create(view, reduction).value();
+  const Plan plan = job.MakePlan(Machine{});
   const HostBytes scratch(plan.scratch_bytes);
   alignas(double) std::array<std::byte, sizeof(double)> result{};
   Joining joining = job.header().MakeJoining();

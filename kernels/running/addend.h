@@ -20,6 +20,11 @@ namespace tensorreduce::running {
 struct Addend {
   // Its `data` is still to be set. `weight` has passed CheckWeight.
   static Addend For(const ReduceJob& job, double weight);
+  // The same, for a caller that chooses how it is held.
+  static Addend AsCells(const ReduceJob& job, double weight);
+  static Addend AsElements(const ReduceJob& job, double weight);
+  // For an elementwise state that gives no indices, with its elements in row-major order.
+  static Addend Dense(const StateHeader& header, double weight, const std::byte* data = nullptr);
 
   // The size of `data`, or 2^63 - 1 if that is more.
   int64_t bytes() const;
@@ -29,10 +34,8 @@ struct Addend {
   void Join(Joining joining, int64_t first, int64_t outputs) const;
   // In its place for sums: adds to the block that starts at `first`.
   void AddTo(std::byte* pairs, Terms& terms, int64_t first, int outputs) const;
-  // These two need `elements`. The first copies those of an elementwise reduction, in order.
+  // Copies the `elements` of an elementwise reduction, in order.
   void Gather(int64_t first, int64_t outputs, std::byte* to) const;
-  // The one result of a job over them that has no prior, state or weight.
-  Scalar Reduce(const ReduceJob& job, cpu::ThreadPool& pool) const;
 
   StateHeader header;
   // The elements behind each output.
@@ -47,6 +50,10 @@ struct Addend {
   // Those of its cells, if they are sums.
   const Spills* spills = nullptr;
 };
+
+// The one result of a reduction of all dims. The view is not empty, and lies in host memory.
+Scalar ReduceAll(const View& view, const std::byte* data, const Reduction& reduction,
+                 cpu::ThreadPool& pool);
 
 }  // namespace tensorreduce::running
 

@@ -11,6 +11,7 @@
 #include "absl/synchronization/mutex.h"
 #include "kernels/plan/layout.h"
 #include "kernels/running/add_scaled.h"
+#include "kernels/running/whole.h"
 #include "kernels/state/order_cells.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
@@ -150,7 +151,7 @@ void TakeBlock(Step& step, int64_t first) noexcept {
     spills[first / kBlockOutputs + i] = std::move(terms[i]);
 }
 
-absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool) {
+absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool, int64_t first_output) {
   const StateHeader& header = total.tally.header;
   TR_ASSIGN_OR_RETURN(HostBytes output,
                       AllocateLarge(header.outputs() * SizeOf(header.finishing.dtype)));
@@ -161,10 +162,30 @@ absl::StatusOr<Tensor> ReadOutput(const Total& total, cpu::ThreadPool& pool) {
   TR_RETURN_IF_ERROR(header.sums() ? FinishSums(header, total.data.data(), total.spills,
                                                 total.tally.exact_weight, joining, &pool)
                                    : JoinCells(header, joining, total.data.data(), &pool));
-  TR_RETURN_IF_ERROR(ToStatus(misfit, header));
+  TR_RETURN_IF_ERROR(ToStatus(misfit, header, first_output));
   return Tensor{
       View::Dense(header.finishing.dtype, header.footprint.OutputShape(header.finishing.keepdim)),
       std::move(output).ToCord()};
+}
+
+absl::StatusOr<Tensor> MakeWhole(Tensor reals, const Total& total, int64_t first_output) {
+  const StateHeader& header = total.tally.header;
+  const auto mean = [&](int64_t i, HostSum& sum, HostSum& weight) {
+    const int64_t block = i / kBlockOutputs;
+    sum.AddSlot(total.data.data() + block * kBlockOutputs * header.cell_bytes(),
+                std::as_const(total.spills)[block],
+                static_cast<int>(i % kBlockOutputs) * header.pairs_per_cell());
+    weight.AddTerms(total.tally.exact_weight);
+  };
+  return RoundToWhole(std::move(reals), header, mean, first_output);
+}
+
+absl::Status Allocate(Step& step) {
+  step.block = BlockOf(step);
+  if (step.to.form == Form::kEmpty || !Moves(step)) return absl::OkStatus();
+  TR_ASSIGN_OR_RETURN(step.fresh, AllocateLarge(step.to.bytes()));
+  if (step.to.header.sums()) step.fresh_spills.Resize(step.to.header.outputs());
+  return absl::OkStatus();
 }
 
 absl::StatusOr<absl::Cord> ReadState(const Total& total) {
@@ -186,15 +207,10 @@ absl::StatusOr<HostBytes> AllocateLarge(int64_t bytes) {
 
 absl::Status Step::Prepare(cpu::ThreadPool& pool,
                            absl::FunctionRef<absl::Status(int64_t)> approve) {
-  block = BlockOf(*this);
-  if (to.form == Form::kEmpty) return absl::OkStatus();
-  if (Moves(*this)) {
-    TR_ASSIGN_OR_RETURN(fresh, AllocateLarge(to.bytes()));
-  }
-  if (!to.header.sums()) return absl::OkStatus();
+  TR_RETURN_IF_ERROR(Allocate(*this));
+  if (to.form == Form::kEmpty || !to.header.sums()) return absl::OkStatus();
 
   const int64_t outputs = to.header.outputs();
-  if (IsFirst(*this)) fresh_spills.Resize(outputs);
   absl::Mutex mutex;
   absl::Status status;
   std::atomic<bool> refused = false;
@@ -256,16 +272,37 @@ void Settle(Step& step, Total& total) {
   total.tally = std::move(step.to);
 }
 
-absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool) {
-  if (total.tally.form == Form::kEmpty) return Finish(State{total.tally.header}, wanted, {&pool});
-  Outcome outcome;
-  if (wanted.output && total.tally.header.order) {
-    TR_ASSIGN_OR_RETURN(
-        outcome, FinishOrder(total.tally.header, {total.data.data(), total.tally.count}, {&pool}));
-  } else if (wanted.output) {
-    TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool));
+absl::Status Join(absl::Span<const Addend> addends, Total& total, cpu::ThreadPool& pool) {
+  Step step{.from = &total, .to = total.tally};
+  for (const Addend& addend : addends) {
+    TR_ASSIGN_OR_RETURN(step.to, step.to.With(addend, "a contribution"));
+    step.addends.push_back(&addend);
   }
-  if (wanted.state) {
+  TR_RETURN_IF_ERROR(Allocate(step));
+  Take({&step, 1}, pool);
+  Settle(step, total);
+  total.tally.spill_bytes = total.spills.bytes();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool,
+                             Reading reading) {
+  const StateHeader& header = total.tally.header;
+  const bool empty = total.tally.form == Form::kEmpty;
+  Outcome outcome;
+  if (empty) {
+    TR_ASSIGN_OR_RETURN(outcome, Finish(State{header}, wanted, {&pool}));
+  } else if (wanted.output && header.order) {
+    TR_ASSIGN_OR_RETURN(outcome,
+                        FinishOrder(header, {total.data.data(), total.tally.count}, {&pool}));
+  } else if (wanted.output) {
+    TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool, reading.first_output));
+  }
+  if (outcome.output && reading.whole && CanRoundToWhole(header)) {
+    TR_ASSIGN_OR_RETURN(outcome.output,
+                        MakeWhole(*std::move(outcome.output), total, reading.first_output));
+  }
+  if (wanted.state && !empty) {
     TR_ASSIGN_OR_RETURN(outcome.state, ReadState(total));
   }
   return outcome;

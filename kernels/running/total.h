@@ -68,8 +68,19 @@ void Take(absl::Span<Step> steps, cpu::ThreadPool& pool) noexcept;
 // `total` is the `from` of a step that has been taken.
 void Settle(Step& step, Total& total);
 
+// All of those steps at once, with no limit on spills. The total's `spill_bytes` stays right.
+absl::Status Join(absl::Span<const Addend> addends, Total& total, cpu::ThreadPool& pool);
+
+struct Reading {
+  // Round real results to the input's dtype, if whole.h can.
+  bool whole = false;
+  // Messages number the outputs from this.
+  int64_t first_output = 0;
+};
+
 // As Finish does, but leaving the total as it is.
-absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool);
+absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool& pool,
+                             Reading reading = {});
 
 }  // namespace tensorreduce::running
 

@@ -1,12 +1,15 @@
 #include "kernels/state/sums.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cmath>
 #include <new>
+#include <numeric>
 #include <utility>
 #include <vector>
 
+#include "kernels/cpu/round_quotients.h"
 #include "kernels/ops/recount.h"
 #include "kernels/ops/sum_join.h"
 
@@ -156,11 +159,21 @@ absl::Status FinishSums(const StateHeader& header, const std::byte* cells, const
                         const Terms& weight, const Joining& joining, cpu::ThreadPool* pool) {
   const bool mean = header.op == Op::kMean;
   const int width = header.pairs_per_cell();
-  const Denominator shared(EstimateOfWeight(weight));
+  const Denominator shared(mean ? EstimateOfWeight(weight) : Estimate{1, 0, 0});
+  const DType dtype = joining.spec.out_dtype;
+  const bool in_vectors = width == 1 && joining.post == Function::kNone &&
+                          cpu::CanRoundQuotients(dtype) && shared.value() > 0;
   return ForEachBlock(header.outputs(), pool, [&](int64_t block, int64_t first, int count) {
     const std::byte* const pairs = cells + first * width * sizeof(Pair);
+    std::array<uint16_t, kBlockOutputs> places;
+    if (in_vectors) {
+      count = cpu::RoundQuotients(pairs, count, {shared.value(), shared.is_short()}, dtype,
+                                  joining.results + first * SizeOf(dtype), places.data());
+    } else {
+      std::iota(places.begin(), places.begin() + count, 0);
+    }
     Slots doubts;
-    for (int i = 0; i < count; ++i) {
+    for (const int i : absl::MakeSpan(places.data(), count)) {
       Estimate value = EstimateOf(PairAt(pairs, i * width));
       if (mean)
         value = (width == 1 ? shared : Denominator(EstimateOf(PairAt(pairs, i * width + 1))))

@@ -24,6 +24,10 @@ absl::Status CheckNeed(int64_t bytes, int64_t limit, std::string_view kind, std:
       flag);
 }
 
+absl::Status Stopping() {
+  return WithReason(absl::UnavailableError("the server is stopping"), v1::ERROR_REASON_STOPPING);
+}
+
 }  // namespace
 
 Admission::Ticket::~Ticket() {
@@ -73,6 +77,11 @@ absl::Status Admission::Ticket::Reserve(MemoryNeed need, absl::FunctionRef<absl:
   }
 }
 
+absl::Status Admission::Ticket::CheckOpen() const {
+  const absl::MutexLock lock(admission_->mutex_);
+  return admission_->closed_ ? Stopping() : absl::OkStatus();
+}
+
 absl::Status Admission::Ticket::AddRequest(int64_t bytes) {
   if (bytes <= kSmallCallBytes) return absl::OkStatus();
   const absl::MutexLock lock(admission_->mutex_);
@@ -109,9 +118,7 @@ bool Admission::IsSmall(MemoryNeed need) {
 absl::StatusOr<Admission::Ticket> Admission::Enter(int64_t request_bytes) {
   {
     const absl::MutexLock lock(mutex_);
-    if (closed_)
-      return WithReason(absl::UnavailableError("the server is stopping"),
-                        v1::ERROR_REASON_STOPPING);
+    if (closed_) return Stopping();
     if (usage_.calls >= limits_.max_calls) {
       return Overloaded(absl::StrFormat("it has %d calls in hand (--max-calls)", usage_.calls));
     }

@@ -49,6 +49,8 @@ class Admission {
     absl::Status Reserve(MemoryNeed need, absl::FunctionRef<absl::Status()> check);
     // Gives the reservation back.
     void Release();
+    // UNAVAILABLE once the server is stopping.
+    absl::Status CheckOpen() const;
 
    private:
     friend class Admission;

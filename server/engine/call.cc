@@ -5,6 +5,11 @@
 
 namespace tensorreduce {
 
+absl::Status Call::CheckWhileIdle() const {
+  absl::Status status = Check();
+  return status.ok() ? ticket_.CheckOpen() : status;
+}
+
 absl::Status Call::Reserve(MemoryNeed need) {
   Stopwatch stopwatch;
   absl::Status status = ticket_.Reserve(need, [this] { return Check(); });

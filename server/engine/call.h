@@ -31,6 +31,8 @@ class Call {
 
   // An error once the call is cancelled, past its deadline or broken.
   virtual absl::Status Check() const { return absl::OkStatus(); }
+  // The same for a call that waits for other callers, and so must not hold up a server that stops.
+  absl::Status CheckWhileIdle() const;
   // Waits for memory, which the call keeps until its reply is sent. At most once.
   virtual absl::Status Reserve(MemoryNeed need);
   // For a handler that has freed all it reserved, and may then reserve again.

@@ -29,6 +29,11 @@ absl::uint128 Digest::value() const {
   return absl::MakeUint128(hash.high64, hash.low64);
 }
 
+uint64_t SeededChecksum(std::string_view bytes, uint64_t seed) {
+  return __builtin_cpu_supports("avx2") ? ChecksumWithAvx2(bytes.data(), bytes.size(), seed)
+                                        : XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
 void Digest::Free::operator()(XXH3_state_s* state) const { XXH3_freeState(state); }
 
 }  // namespace tensorreduce

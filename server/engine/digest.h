@@ -4,6 +4,7 @@
 #ifndef TENSORREDUCE_SERVER_ENGINE_DIGEST_H_
 #define TENSORREDUCE_SERVER_ENGINE_DIGEST_H_
 
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -29,6 +30,9 @@ class Digest {
   };
   std::unique_ptr<XXH3_state_s, Free> state_;
 };
+
+// The 64-bit XXH3 of one stretch of bytes.
+uint64_t SeededChecksum(std::string_view bytes, uint64_t seed);
 
 }  // namespace tensorreduce
 

@@ -10,4 +10,8 @@ void UpdateDigestWithAvx2(void* state, const void* bytes, size_t size) {
   XXH3_128bits_update(static_cast<XXH3_state_t*>(state), bytes, size);
 }
 
+uint64_t ChecksumWithAvx2(const void* bytes, size_t size, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
 }  // namespace tensorreduce

@@ -138,6 +138,8 @@ v1::ServerInfo Engine::Info() const {
     const accumulators::Options& options = registry_->options();
     info.set_durable(options.durable());
     add("max-accumulator-bytes", options.max_bytes, registry_->bytes());
+    if (const accumulators::Quota& kept = registry_->kept_quota(); kept.limit() > 0)
+      add("max-kept-bytes", kept.limit(), kept.used());
     add("max-contributions", options.max_contributions);
     add("staging-slots", options.staging_slots, registry_->slots_held());
   }

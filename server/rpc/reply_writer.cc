@@ -1,6 +1,8 @@
 #include "server/rpc/reply_writer.h"
 
 #include <cstddef>
+#include <string>
+#include <utility>
 
 #include "proto/reply_buffers.h"
 #include "tensor/status_macros.h"
@@ -9,6 +11,9 @@ namespace tensorreduce {
 namespace {
 
 constexpr size_t kMessageBytes = size_t{1} << 20;
+
+size_t SizeOf(const std::string& text) { return text.size() + 4; }
+size_t SizeOf(const google::protobuf::Message& message) { return message.ByteSizeLong(); }
 
 }  // namespace
 
@@ -57,20 +62,32 @@ absl::Status ReplyWriter::WriteSecondOutput(int index, v1::Tensor& tensor) {
   return WriteChunks(std::move(first), bytes);
 }
 
-template <typename ListOf>
-absl::Status ReplyWriter::WriteList(v1::StreamReply& reply, ListOf list_of) {
-  auto results = std::move(*list_of(reply));
-  list_of(reply)->Clear();
+template <typename... ListsOf>
+absl::Status ReplyWriter::WriteLists(v1::StreamReply& reply, ListsOf... lists_of) {
   size_t bytes = 0;
-  for (auto& result : results) {
-    if (bytes >= kMessageBytes) {
-      TR_RETURN_IF_ERROR(WriteRest(reply));
-      bytes = 0;
+  absl::Status status;
+  const auto put_back = [&](auto list_of, auto& list) {
+    for (auto& item : list) {
+      if (bytes >= kMessageBytes) {
+        status = WriteRest(reply);
+        bytes = 0;
+      }
+      if (!status.ok()) return;
+      bytes += SizeOf(item);
+      list_of(reply)->Add(std::move(item));
     }
-    bytes += result.ByteSizeLong();
-    list_of(reply)->Add(std::move(result));
-  }
-  return WriteRest(reply);
+  };
+  // Every list is taken out before any is put back.
+  [&](auto... lists) { (put_back(lists_of, lists), ...); }(std::exchange(*lists_of(reply), {})...);
+  return status.ok() ? WriteRest(reply) : status;
+}
+
+template <typename AccumulatorOf>
+absl::Status ReplyWriter::WriteAccumulator(v1::StreamReply& reply, AccumulatorOf of) {
+  return WriteLists(
+      reply, [&](v1::StreamReply& r) { return of(r)->mutable_tensors(); },
+      [&](v1::StreamReply& r) { return of(r)->mutable_like(); },
+      [&](v1::StreamReply& r) { return of(r)->mutable_contribution_ids(); });
 }
 
 // Leaves `reply` empty.
@@ -89,14 +106,12 @@ absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
   }));
   using Reply = v1::StreamReply;
   if (reply.has_batch_reduce())
-    return WriteList(reply, [](Reply& r) { return r.mutable_batch_reduce()->mutable_results(); });
+    return WriteLists(reply, [](Reply& r) { return r.mutable_batch_reduce()->mutable_results(); });
   if (reply.has_get_accumulator())
-    return WriteList(reply,
-                     [](Reply& r) { return r.mutable_get_accumulator()->mutable_tensors(); });
+    return WriteAccumulator(reply, [](Reply& r) { return r.mutable_get_accumulator(); });
   if (reply.has_reset_accumulator()) {
-    return WriteList(reply, [](Reply& r) {
-      return r.mutable_reset_accumulator()->mutable_closed()->mutable_tensors();
-    });
+    return WriteAccumulator(reply,
+                            [](Reply& r) { return r.mutable_reset_accumulator()->mutable_closed(); });
   }
   return WriteRest(reply);
 }

@@ -29,9 +29,11 @@ class ReplyWriter {
   absl::Status WriteBuffer(int index, v1::Tensor& tensor);
   absl::Status WriteBuffer(int index, v1::State& state);
   absl::Status WriteSecondOutput(int index, v1::Tensor& tensor);
-  // For a reply with a list of results, which `list_of` finds in any reply of its kind.
-  template <typename ListOf>
-  absl::Status WriteList(v1::StreamReply& reply, ListOf list_of);
+  // For a reply with long lists, which `lists_of` find in any reply of its kind.
+  template <typename... ListsOf>
+  absl::Status WriteLists(v1::StreamReply& reply, ListsOf... lists_of);
+  template <typename AccumulatorOf>
+  absl::Status WriteAccumulator(v1::StreamReply& reply, AccumulatorOf of);
   absl::Status WriteRest(v1::StreamReply& reply);
 
   Write write_;

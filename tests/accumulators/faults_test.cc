@@ -31,23 +31,27 @@ using Reply = absl::StatusOr<v1::ContributeResponse>;
 
 constexpr int kSenders = 16;
 constexpr char kName[] = "accumulators/faults";
-// Integers are summed in cells, and these floats in the compact form, exactly.
-constexpr struct {
-  const char* key;
-  DType dtype;
-  int64_t size;
-  uint64_t bound;
-} kParts[] = {{"floats", DType::kFloat32, 300, 8}, {"integers", DType::kInt64, 5000, 1 << 30}};
+
+// The ways in which an accumulator is stored.
+struct Kind {
+  const char* name;
+  // With enough, each contribution is logged in a file.
+  int64_t floats;
+  // A median beside the sum makes it keep the contributions, and no cells.
+  bool median;
+};
 
 void Pause(Random& random, int most_milliseconds) {
   absl::SleepFor(absl::Microseconds(random() % (most_milliseconds * 1000)));
 }
 
-class Faults : public testing::Test {
+class Faults : public testing::TestWithParam<Kind> {
  protected:
   struct Round {
     int64_t count = 0;
     std::map<std::string, std::vector<double>> sums;
+    // The first integer of each contribution.
+    std::vector<double> firsts;
   };
 
   void StartServer() {
@@ -92,11 +96,16 @@ class Faults : public testing::Test {
     request.set_name(kName);
     request.set_contribution_id(absl::StrCat(random()));
     request.set_weight(static_cast<double>(1 + random() % 3));
-    for (const auto& [key, dtype, size, bound] : kParts) {
+    const auto add = [&](const char* key, DType dtype, int64_t size, uint64_t bound, int64_t rows) {
       std::vector<double> values(size);
       for (double& value : values) value = static_cast<double>(random() % bound);
-      AddPart(request, key, DenseTensor(dtype, {size}, values));
-    }
+      const absl::Cord row = DenseTensor(dtype, {size}, values).data;
+      Tensor tensor{View::Dense(dtype, {rows, size})};
+      for (int64_t i = 0; i < rows; ++i) tensor.data.Append(row);
+      AddPart(request, key, tensor);
+    };
+    add("floats", DType::kFloat32, 300, 8, GetParam().floats / 300);
+    add("integers", DType::kInt64, 5000, 1 << 30, 1);
     return request;
   }
 
@@ -136,6 +145,7 @@ class Faults : public testing::Test {
       std::vector<double>& sums = round.sums[part.key()];
       sums.resize(values.size());
       for (size_t i = 0; i < values.size(); ++i) sums[i] += request.weight() * values[i];
+      if (part.key() == "integers") round.firsts.push_back(values[0]);
     }
     ++counted_;
   }
@@ -206,15 +216,25 @@ class Faults : public testing::Test {
   std::vector<v1::Accumulator> closed_;
 };
 
-TEST_F(Faults, EveryRoundHoldsExactlyWhatWasAcknowledged) {
+INSTANTIATE_TEST_SUITE_P(, Faults,
+                         testing::Values(Kind{"cells", 300, false}, Kind{"logged", 270'000, false},
+                                         Kind{"kept", 300, true}),
+                         [](const auto& instance) { return instance.param.name; });
+
+TEST_P(Faults, EveryRoundHoldsExactlyWhatWasAcknowledged) {
   const int kills = Setting("FAULT_KILLS", 10);
   Random random(Setting("FAULT_SEED", 1));
   std::filesystem::remove_all(folder_);
   StartServer();
   v1::CreateAccumulatorRequest create;
   create.set_accumulator_id("faults");
-  create.mutable_accumulator()->mutable_reduction()->set_op(v1::OP_SUM);
-  create.mutable_accumulator()->mutable_reduction()->set_elementwise(true);
+  for (const v1::Op op : {v1::OP_SUM, v1::OP_MEDIAN}) {
+    if (op == v1::OP_MEDIAN && !GetParam().median) break;
+    v1::Accumulator::NamedReduction& named = *create.mutable_accumulator()->add_reductions();
+    named.set_name(v1::Op_Name(op));
+    named.mutable_reduction()->set_op(op);
+    named.mutable_reduction()->set_elementwise(true);
+  }
   generation_ = Call(*stub(), &Stub::CreateAccumulator, create).value().generation();
   {
     std::vector<std::jthread> threads;
@@ -237,10 +257,18 @@ TEST_F(Faults, EveryRoundHoldsExactlyWhatWasAcknowledged) {
 
   int64_t total = 0;
   for (const v1::Accumulator& closed : closed_) {
-    const Round& round = acknowledged_[closed.generation()];
+    Round& round = acknowledged_[closed.generation()];
+    std::ranges::sort(round.firsts);
     EXPECT_EQ(closed.contribution_count(), round.count);
     std::map<std::string, std::vector<double>> sums;
-    for (const auto& member : closed.tensors()) sums[member.key()] = ValuesOf(member.output());
+    for (const auto& member : closed.tensors()) {
+      if (member.reduction_name() == "OP_SUM") {
+        sums[member.key()] = ValuesOf(member.output());
+      } else if (member.key() == "integers") {
+        EXPECT_EQ(ValuesOf(member.output())[0],
+                  (round.firsts.at((round.count - 1) / 2) + round.firsts.at(round.count / 2)) / 2);
+      }
+    }
     EXPECT_TRUE(sums == round.sums) << "in generation " << closed.generation();
     total += closed.contribution_count();
   }

@@ -1,12 +1,16 @@
 // reducectl acc get and acc reset
 
 #include <algorithm>
+#include <cmath>
+#include <format>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/commands/resources.h"
 #include "client/cli/commands/second_outputs.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/rendering/output.h"
@@ -23,7 +27,10 @@ namespace {
 
 std::vector<std::string> KeysOf(const v1::Accumulator& accumulator) {
   std::vector<std::string> keys;
-  for (const v1::Accumulator::Member& member : accumulator.tensors()) keys.push_back(member.key());
+  for (const v1::Accumulator::Member& member : accumulator.tensors()) {
+    const bool both = !member.reduction_name().empty() && !member.key().empty();
+    keys.push_back(absl::StrCat(member.reduction_name(), both ? "." : "", member.key()));
+  }
   return keys;
 }
 
@@ -63,6 +70,15 @@ absl::Status PrintJson(const Command& command, const std::string& fields,
   return absl::OkStatus();
 }
 
+std::string ContributorFields(const v1::Accumulator& accumulator) {
+  const std::string ids =
+      absl::StrJoin(accumulator.contribution_ids(), ", ",
+                    [](std::string* out, const std::string& id) { *out += JsonString(id); });
+  const bool known = accumulator.has_total_weight() && std::isfinite(accumulator.total_weight());
+  return absl::StrFormat(R"(, "ids": [%s], "weight": %s)", ids,
+                         known ? std::format("{}", accumulator.total_weight()) : "null");
+}
+
 // `next_generation` is empty unless `accumulator` was just closed.
 absl::Status Deliver(const Command& command, const v1::Accumulator& accumulator,
                      const std::string& next_generation, Spool& spool, Session& session) {
@@ -84,6 +100,7 @@ absl::Status Deliver(const Command& command, const v1::Accumulator& accumulator,
                           JsonString(accumulator.generation()), accumulator.contribution_count());
       if (!next_generation.empty())
         fields += R"(, "next_generation": )" + JsonString(next_generation);
+      fields += ContributorFields(accumulator);
       TR_RETURN_IF_ERROR(PrintJson(command, fields, results, session.out()));
     } else if (!results.empty()) {
       TR_RETURN_IF_ERROR(Print(command, results, session.out()));
@@ -103,6 +120,14 @@ Request ReadingRequest(const Command& command, const std::string& generation) {
   request.set_generation(generation);
   request.set_return_output(!command.omit_output);
   request.set_return_state(!command.save_state.empty());
+  request.set_return_ids(command.json);
+  return request;
+}
+
+v1::GetAccumulatorRequest Waiting(const Command& command, v1::GetAccumulatorRequest request) {
+  if (!command.wait_for) return request;
+  request.set_wait_for(*command.wait_for);
+  if (command.timeout) *request.mutable_wait_timeout() = ToDuration(*command.timeout);
   return request;
 }
 
@@ -111,7 +136,7 @@ absl::Status Get(const Command& command, Session& session) {
   Spool spool(SpoolDirectory(command));
   TR_ASSIGN_OR_RETURN(
       const v1::Accumulator accumulator,
-      client.GetAccumulator(ReadingRequest<v1::GetAccumulatorRequest>(command, command.generation),
+      client.GetAccumulator(Waiting(command, ReadingRequest<v1::GetAccumulatorRequest>(command, command.generation)),
                             session.Watched(&spool)));
   TR_RETURN_IF_ERROR(Deliver(command, accumulator, "", spool, session));
   if (!command.json)
@@ -135,6 +160,9 @@ absl::Status Reset(const Command& command, Session& session) {
       TR_RETURN_IF_ERROR(client.ReleaseGeneration(look.name(), open.generation()));
       return Reset(command, session);
     }
+  } else if (command.wait_for) {
+    look.set_generation(open.generation());
+    TR_ASSIGN_OR_RETURN(open, client.GetAccumulator(Waiting(command, look)));
   }
   if (const absl::Status usable = Pick(command, open).status(); !usable.ok()) {
     return Advised(usable, "nothing was reset");
@@ -184,7 +212,7 @@ Subcommand AccGetSubcommand() {
       .summary = "Read an accumulator's result so far",
       .details = "--generation may name the one before the current one.",
       .required = "--server",
-      .options = kOutputOptions + kStateOptions + "--generation --tensor",
+      .options = kOutputOptions + kStateOptions + "--generation --wait-for --tensor",
       .examples = {"acc get avg -o avg.safetensors --server 127.0.0.1:50051",
                    "acc get avg --tensor bias --json --server 127.0.0.1:50051"},
       .run = Get,
@@ -201,8 +229,9 @@ Subcommand AccResetSubcommand() {
           "closed generation until a later one closes with contributions. With its --generation, "
           "this command and `acc get` give the same result and close nothing more.",
       .required = "--server",
-      .options = kOutputOptions + kStateOptions + "--generation --tensor",
-      .examples = {"acc reset avg -o round1.safetensors --server 127.0.0.1:50051"},
+      .options = kOutputOptions + kStateOptions + "--generation --wait-for --tensor",
+      .examples = {"acc reset avg -o round1.safetensors --server 127.0.0.1:50051",
+ "acc reset avg --wait-for 8 --timeout 10m -o round2.npz --server 127.0.0.1:50051"},
       .run = Reset,
   };
 }

@@ -18,11 +18,23 @@ std::string Dims(const v1::Reduction& reduction) {
   return reduction.dims().empty() ? "all" : absl::StrJoin(reduction.dims(), ",");
 }
 
+// The op, or the dims, of each of the accumulator's reductions.
+std::string OfEach(const v1::Accumulator& accumulator, std::string (*text)(const v1::Reduction&)) {
+  if (accumulator.reductions().empty()) return text(accumulator.reduction());
+  return absl::StrJoin(accumulator.reductions(), " ", [&](std::string* out, const auto& named) {
+    *out += text(named.reduction());
+  });
+}
+
+std::string OpName(const v1::Reduction& reduction) {
+  return std::string(NameOf(OpNames(), reduction.op()));
+}
+
 }  // namespace
 
-google::protobuf::Duration ToTtl(absl::Duration ttl) {
+google::protobuf::Duration ToDuration(absl::Duration duration) {
   // The type ends at 10,000 years.
-  const timespec time = absl::ToTimespec(std::min(ttl, absl::Seconds(315'576'000'000)));
+  const timespec time = absl::ToTimespec(std::min(duration, absl::Seconds(315'576'000'000)));
   google::protobuf::Duration message;
   message.set_seconds(time.tv_sec);
   message.set_nanos(static_cast<int32_t>(time.tv_nsec));
@@ -45,8 +57,8 @@ Table DescribeAll(const std::vector<v1::Accumulator>& accumulators) {
       {"name", "op", "dim", "contributions", "bytes", "generation", "created", "expires"}};
   for (const v1::Accumulator& one : accumulators) {
     table.rows.push_back(
-        {Cell::Text(ResourceId(one.name())), Cell::Text(NameOf(OpNames(), one.reduction().op())),
-         Cell::Text(Dims(one.reduction())), Cell::Integer(one.contribution_count()),
+        {Cell::Text(ResourceId(one.name())), Cell::Text(OfEach(one, OpName)),
+         Cell::Text(OfEach(one, Dims)), Cell::Integer(one.contribution_count()),
          Cell::Bytes(one.size_bytes()), Cell::Text(one.generation()), TimeCell(one.create_time()),
          TimeCell(one.expire_time())});
   }

@@ -15,7 +15,7 @@
 
 namespace tensorreduce::cli {
 
-google::protobuf::Duration ToTtl(absl::Duration ttl);
+google::protobuf::Duration ToDuration(absl::Duration ttl);
 
 Table DescribeAll(const std::vector<v1::StoredTensor>& tensors);
 Table DescribeAll(const std::vector<v1::Accumulator>& accumulators);

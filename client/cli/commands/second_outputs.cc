@@ -1,5 +1,6 @@
 #include "client/cli/commands/second_outputs.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -28,16 +29,21 @@ absl::StatusOr<std::vector<NamedTensor>> WithSecondOutputs(const Command& comman
                                                            std::vector<NamedTensor> results,
                                                            const std::vector<v1::Tensor>& seconds,
                                                            Session& session) {
-  if (seconds.empty() || !seconds.front().has_data()) return results;
+  const auto some = std::ranges::find_if(seconds, &v1::Tensor::has_data);
+  if (some == seconds.end()) return results;
   if (command.csv ||
       (!command.output.empty() && !CheckTensorCount(OutputFormatOf(command), 2).ok())) {
-    session.Note(LeftOutNote(seconds.front()));
+    session.Note(LeftOutNote(*some));
     return results;
   }
   const bool named = ShowsNames(command, results);
   const bool draws = session.out_is_terminal() && command.output.empty() && !command.json;
   std::vector<NamedTensor> all;
   for (size_t i = 0; i < results.size(); ++i) {
+    if (!seconds[i].has_data()) {
+      all.push_back(std::move(results[i]));
+      continue;
+    }
     TR_ASSIGN_OR_RETURN(Tensor second, FromProto(seconds[i], "the reply's second output"));
     const bool edges = AreEdges(seconds[i]);
     if (draws && edges && CanDraw(results[i].tensor, second)) {

@@ -35,7 +35,7 @@ absl::Status Put(const Command& command, Session& session) {
   request.set_replace(command.replace);
   v1::StoredTensor& stored = *request.mutable_stored_tensor();
   TR_ASSIGN_OR_RETURN(*stored.mutable_tensor(), LoadCompactly(input));
-  if (command.ttl) *stored.mutable_ttl() = ToTtl(*command.ttl);
+  if (command.ttl) *stored.mutable_ttl() = ToDuration(*command.ttl);
 
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
   const absl::Status status = client.CreateStoredTensor(request, session.Watched()).status();

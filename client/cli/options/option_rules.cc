@@ -103,14 +103,19 @@ absl::Status CheckOp(const Command& command, const CommandLine& line) {
       }
     }
   }
+  if (command.ops.size() > 1 && !Takes(*command.subcommand, "--like"))
+    return Invalid(command.operation, " takes one --op");
+  const auto asked = [&](std::string_view name) {
+    const auto is = [&](v1::Op op) { return name == NameOf(OpNames(), op); };
+    return is(command.reduction.op()) || absl::c_any_of(command.ops, is);
+  };
   for (const auto& [option, ops] : kOnlyFor) {
-    if (!line.Has(option)) continue;
-    if (absl::c_linear_search(Words(ops), NameOf(OpNames(), command.reduction.op()))) continue;
-    return Invalid(option, " applies only to ", absl::StrReplaceAll(ops, {{" ", ", "}}));
+    if (line.Has(option) && absl::c_none_of(Words(ops), asked))
+      return Invalid(option, " applies only to ", absl::StrReplaceAll(ops, {{" ", ", "}}));
   }
   for (const auto& [op, options] : kNeeds) {
     const auto given = [&](std::string_view option) { return line.Has(option); };
-    if (op == NameOf(OpNames(), command.reduction.op()) && absl::c_none_of(Words(options), given))
+    if (asked(op) && absl::c_none_of(Words(options), given))
       return Invalid(op, " needs ", absl::StrReplaceAll(options, {{" ", " or "}}));
   }
   return absl::OkStatus();
@@ -121,6 +126,17 @@ bool SamePath(const std::filesystem::path& a, const std::filesystem::path& b) {
 }
 
 }  // namespace
+
+v1::Reduction ReductionFor(v1::Op op, v1::Reduction reduction) {
+  reduction.set_op(op);
+  for (const auto& [option, ops] : kOnlyFor) {
+    const auto* const field = v1::Reduction::descriptor()->FindFieldByName(
+        absl::StrReplaceAll(option.substr(2), {{"-", "_"}}));
+    if (field != nullptr && !absl::c_linear_search(Words(ops), NameOf(OpNames(), op)))
+      v1::Reduction::GetReflection()->ClearField(&reduction, field);
+  }
+  return reduction;
+}
 
 absl::Status CheckOptions(const Command& command, const CommandLine& line) {
   TR_RETURN_IF_ERROR(CheckSubcommand(command, line));

@@ -13,6 +13,9 @@ namespace tensorreduce::cli {
 // `command` is what was read from `line`.
 absl::Status CheckOptions(const Command& command, const CommandLine& line);
 
+// For one of several ops: the reduction without the options that are for others.
+v1::Reduction ReductionFor(v1::Op op, v1::Reduction reduction);
+
 }  // namespace tensorreduce::cli
 
 #endif  // TENSORREDUCE_CLIENT_CLI_OPTIONS_OPTION_RULES_H_

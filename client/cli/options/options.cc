@@ -170,6 +170,16 @@ absl::Status ReadDims(const std::string& text, Command& command) {
   return absl::OkStatus();
 }
 
+absl::Status ReadOps(const std::string& text, Command& command) {
+  for (const std::string_view word : absl::StrSplit(text, ',')) {
+    TR_ASSIGN_OR_RETURN(const v1::Op op, Named<v1::Op>(OpNames())(word));
+    if (absl::c_linear_search(command.ops, op)) return IsNot(text, "a list of different ops");
+    command.ops.push_back(op);
+  }
+  command.reduction.set_op(command.ops.front());
+  return absl::OkStatus();
+}
+
 Reader Placement(google::protobuf::RepeatedField<int64_t>* (v1::Placement::*field)()) {
   return Read(Sizes, [field](Command& c, const Extents& sizes) {
     if (!c.placement) c.placement.emplace();
@@ -270,9 +280,7 @@ std::vector<Option> TextInput() {
 std::vector<Option> Computing() {
   const auto function = Named<v1::Function>(FunctionNames());
   return {
-      {{"--op", "OP"},
-       "The reduction, such as mean",
-       Read(Named<v1::Op>(OpNames()), &Reduction::set_op)},
+      {{"--op", "OP"}, "The reduction, such as mean; acc create takes several: mean,max", ReadOps},
       {{"--dim", "DIMS"}, "Such as 0,2 or -1, or none for elementwise; by default all", ReadDims},
       {{"--keepdim", ""},
        "Keep each reduced dimension, with size 1",
@@ -364,6 +372,9 @@ std::vector<Option> Accumulating() {
       {{"--generation", "TOKEN"},
        "The round that is meant; by default the current one",
        Read(Text, &Command::generation)},
+      {{"--wait-for", "N"},
+       "First wait until the round has N contributions, for at most --timeout",
+       Read(Integer(1, kAnyCount), &Command::wait_for)},
   };
 }
 
@@ -375,6 +386,15 @@ std::vector<Option> Keeping() {
       {{"--allow-non-finite", ""},
        "Take contributions with NaNs and infinities",
        Read(True, &Command::allow_non_finite)},
+      {{"--like", "FILE"},
+       "Fix the names, dtypes and shapes to this file's; results then have its dtypes",
+       Read(Text, &Command::like)},
+      {{"--clip-norm", "NORM"},
+       "Scale each contribution down to this L2 norm",
+       Read(ParsePositive, &Command::clip_norm)},
+      {{"--keep-contributions", ""},
+       "Keep them on the server's disk, in place of a state in its memory",
+       Read(True, &Command::keep_contributions)},
       {{"--replace", ""},
        "Replace a tensor of that name, in one step",
        Read(True, &Command::replace)},

@@ -132,6 +132,30 @@ record 'the list after a restart' $'name,op,dim,contributions\navg,mean,none,2\n
 prints '' acc rm avg best total
 prints '[]' acc ls --json
 
+# A robust round of models, which come back in their own dtypes.
+safetensors 'a.w:I8:2,2:\x02\x03\x64\x04' 'b.w:BF16:2:\x40\x40\x00\x40' 'b.bias:U8::\x08' \
+  >other.safetensors
+prints '' acc create robust --op median,trimmed_mean --fraction 0.1 --like model.safetensors \
+  --clip-norm 100
+refuses 1 "\`like\` doesn't have" acc add robust x.npy
+matches 'added.*' acc add robust model.safetensors --id one --weight 0.5
+refuses 1 'only 1 of 2 contributions' acc reset robust --wait-for 2 --timeout 50ms
+ctl acc reset robust --wait-for 2 --tensor 'median.*' --json >round.json 2>/dev/null &
+closing=$!
+matches 'added.*' acc add robust other.safetensors --id two
+wait "$closing"
+record 'a round that waited' \
+  '"ids": ["one", "two"], "weight": 1.5, "tensors": {"median.a.w": {"dtype": "int8", "shape": [2, 2], "values": [[2, 2], [52, 4]]}, "median.b.bias": {"dtype": "uint8", "shape": [], "values": 8}, "median.b.w": {"dtype": "bfloat16", "shape": [2], "values": [2.0, 2.0]}}}' \
+  "$(grep -o '"ids".*' round.json)"
+prints '' acc create both --op max,topk --k 1 --dim 0
+matches 'added.*' acc add both x.npy --origin 0,0 --full-shape 3,4
+matches 'max: \[ 8  9 10 11\].topk.values: .*topk.indices: .*' acc get both
+prints '' acc create lean --op mean --dim none --keep-contributions
+matches 'added.*' acc add lean x.npy
+refuses 1 'has no state' acc get lean --save-state lean.state
+refuses 2 'takes one --op' merge lean.state --op sum,mean
+prints '' acc rm robust both lean
+
 # With no --state-dir, the same command has its accumulators again.
 restart() { stop_server && start_server "$@"; }
 restart

@@ -6,7 +6,7 @@ import pytest
 import tensorreduce as tr
 import tensorreduce.dask
 from harness import assert_same
-from tensorreduce._contribution import checked_parts
+from tensorreduce._contribution import flatten
 
 X = np.ones((2, 3))
 
@@ -59,22 +59,18 @@ def test_a_wrong_argument_of_another_call(refusing_address, call, words):
         (X, {"id": 3}, r"id must be a string, not int; pass id=str\(id\)"),
         (X, {"generation": 2}, r"generation must be a string, not int; pass the token"),
         (X, {"weight": X}, r"weight is an array of shape \(2, 3\)"),
-        ([X, np.ones(3)], {}, "an array or a flat dict.*this list.*enumerate"),
-        (({"w": X}, {"w": X}), {}, r"an array or a flat dict.*this tuple.*add\(\) each"),
-        ({"model": {"w": X}}, {}, r"flat dict.*'model' holds another dict.*'model\.w'"),
         ({"w": X, "note": "text"}, {}, "(?s)can't reduce str.*Under the key 'note'"),
         ({1: X}, {}, "keys are strings, not 1"),
         (["a", "b"], {}, "can't reduce str"),
     ],
 )
-def test_a_wrong_argument_of_add(contribution, keywords, words):
+def test_a_wrong_argument_of_add(client, contribution, keywords, words):
     with pytest.raises(TypeError, match=words):
-        checked_parts(contribution, **{"weight": None, "id": None, "generation": None} | keywords)
+        client.accumulator("none").add(contribution, **keywords)
 
 
 def test_whatever_makes_one_array_is_a_contribution():
     for contribution in 2.0, [1, 2], [X, X], da.ones(2):
-        [(key, part)] = checked_parts(contribution, np.array(2), "a", "g").items()
-        assert key == ""
-        assert_same(part, np.asarray(contribution))
-    assert list(checked_parts({"w": X, "b": 0}, None, None, None)) == ["w", "b"]
+        parts, form = flatten(contribution, lambda key: False)
+        assert (list(parts), form) == ([""], "")
+        assert_same(parts[""], np.asarray(contribution))

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_SSE2 | HWY_EMU128 | HWY_SCALAR))
 #define HWY_TARGET_INCLUDE "kernels/cpu/order/loops.cc"
@@ -75,6 +76,30 @@ void SortColumns(absl::Span<const Comparator> network, Word* keys) {
       hn::StoreU(hn::Min(a, b), tag, low + i);
       hn::StoreU(hn::Max(a, b), tag, high + i);
     }
+  }
+}
+
+template <typename Word>
+[[gnu::flatten]] void SumColumns(const Word* __restrict keys, int64_t count, Rank rows,
+                                 const Ordering<Word>& ordering, const Valuer<Word>& valuer,
+                                 Pair* __restrict sums) {
+  const Ordering<Word> order = ordering;
+  const Valuer<Word> value = valuer;
+  const Word* const greatest = keys + (count - 1) * kNetworkLanes;
+  double totals[kNetworkLanes];
+  for (int i = 0; i < kNetworkLanes; ++i)
+    totals[i] = (keys[i] > 0 ? greatest[i] : order.span) < order.span ? -0.0 : NAN;
+  for (int64_t row = rows.lower; row <= rows.upper; ++row) {
+    for (int i = 0; i < kNetworkLanes; ++i) {
+      const double x = value.OfFloat(order.Decode(keys[row * kNetworkLanes + i]));
+      const double sum = totals[i] + x;
+      const double checked = sum - totals[i] == x ? sum : NAN;
+      totals[i] = sum - x == totals[i] ? checked : NAN;
+    }
+  }
+  for (int i = 0; i < kNetworkLanes; ++i) {
+    const bool minus_zero = std::bit_cast<uint64_t>(totals[i]) == std::bit_cast<uint64_t>(-0.0);
+    sums[i] = {minus_zero ? NAN : totals[i], 0};
   }
 }
 
@@ -164,7 +189,7 @@ int DropUnbinned(uint32_t* bins, int count) {
 
 template <typename Word>
 KeyLoops<Word> LoopsOf() {
-  return {Load<Word>,      SortColumns<Word>, CountAbove<Word>, Least<Word>, FindAtMost<Word>,
+  return {Load<Word>,      SortColumns<Word>, SumColumns<Word>, CountAbove<Word>, Least<Word>, FindAtMost<Word>,
           DigitBins<Word>, EdgeBins<Word>,    BucketBins<Word>, DropUnbinned};
 }
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "absl/types/span.h"
+#include "kernels/ops/wide.h"
 #include "kernels/order/bins.h"
 #include "kernels/order/sketch.h"
 #include "kernels/order/task.h"
@@ -31,6 +32,10 @@ struct KeyLoops {
                Dim run, Word* keys);
   // Sorts each column of rows that are kNetworkLanes wide.
   void (*sort_columns)(absl::Span<const Comparator>, Word* keys);
+  // Adds the floats in the rows [lower, upper] of each such sorted column of `count` keys. A sum is
+  // NaN unless it is exact, is not -0, and all of its column is finite.
+  void (*sum_columns)(const Word* keys, int64_t count, Rank rows, const Ordering<Word>&,
+                      const Valuer<Word>&, Pair* sums);
   // How many keys are above `limit`, and the least key.
   int64_t (*count_above)(absl::Span<const Word>, Word limit);
   Word (*least)(absl::Span<const Word>);

@@ -2,13 +2,16 @@
 // the cache are copied there and partitioned, and longer ones are narrowed.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "hwy/contrib/sort/vqsort.h"
 #include "kernels/cpu/order/key_tiles.h"
 #include "kernels/cpu/order/run.h"
+#include "kernels/cpu/round_quotients.h"
 #include "kernels/order/narrowing.h"
 #include "kernels/order/results.h"
 
@@ -37,6 +40,21 @@ std::vector<Comparator> NetworkFor(unsigned size) {
   return network;
 }
 
+// The ranks whose elements average to the one result of an output with no NaN, if vectors can round
+// that: as for a median or a trimmed mean.
+std::optional<Rank> AveragedRanks(const OrderTask& task, const Selection& selection) {
+  if (!IsFloat(task.elements.key_dtype) || !CanRoundQuotients(selection.dtype) ||
+      selection.approximate || selection.post != Function::kNone || selection.axis.width > 1) {
+    return std::nullopt;
+  }
+  const Ranking& ranking = selection.ranking;
+  const int64_t count = SizeOf(task.layout.reduced);
+  const Rank first = ranking.At(0, count);
+  if (ranking.kind == Ranking::Kind::kTrim) return Rank{first.lower, ranking.At(1, count).upper};
+  if (first.lower == first.upper || first.fraction == 0.5) return first;
+  return std::nullopt;
+}
+
 template <typename Word>
 class Selector {
  public:
@@ -45,7 +63,10 @@ class Selector {
       : tiles_(task.elements, task.layout, input,
                kCopiedBytes / sizeof(Word) / SizeOf(task.layout.reduced)),
         results_(task.elements, selection, results),
-        value_(task.elements) {}
+        value_(task.elements),
+        averaged_(AveragedRanks(task, selection)),
+        dtype_(selection.dtype),
+        output_(results) {}
 
   bool Run(ThreadPool& pool) const {
     const bool sorts = tiles_.count <= kMostSorted;
@@ -60,6 +81,10 @@ class Selector {
         tiles_.Read(group, 0, tiles_.count, keys.data(), sorts ? 1 : pitch,
                     sorts ? kNetworkLanes : 1);
         if (sorts) tiles_.loops.sort_columns(network, keys.data());
+        if (sorts && averaged_ && group.outputs.step == 1) {
+          AverageSorted(keys.data(), group);
+          continue;
+        }
         for (int output = 0; output < group.outputs.size; ++output) {
           if (sorts) {
             FinishSorted(&keys[output], group.PositionOf(output));
@@ -72,6 +97,18 @@ class Selector {
   }
 
  private:
+  void AverageSorted(const Word* keys, const Group& group) const {
+    std::array<Pair, kNetworkLanes> sums;
+    std::array<uint16_t, kNetworkLanes> unsettled;
+    tiles_.loops.sum_columns(keys, tiles_.count, *averaged_, tiles_.order, value_, sums.data());
+    const int left = RoundQuotients(
+        reinterpret_cast<const std::byte*>(sums.data()), static_cast<int>(group.outputs.size),
+        {static_cast<double>(averaged_->upper - averaged_->lower + 1), /*is_short=*/true}, dtype_,
+        output_ + group.position * SizeOf(dtype_), unsettled.data());
+    for (const int output : absl::MakeSpan(unsettled.data(), left))
+      FinishSorted(&keys[output], group.PositionOf(output));
+  }
+
   void FinishSorted(const Word* keys, int64_t position) const {
     int64_t valid = tiles_.count;
     while (valid > 0 && tiles_.order.IsNan(keys[(valid - 1) * kNetworkLanes])) --valid;
@@ -134,6 +171,9 @@ class Selector {
   KeyTiles<Word> tiles_;
   SelectionResults results_;
   Valuer<Word> value_;
+  std::optional<Rank> averaged_;
+  DType dtype_;
+  std::byte* output_;
 };
 
 bool Narrow(const OrderTask& task, const Selection& selection, const std::byte* input,

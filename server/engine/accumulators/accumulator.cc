@@ -6,7 +6,9 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
 #include "proto/error_reason.h"
+#include "server/engine/accumulators/disk.h"
 #include "server/engine/stopwatch.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
@@ -18,6 +20,13 @@ namespace {
 // A commit may have been slow only because it waited for a reader, or for another's turn on the
 // disk.
 constexpr absl::Duration kMaxPatience = absl::Milliseconds(500);
+constexpr absl::Duration kCheckEvery = absl::Milliseconds(100);
+// A slab has some of each, and so stays within 64 MiB.
+constexpr int64_t kMaxKept = 16'384;
+// For less, rewriting the cells takes no longer than syncing one more file.
+constexpr int64_t kLeastLoggedBytes = 1 << 20;
+// A log leaves the disk this many times a contribution's size, which is room for three states.
+constexpr int64_t kSpareRoom = 32;
 
 // The answer to an id that `batch` or its generation has, with this digest.
 absl::StatusOr<Receipt> Compare(const Contribution& contribution, absl::uint128 digest,
@@ -41,17 +50,6 @@ absl::Status TooLate(std::string_view token) {
   return WithReason(absl::FailedPreconditionError(absl::StrFormat(
                         "generation %s has closed without this contribution", Quoted(token))),
                     v1::ERROR_REASON_GENERATION_CLOSED);
-}
-
-absl::StatusOr<Outcome> ReadMember(const Generation::Member& member, Wanted wanted,
-                                   cpu::ThreadPool& pool) {
-  const running::Tally& tally = member.total.tally;
-  absl::StatusOr<Outcome> outcome =
-      wanted.output && tally.count == 0 && !CheckEmptyHasResult(tally.header).ok()
-          ? absl::FailedPreconditionError(absl::StrFormat(
-                "%s has no result, as every contribution was empty", Name(tally.header.op)))
-          : running::Read(member.total, wanted, pool);
-  return outcome.ok() ? std::move(outcome) : AboutKey(member.key, outcome.status());
 }
 
 }  // namespace
@@ -85,9 +83,10 @@ struct Accumulator::Pending {
   absl::StatusOr<Receipt> result = absl::ResourceExhaustedError("out of memory");
 };
 
-Accumulator::Accumulator(Commons& commons, Contents contents, std::unique_ptr<Store> store)
+Accumulator::Accumulator(Commons& commons, Rules rules, Contents contents, std::unique_ptr<Store> store)
     : commons_(commons),
       definition_(std::move(contents.definition)),
+      rules_(std::move(rules)),
       store_(std::move(store)),
       share_(commons.quota),
       current_(std::make_shared<Round>(std::move(contents.current), commons.quota)) {
@@ -100,7 +99,7 @@ Accumulator::Accumulator(Commons& commons, Contents contents, std::unique_ptr<St
 }
 
 int64_t Accumulator::OwnBytes(const Definition& definition) {
-  return 4096 + std::ssize(definition.reduction);
+  return 4096 + std::ssize(definition.reduction) + 8 * std::ssize(definition.options);
 }
 
 absl::StatusOr<std::shared_ptr<Accumulator::Round>> Accumulator::Find(
@@ -140,18 +139,55 @@ std::optional<absl::StatusOr<Receipt>> Accumulator::Repeated(const Contribution&
   return std::nullopt;
 }
 
+absl::Status Accumulator::CheckCount(int64_t count, std::string_view subject) const {
+  if (rules_.keeps && count > kMaxKept) {
+    return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                         "%s %d contributions, and one that keeps them has at most %d", subject,
+                         count, kMaxKept)),
+                     /*flag=*/"");
+  }
+  if (count <= commons_.max_contributions) return absl::OkStatus();
+  return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                       "%s %d contributions, and --max-contributions is %d; reset the accumulator "
+                       "sooner, or raise the limit",
+                       subject, count, commons_.max_contributions)),
+                   "max-contributions");
+}
+
 absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
                                 absl::FunctionRef<absl::Status(int64_t)> charge) const {
   if (round.closed()) return TooLate(contribution.generation);
-  if (batch.count() >= commons_.max_contributions) {
-    return OverLimit(
-        absl::ResourceExhaustedError(absl::StrFormat(
-            "the generation has %d contributions, and --max-contributions is %d; reset the "
-            "accumulator, or raise the limit",
-            batch.count(), commons_.max_contributions)),
-        "max-contributions");
-  }
+  TR_RETURN_IF_ERROR(CheckCount(batch.count() + 1, "the generation would have"));
+  // Cells check this themselves.
+  if (rules_.keeps && !(RoundedWeight(batch.weight().value()) + contribution.weight < 0x1p1023))
+    return ToStatus({.kind = Misfit::Kind::kCount}, {});
   return batch.Add(contribution, charge);
+}
+
+bool Accumulator::Keeps(int64_t bytes) const {
+  return rules_.keeps || (rules_.dense && store_ != nullptr && bytes >= kLeastLoggedBytes);
+}
+
+absl::StatusOr<std::shared_ptr<Kept>> Accumulator::Keep(int64_t bytes) {
+  if (store_ == nullptr) return Kept::Create({}, bytes, commons_.quota, /*syncs=*/false);
+  Disk& disk = commons_.disk;
+  const auto create = [&] { return Kept::Create(store_->folder(), bytes, disk.quota, disk.syncs); };
+  if (rules_.keeps) {
+    absl::StatusOr<std::shared_ptr<Kept>> kept = create();
+    return kept.ok() || !LimitOf(kept.status()).empty() ? kept : Unwritten(kept.status());
+  }
+  // Half of the quota is for the accumulators that can't do without.
+  const bool room = bytes <= disk.quota.limit() / 2 - disk.quota.used() &&
+                    std::cmp_less(bytes, SpaceAt(store_->folder()).available / kSpareRoom);
+  return room ? create().value_or(nullptr) : nullptr;
+}
+
+absl::Status Accumulator::Unwritten(const absl::Status& cause) {
+  // Its folder may have gone with it.
+  TR_RETURN_IF_ERROR(Find("").status());
+  return commons_.disk.Report(
+      {cause.code(),
+       absl::StrFormat("can't write to --state-dir, so nothing changed: %s", cause.message())});
 }
 
 absl::Status Accumulator::Screen(const Contribution& contribution) const {
@@ -268,36 +304,75 @@ absl::Status Accumulator::Apply(Batch& batch, Round& round) {
 }
 
 Snapshot Accumulator::Summarize(const Round& round) const {
-  Snapshot snapshot{.generation = round.generation.token,
+  const Generation& generation = round.generation;
+  Snapshot snapshot{.generation = generation.token,
                     .next_generation = round.next_token,
-                    .contribution_count = std::ssize(round.generation.digests),
-                    .bytes = round.generation.bytes};
+                    .contribution_count = std::ssize(generation.digests),
+                    .bytes = generation.bytes + generation.kept_bytes};
+  if (generation.weight) snapshot.weight = RoundedWeight(*generation.weight);
   if (round.closed()) return snapshot;
   snapshot.bytes += OwnBytes(definition_);
   for (const std::shared_ptr<Round>& closed : closed_) {
-    snapshot.bytes += closed->generation.bytes;
+    snapshot.bytes += closed->generation.bytes + closed->generation.kept_bytes;
     if (closed->generation.held) snapshot.held_generation = closed->generation.token;
   }
   return snapshot;
 }
 
-Snapshot Accumulator::Outline(const Round& round) const {
-  const absl::ReaderMutexLock lock(mutex_);
+Snapshot Accumulator::Outline(const Round& round, Asked asked) const {
+  absl::ReleasableMutexLock lock(mutex_);
   Snapshot snapshot = Summarize(round);
-  for (const auto& [key, total] : round.generation.members)
-    snapshot.members.push_back(
-        {key, total.tally.header, total.tally.count, total.tally.spill_bytes});
+  snapshot.form = round.generation.form;
+  snapshot.members = DescribeResults(round.generation, rules_);
+  if (!asked.ids) return snapshot;
+  for (const auto& [id, digest] : round.generation.digests) snapshot.ids.push_back(id);
+  lock.Release();
+  std::ranges::sort(snapshot.ids);
   return snapshot;
 }
 
-absl::StatusOr<Snapshot> Accumulator::Take(const Round& round, Wanted wanted) const {
-  const absl::ReaderMutexLock lock(round.data_mutex);
-  Snapshot snapshot = Outline(round);
-  for (size_t i = 0; i < snapshot.members.size(); ++i) {
-    TR_ASSIGN_OR_RETURN(snapshot.members[i].outcome,
-                        ReadMember(round.generation.members[i], wanted, commons_.pool));
+absl::StatusOr<Snapshot> Accumulator::Take(const Round& round, Asked asked) const {
+  std::optional<absl::ReaderMutexLock> lock(std::in_place, round.data_mutex);
+  Snapshot snapshot = Outline(round, asked);
+  if (!rules_.keeps) {
+    TR_RETURN_IF_ERROR(
+        ReadCells(round.generation, rules_, asked.wanted(), commons_.pool, snapshot.members));
+  } else if (asked.output) {
+    // Files never change, so contributions need not wait while they are read.
+    const KeptList files = round.generation.kept;
+    const std::vector<KeptTensor> tensors = TensorsInFiles(round.generation);
+    lock.reset();
+    if (const absl::Status status =
+            ReadFiles(files, tensors, rules_, commons_.pool, snapshot.members);
+        !status.ok()) {
+      // They may have gone with the accumulator.
+      TR_RETURN_IF_ERROR(Find("").status());
+      return absl::IsDataLoss(status) ? commons_.disk.Report(status) : status;
+    }
   }
   return snapshot;
+}
+
+absl::StatusOr<std::string> Accumulator::Await(std::string_view token, int64_t count,
+                                               absl::Duration timeout,
+                                               absl::FunctionRef<absl::Status()> check) const {
+  TR_RETURN_IF_ERROR(CheckCount(count, "wait_for asks for a generation of"));
+  TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
+  const absl::Time deadline = absl::Now() + timeout;
+  const auto come = [&] { return std::ssize(round->generation.digests); };
+  const auto over = [&] { return come() >= count || round->closed(); };
+  for (;;) {
+    TR_RETURN_IF_ERROR(check());
+    const absl::ReaderMutexLock lock(mutex_);
+    if (mutex_.AwaitWithDeadline(absl::Condition(&over), std::min(absl::Now() + kCheckEvery, deadline)))
+      return round->generation.token;
+    TR_RETURN_IF_ERROR(FindLocked("").status());
+    if (absl::Now() < deadline) continue;
+    return WithReason(absl::DeadlineExceededError(absl::StrFormat(
+                          "only %d of %d contributions have come in time; the round stays open",
+                          come(), count)),
+                      v1::ERROR_REASON_TOO_FEW);
+  }
 }
 
 absl::StatusOr<Snapshot> Accumulator::Describe() const {
@@ -306,32 +381,32 @@ absl::StatusOr<Snapshot> Accumulator::Describe() const {
   return Summarize(*round);
 }
 
-absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Wanted wanted,
+absl::StatusOr<Snapshot> Accumulator::Read(std::string_view token, Asked asked,
                                            Approve approve) const {
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
-  Snapshot outline = Outline(*round);
+  Snapshot outline = Outline(*round, asked);
   if (outline.members.empty()) return outline;
-  // Later contributions change no size that this approves, but by their spills and sketches.
+  // Later contributions change no size that this approves, but by their ids, spills and sketches.
   TR_RETURN_IF_ERROR(approve(outline));
-  if (!wanted.output && !wanted.state) return outline;
-  return Take(*round, wanted);
+  if (!asked.output && !asked.state) return outline;
+  return Take(*round, asked);
 }
 
-absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wanted, Approve approve,
+absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Asked asked, Approve approve,
                                             bool hold) {
   TR_ASSIGN_OR_RETURN(const std::shared_ptr<Round> round, Find(token));
   // Goes round again if the first contribution comes in between.
   for (;;) {
-    const Snapshot outline = Outline(*round);
+    const Snapshot outline = Outline(*round, asked);
     if (!outline.members.empty()) TR_RETURN_IF_ERROR(approve(outline));
 
     // Freed once the locks are released.
     std::vector<std::shared_ptr<Round>> dropped;
     const absl::MutexLock change_lock(change_mutex_);
-    if (outline.members.size() != round->generation.members.size()) continue;
+    if (outline.members.empty() != round->generation.members.empty()) continue;
     TR_RETURN_IF_ERROR(FindLocked("").status());
     // First, so that a result that can't be given leaves the generation open, or held.
-    TR_ASSIGN_OR_RETURN(Snapshot snapshot, Take(*round, wanted));
+    TR_ASSIGN_OR_RETURN(Snapshot snapshot, Take(*round, asked));
     if (round->closed()) {
       if (!hold) TR_RETURN_IF_ERROR(Release(*round));
       return snapshot;
@@ -339,7 +414,7 @@ absl::StatusOr<Snapshot> Accumulator::Reset(std::string_view token, Wanted wante
     TR_ASSIGN_OR_RETURN(dropped, Close(hold));
     snapshot.next_generation = round->next_token;
     snapshot.held_generation.clear();
-    snapshot.bytes = round->generation.bytes;
+    snapshot.bytes = round->generation.bytes + round->generation.kept_bytes;
     return snapshot;
   }
 }
@@ -364,6 +439,10 @@ absl::StatusOr<std::vector<std::shared_ptr<Accumulator::Round>>> Accumulator::Cl
   if (store_ != nullptr) {
     const std::string kept = closed.size() > 1 ? closed.back()->generation.token : "";
     TR_RETURN_IF_ERROR(store_->Reset(next_token, kept, hold));
+  }
+  for (const std::shared_ptr<Round>& round : closed_) {
+    if (round == closed.back()) continue;
+    for (const std::shared_ptr<Kept>& kept : round->generation.kept) kept->listed = false;
   }
   const absl::MutexLock lock(mutex_);
   current_->next_token = std::move(next_token);

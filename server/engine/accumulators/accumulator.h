@@ -27,6 +27,8 @@
 #include "server/engine/accumulators/generation.h"
 #include "server/engine/accumulators/group_queue.h"
 #include "server/engine/accumulators/quota.h"
+#include "server/engine/accumulators/results.h"
+#include "server/engine/accumulators/rules.h"
 #include "server/engine/accumulators/store.h"
 
 namespace tensorreduce::accumulators {
@@ -49,14 +51,7 @@ struct Receipt {
 
 // A generation at one moment.
 struct Snapshot {
-  struct Member {
-    std::string key;
-    StateHeader header;
-    // The elements behind each output.
-    int64_t count = 0;
-    int64_t spill_bytes = 0;
-    Outcome outcome;
-  };
+  using Member = Result;
 
   std::string generation;
   // The token that followed, if the generation has closed.
@@ -64,9 +59,23 @@ struct Snapshot {
   // The earliest that is held, if this is the current generation.
   std::string held_generation;
   int64_t contribution_count = 0;
-  // Against the quota: the whole accumulator's, or a closed generation's own.
+  // Against the quotas: the whole accumulator's, or a closed generation's own.
   int64_t bytes = 0;
+  // As a contribution's parts.
   std::vector<Member> members;
+  std::optional<double> weight;
+  std::string form;
+  // Sorted, if they were asked for.
+  std::vector<std::string> ids;
+};
+
+// What a snapshot is to have.
+struct Asked {
+  bool output = true;
+  bool state = false;
+  bool ids = false;
+
+  Wanted wanted() const { return {output, state}; }
 };
 
 absl::Status NoSuchAccumulator(std::string_view name);
@@ -81,15 +90,22 @@ class Accumulator {
   using Approve = absl::FunctionRef<absl::Status(const Snapshot&)>;
 
   // What is held counts against the quota, whether or not there is room. `store` may be null.
-  Accumulator(Commons& commons, Contents contents, std::unique_ptr<Store> store);
+  Accumulator(Commons& commons, Rules rules, Contents contents, std::unique_ptr<Store> store);
   // What an accumulator with no contributions counts.
   static int64_t OwnBytes(const Definition& definition);
 
   const Definition& definition() const { return definition_; }
+  const Rules& rules() const { return rules_; }
   bool expired() const { return commons_.now() >= definition_.expire_time; }
 
   // Fails as Commit would now, as far as that is known without the data and the digest.
   absl::Status Screen(const Contribution& contribution) const;
+  // Whether a contribution of so many bytes is worth a file of its own, or needs one.
+  bool Keeps(int64_t bytes) const;
+  // Room for such a contribution. Null if the accumulator can do without, and the disk is filling.
+  absl::StatusOr<std::shared_ptr<Kept>> Keep(int64_t bytes);
+  // What to tell a sender whose file could not be written.
+  absl::Status Unwritten(const absl::Status& cause);
   // Says that a contribution is being staged, so that a commit can wait a little for it.
   Notice Announce() { return queue_.Announce(); }
   // `check` can still call it off when its turn comes. It may be called on another thread, while
@@ -101,11 +117,14 @@ class Accumulator {
 
   // The current generation, without its members.
   absl::StatusOr<Snapshot> Describe() const;
-  // An empty token means the current generation.
-  absl::StatusOr<Snapshot> Read(std::string_view token, Wanted wanted, Approve approve) const;
+  // An empty token means the current generation. This one waits, for as long as `check` gives OK,
+  // until the generation has `count` contributions or has closed, and returns its token.
+  absl::StatusOr<std::string> Await(std::string_view token, int64_t count, absl::Duration timeout,
+                                    absl::FunctionRef<absl::Status()> check) const;
+  absl::StatusOr<Snapshot> Read(std::string_view token, Asked asked, Approve approve) const;
   // Reads the generation and closes it, unless it has closed. `hold` holds it if this call closes
   // it, and otherwise changes nothing; a call without `hold` releases it.
-  absl::StatusOr<Snapshot> Reset(std::string_view token, Wanted wanted, Approve approve,
+  absl::StatusOr<Snapshot> Reset(std::string_view token, Asked asked, Approve approve,
                                  bool hold = false);
   // `erase` deletes its folder. Fails if that does, unless the accumulator has expired.
   absl::Status Remove(absl::FunctionRef<absl::Status()> erase);
@@ -120,6 +139,7 @@ class Accumulator {
   // The answer, if `round` or a closed one has counted it. Needs a lock held.
   std::optional<absl::StatusOr<Receipt>> Repeated(const Contribution& contribution,
                                                   const Round& round) const;
+  absl::Status CheckCount(int64_t count, std::string_view subject) const;
   absl::Status Admit(const Contribution& contribution, const Round& round, Batch& batch,
                      absl::FunctionRef<absl::Status(int64_t)> charge) const;
   void CommitTogether(absl::Span<Pending* const> group);
@@ -131,11 +151,12 @@ class Accumulator {
   absl::Status Release(Round& round);
   // Without members, with them but no outcomes, and whole. The first needs `mutex_` held.
   Snapshot Summarize(const Round& round) const;
-  Snapshot Outline(const Round& round) const;
-  absl::StatusOr<Snapshot> Take(const Round& round, Wanted wanted) const;
+  Snapshot Outline(const Round& round, Asked asked) const;
+  absl::StatusOr<Snapshot> Take(const Round& round, Asked asked) const;
 
   Commons& commons_;
   const Definition definition_;
+  const Rules rules_;
   const std::unique_ptr<Store> store_;
   Quota::Share share_;
   GroupQueue<Pending> queue_;

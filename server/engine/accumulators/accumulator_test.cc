@@ -223,7 +223,7 @@ TEST_F(Accumulators, CountStatesIdsNamesAndTheKeptGenerationAgainstTheQuota) {
   const std::vector<double> tenths(1000, 0.1);
   EXPECT_THAT(Commit(Make("heavy", {tenths}, 1e300)), over);
   EXPECT_EQ(LimitOf(Commit(Make("heavy", {tenths}, 1e300)).status()), "max-accumulator-bytes");
-  EXPECT_THAT(registry_->Create({"accumulators/b"}), over);
+  EXPECT_THAT(registry_->Create(Named("accumulators/b")), over);
   int ids = 0;
   while (ids < 100 && Commit(Make(absl::StrCat(ids), {model})).ok()) ++ids;
   EXPECT_THAT(ids, testing::AllOf(testing::Gt(5), testing::Lt(30)));

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "absl/crc/crc32c.h"
@@ -25,11 +26,18 @@ int64_t Crc(std::string_view first, std::string_view second, Numbers... numbers)
 }
 
 inline int64_t Checksum(std::string_view chunk) { return Crc(chunk, ""); }
-inline int64_t Checksum(std::string_view id, absl::uint128 digest) { return Crc(id, "", digest); }
+// A row from schema 1 has no weight.
+inline int64_t Checksum(std::string_view id, absl::uint128 digest, std::optional<double> weight) {
+  return weight ? Crc(id, "", digest, *weight) : Crc(id, "", digest);
+}
+inline int64_t Checksum(int64_t position, const Kept& kept) {
+  return Crc(kept.path().filename().native(), "", position, kept.bytes(), kept.weight, kept.scale,
+             kept.checksum);
+}
 inline int64_t Checksum(const Definition& definition) {
   return Crc(definition.name, definition.reduction, absl::ToUnixMicros(definition.create_time),
              absl::ToUnixMicros(definition.expire_time)) +
-         (definition.allow_non_finite ? 1 : 0);
+         (definition.allow_non_finite ? 1 : 0) + Checksum(definition.options);
 }
 inline int64_t Checksum(std::string_view token, int64_t closed, int64_t held) {
   return Crc(token, "", closed, held);

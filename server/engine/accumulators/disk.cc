@@ -9,17 +9,25 @@
 #include <cstdio>
 #include <system_error>
 
+#include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
-#include "server/engine/accumulators/checksums.h"
 #include "server/engine/data/data_root.h"
 #include "tensor/io/escape.h"
 #include "tensor/io/file.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce::accumulators {
-namespace {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+int64_t CrcOf(int64_t count) {
+  return static_cast<uint32_t>(
+      absl::ComputeCrc32c({reinterpret_cast<const char*>(&count), sizeof count}));
+}
+
+}  // namespace
 
 absl::Status Failed(std::string_view verb, const fs::path& path) {
   const int cause = errno;
@@ -29,7 +37,14 @@ absl::Status Failed(std::string_view verb, const fs::path& path) {
                        std::generic_category().message(cause))};
 }
 
-}  // namespace
+fs::space_info SpaceAt(fs::path folder) {
+  std::error_code error;
+  for (folder = fs::absolute(folder, error); !folder.empty(); folder = folder.parent_path()) {
+    if (const fs::space_info space = fs::space(folder, error); !error) return space;
+    if (!folder.has_relative_path()) break;
+  }
+  return {};
+}
 
 absl::Status SyncFolder(const fs::path& path) {
   return SyncNames(path) ? absl::OkStatus() : Failed("sync", path);
@@ -53,7 +68,7 @@ absl::Status Rename(const fs::path& from, const fs::path& to) {
 }
 
 absl::Status WriteCount(const fs::path& path, int64_t count) {
-  const std::array record = {count, Crc("", "", count)};
+  const std::array record = {count, CrcOf(count)};
   const OpenFile file(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   if (file.get() < 0 || write(file.get(), &record, sizeof record) != sizeof record ||
       fdatasync(file.get()) != 0) {
@@ -67,7 +82,7 @@ absl::StatusOr<int64_t> ReadCount(const fs::path& path) {
   const OpenFile file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const ssize_t size = file.get() < 0 ? -1 : read(file.get(), &record, sizeof record);
   if (size < 0 && errno != ENOENT) return Failed("read", path);
-  if (size == sizeof record && record[1] == Crc("", "", record[0])) return record[0];
+  if (size == sizeof record && record[1] == CrcOf(record[0])) return record[0];
   return absl::DataLossError(
       absl::StrCat("its file ", Quoted(path.filename().string()), " is missing or damaged"));
 }

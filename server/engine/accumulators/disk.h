@@ -5,12 +5,18 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 
 namespace tensorreduce::accumulators {
 
-// These outlast a power cut once they return OK. A full disk is RESOURCE_EXHAUSTED.
+// The error in errno. A full disk is RESOURCE_EXHAUSTED.
+absl::Status Failed(std::string_view verb, const std::filesystem::path& path);
+// Of the disk on which the folder is, or would be made. Zeros if that can't be told.
+std::filesystem::space_info SpaceAt(std::filesystem::path folder);
+
+// These outlast a power cut once they return OK.
 absl::Status SyncFolder(const std::filesystem::path& path);
 // With any missing parents, for its owner alone.
 absl::Status MakeFolder(const std::filesystem::path& path);

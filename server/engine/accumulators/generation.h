@@ -10,6 +10,7 @@
 #define TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_GENERATION_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/types/span.h"
 #include "kernels/running/total.h"
+#include "server/engine/accumulators/kept.h"
 
 namespace tensorreduce::accumulators {
 
@@ -39,12 +41,18 @@ struct Contribution {
   std::string id;
   // Of everything that decides its effect.
   absl::uint128 digest = 0;
-  // At least one, in order of key.
+  // At least one, in order of key, and for each key in the order of the reductions.
   std::vector<Part> parts;
   Replay replay = Replay::kNew;
   // Why its values can't join. That is said only if it is no duplicate.
   absl::Status flaw;
+  double weight = 1;
+  std::string form;
+  // Its elements, if they have been written out.
+  std::shared_ptr<Kept> kept;
 };
+
+using KeptList = std::vector<std::shared_ptr<Kept>>;
 
 struct Generation {
   struct Member {
@@ -52,16 +60,24 @@ struct Generation {
     running::Total total;
   };
 
-  // Works out `bytes` anew.
+  // Works out `bytes` and `kept_bytes` anew.
   void CountBytes();
 
   std::string token;
-  // In order of key. None before the first contribution.
+  // As a contribution's parts. None before the first contribution.
   std::vector<Member> members;
   // Of each contribution counted, by id.
   absl::flat_hash_map<std::string, absl::uint128> digests;
-  // What it counts against the quota.
+  // The sum of their weights, exactly. Schema 1 did not record them.
+  std::optional<Terms> weight = Terms{};
+  // That of the first.
+  std::string form;
+  // The contributions that the cells on disk lack, in the order in which they joined. If the
+  // members have no cells, that is all of them.
+  KeptList kept;
+  // What it counts against the quota, and what those count themselves.
   int64_t bytes = 0;
+  int64_t kept_bytes = 0;
   // It is closed, and nobody has confirmed that its result was delivered.
   bool held = false;
 };
@@ -69,19 +85,27 @@ struct Generation {
 // `status`, with the key that it is about, if there is one.
 absl::Status AboutKey(std::string_view key, const absl::Status& status);
 
+// A sum of weights, rounded once.
+double RoundedWeight(const Terms& weight);
+
 // 128 random bits, in hexadecimal.
 std::string NewToken();
 
 class Batch {
  public:
   // The generation must not change while the batch lives, but by Fold and Publish.
-  explicit Batch(const Generation& generation) : generation_(generation) {}
+  explicit Batch(const Generation& generation)
+      : generation_(generation) {}
 
   // The digest that `id` has in the generation or in the batch.
   std::optional<absl::uint128> Find(std::string_view id) const;
   // The generation's size with the batch: contributions, and bytes against the quota.
   int64_t count() const { return std::ssize(generation_.digests) + std::ssize(contributions_); }
   int64_t bytes() const { return contributions_.empty() ? generation_.bytes : bytes_; }
+  // The sum of the weights.
+  const std::optional<Terms>& weight() const {
+    return contributions_.empty() ? generation_.weight : weight_;
+  }
 
   // Takes all of a contribution whose id is new, or else none of it. It joins only if `approve`,
   // given what bytes() would become, says OK. Its parts' data and digest are not yet read.
@@ -94,7 +118,11 @@ class Batch {
   // `generation` is the batch's own, and its `digests` have room for count().
   void Publish(Generation& generation) noexcept;
 
+  const Generation& generation() const { return generation_; }
   const std::string& token() const { return generation_.token; }
+  // Once it is prepared: the disk is to list the contributions' files, and to keep its cells as
+  // they are.
+  bool logs() const { return !kept_.empty(); }
   const std::vector<const Contribution*>& contributions() const { return contributions_; }
   // One for each member.
   absl::Span<const running::Step> steps() const { return steps_; }
@@ -105,6 +133,7 @@ class Batch {
     return generation_.members.empty() ? first_members_ : generation_.members;
   }
   absl::Status CheckKeys(const Contribution& contribution) const;
+  bool ShouldLog() const;
 
   const Generation& generation_;
   // The members to be, if the generation has none.
@@ -114,6 +143,10 @@ class Batch {
   std::vector<std::string> ids_;
   std::vector<running::Step> steps_;
   int64_t bytes_ = 0;
+  // What the generation will have.
+  std::optional<Terms> weight_;
+  std::string form_;
+  KeptList kept_;
 };
 
 }  // namespace tensorreduce::accumulators

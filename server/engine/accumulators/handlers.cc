@@ -8,12 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
-#include "kernels/jobs/reduce_job.h"
+#include "kernels/running/stack.h"
 #include "proto/convert.h"
 #include "proto/error_reason.h"
 #include "server/engine/accumulators/staging.h"
 #include "server/engine/reply.h"
-#include "server/engine/request.h"
 #include "server/engine/resources.h"
 #include "tensor/status_macros.h"
 
@@ -24,17 +23,6 @@ constexpr std::string_view kCollection = "accumulators";
 constexpr size_t kMaxContributionIdBytes = 128;
 
 std::string NameOf(std::string_view id) { return absl::StrCat(kCollection, "/", id); }
-
-// Refuses a reduction that no input could have. One of the highest rank and of an integer dtype is
-// open to every dim, op and out_dtype.
-absl::Status CheckReduction(const v1::Reduction& message) {
-  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
-  return ReduceJob::Create(
-             View::Dense(DType::kInt64,
-                         Extents(kMaxRank - (InfoOf(reduction.op).Has(kOrders) ? 1 : 0), 1)),
-             reduction, {.unfinished = true})
-      .status();
-}
 
 absl::Status CheckGeneration(std::string_view generation) {
   if (!generation.empty()) return absl::OkStatus();
@@ -54,31 +42,50 @@ bool MayHideARetry(const v1::ContributeRequest& request, const absl::Status& sta
          });
 }
 
-absl::StatusOr<v1::Reduction> ReductionOf(const Definition& definition) {
-  v1::Reduction message;
-  if (message.ParseFromString(definition.reduction)) return message;
-  return absl::DataLossError(absl::StrCat("the reduction of ", definition.name, " is damaged"));
+// Waits for what the request asks, and returns the token of the generation to read.
+template <typename Request>
+absl::StatusOr<std::string> AwaitGeneration(const Request& request, const Accumulator& accumulator,
+                                            Call& call) {
+  if (request.return_state() && accumulator.rules().keeps) {
+    return absl::InvalidArgumentError(
+        "return_state is set, but an accumulator that keeps its contributions has no state");
+  }
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  const absl::Duration timeout = request.has_wait_timeout()
+                                     ? absl::Seconds(request.wait_timeout().seconds()) +
+                                           absl::Nanoseconds(request.wait_timeout().nanos())
+                                     : absl::InfiniteDuration();
+  if (request.wait_for() < 0 || timeout < absl::ZeroDuration())
+    return absl::InvalidArgumentError("wait_for and wait_timeout must not be negative");
+  if (request.wait_for() == 0) return request.generation();
+  return accumulator.Await(request.generation(), request.wait_for(), timeout,
+                           [&] { return call.CheckWhileIdle(); });
 }
 
-absl::StatusOr<v1::Accumulator> ToMessage(const Definition& definition, const Snapshot& snapshot) {
-  v1::Accumulator message;
+v1::Accumulator ToMessage(const Definition& definition, const Rules& rules,
+                          const Snapshot& snapshot) {
+  v1::Accumulator message = rules.message;
   message.set_name(definition.name);
-  TR_ASSIGN_OR_RETURN(*message.mutable_reduction(), ReductionOf(definition));
   *message.mutable_create_time() = ToTimestamp(definition.create_time);
   if (definition.expire_time != absl::InfiniteFuture())
     *message.mutable_expire_time() = ToTimestamp(definition.expire_time);
   message.set_generation(snapshot.generation);
   message.set_contribution_count(snapshot.contribution_count);
   message.set_size_bytes(snapshot.bytes);
-  message.set_allow_non_finite(definition.allow_non_finite);
   message.set_held_generation(snapshot.held_generation);
-  for (const auto& [key, header, count, spill_bytes, outcome] : snapshot.members) {
+  if (rules.like.empty()) message.set_form(snapshot.form);
+  if (snapshot.weight) message.set_total_weight(*snapshot.weight);
+  message.mutable_contribution_ids()->Assign(snapshot.ids.begin(), snapshot.ids.end());
+  for (const auto& [key, header, dtype, count, spill_bytes, outcome] : snapshot.members) {
+    const int position = message.tensors_size();
     v1::Accumulator::Member& member = *message.add_tensors();
+    if (const int named = message.reductions_size(); named > 0)
+      member.set_reduction_name(message.reductions(position % named).name());
     member.set_key(key);
     member.set_input_dtype(ToProto(header.dtype));
     v1::Tensor& output = *member.mutable_output();
     const Extents shape = header.output_shape();
-    output.set_dtype(ToProto(header.finishing.dtype));
+    output.set_dtype(ToProto(dtype));
     output.mutable_shape()->Assign(shape.begin(), shape.end());
     if (outcome.output) output.set_data(outcome.output->data);
     if (outcome.second_output) *member.mutable_second_output() = ToProto(*outcome.second_output);
@@ -102,14 +109,22 @@ absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) c
   return absl::UnavailableError(found.status().message());
 }
 
-absl::Status Handlers::MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const {
+absl::Status Handlers::MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked, Call& call) const {
+  const Wanted wanted = asked.wanted();
   MemoryNeed need;
+  for (const std::string& id : outline.ids) need += {.host = std::ssize(id) + 4};
   for (const Snapshot::Member& member : outline.members) {
     need +=
         {.host = HeldBytes(SizeOfOutcome(member.header, wanted, member.count), Encoding::kData)};
     if (wanted.state) need += {.host = member.spill_bytes};
   }
   TR_RETURN_IF_ERROR(CheckReply(call, inputs_.limits(), need.host));
+  if (rules.keeps && asked.output) {
+    // Only large outputs have a slab for every thread.
+    const int64_t count = outline.contribution_count;
+    const int64_t most = registry_.pool().threads() * running::StackScratchBytes(count);
+    need += {.host = std::min(most, SaturatingBytes(need.host, 8 * (count + 8)))};
+  }
   // A call that only looks up the generation mustn't wait behind those that need memory.
   if (need.host == 0) return absl::OkStatus();
   TR_RETURN_IF_ERROR(call.Reserve(need));
@@ -120,32 +135,30 @@ absl::StatusOr<v1::Accumulator> Handlers::Create(const v1::CreateAccumulatorRequ
                                                  Call&) const {
   TR_RETURN_IF_ERROR(CheckId(request.accumulator_id(), "accumulator_id"));
   const v1::Accumulator& asked = request.accumulator();
-  if (const absl::Status status = CheckReduction(asked.reduction()); !status.ok())
-    return absl::Status(status.code(), absl::StrCat("accumulator.", status.message()));
+  TR_ASSIGN_OR_RETURN(Definition definition, Define(asked));
   // No finer than the store keeps.
   const auto to_micros = [](absl::Time time) {
     return absl::FromUnixMicros(absl::ToUnixMicros(time));
   };
-  Definition definition{NameOf(request.accumulator_id()), asked.reduction().SerializeAsString(),
-                        to_micros(absl::Now())};
-  definition.allow_non_finite = asked.allow_non_finite();
+  definition.name = NameOf(request.accumulator_id());
+  definition.create_time = to_micros(absl::Now());
   if (asked.has_ttl()) {
     TR_ASSIGN_OR_RETURN(const absl::Duration ttl, ReadTtl(asked.ttl(), "accumulator.ttl"));
     definition.expire_time = to_micros(definition.create_time + ttl);
   }
   TR_ASSIGN_OR_RETURN(const Snapshot snapshot, registry_.Create(definition));
-  return ToMessage(definition, snapshot);
+  return ToMessage(definition, Rules::Of(definition).value(), snapshot);
 }
 
 absl::StatusOr<v1::Accumulator> Handlers::Get(const v1::GetAccumulatorRequest& request,
                                               Call& call) const {
   TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, Find(request.name()));
-  TR_RETURN_IF_ERROR(call.EndOfInput());
-  const Wanted wanted{request.return_output(), request.return_state()};
-  const auto approve = [&](const Snapshot& outline) { return MakeRoomFor(outline, wanted, call); };
-  TR_ASSIGN_OR_RETURN(const Snapshot snapshot,
-                      accumulator->Read(request.generation(), wanted, approve));
-  return ToMessage(accumulator->definition(), snapshot);
+  TR_ASSIGN_OR_RETURN(const std::string token, AwaitGeneration(request, *accumulator, call));
+  const Rules& rules = accumulator->rules();
+  const Asked asked{request.return_output(), request.return_state(), request.return_ids()};
+  const auto approve = [&](const Snapshot& seen) { return MakeRoomFor(seen, rules, asked, call); };
+  TR_ASSIGN_OR_RETURN(const Snapshot snapshot, accumulator->Read(token, asked, approve));
+  return ToMessage(accumulator->definition(), rules, snapshot);
 }
 
 absl::StatusOr<v1::ListAccumulatorsResponse> Handlers::List(
@@ -169,8 +182,10 @@ absl::StatusOr<v1::ListAccumulatorsResponse> Handlers::List(
     const absl::StatusOr<Snapshot> snapshot = accumulator->Describe();
     // It has just gone.
     if (!snapshot.ok()) continue;
-    TR_ASSIGN_OR_RETURN(*response.add_accumulators(),
-                        ToMessage(accumulator->definition(), *snapshot));
+    v1::Accumulator& listed = *response.add_accumulators() =
+        ToMessage(accumulator->definition(), accumulator->rules(), *snapshot);
+    listed.clear_like();
+    listed.clear_form();
   }
   return response;
 }
@@ -184,10 +199,7 @@ absl::StatusOr<google::protobuf::Empty> Handlers::Delete(
 
 absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& request,
                                                  Accumulator& accumulator, Call& call) const {
-  TR_ASSIGN_OR_RETURN(const v1::Reduction message, ReductionOf(accumulator.definition()));
-  TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(message));
-  const Staging::Rules rules{reduction, accumulator.definition().allow_non_finite};
-  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, rules, inputs_, call));
+  TR_ASSIGN_OR_RETURN(Staging staging, Staging::Open(request, accumulator, inputs_, call));
   // Commit decides, but this spares a long upload.
   TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
 
@@ -241,13 +253,14 @@ absl::StatusOr<v1::ResetAccumulatorResponse> Handlers::Reset(
     const v1::ResetAccumulatorRequest& request, Call& call) const {
   TR_ASSIGN_OR_RETURN(const Registry::Handle accumulator, FindToChange(request.name()));
   TR_RETURN_IF_ERROR(CheckGeneration(request.generation()));
-  TR_RETURN_IF_ERROR(call.EndOfInput());
-  const Wanted wanted{request.return_output(), request.return_state()};
-  const auto approve = [&](const Snapshot& outline) { return MakeRoomFor(outline, wanted, call); };
+  TR_ASSIGN_OR_RETURN(const std::string token, AwaitGeneration(request, *accumulator, call));
+  const Rules& rules = accumulator->rules();
+  const Asked asked{request.return_output(), request.return_state(), request.return_ids()};
+  const auto approve = [&](const Snapshot& seen) { return MakeRoomFor(seen, rules, asked, call); };
   TR_ASSIGN_OR_RETURN(const Snapshot snapshot,
-                      accumulator->Reset(request.generation(), wanted, approve, request.hold()));
+                      accumulator->Reset(token, asked, approve, request.hold()));
   v1::ResetAccumulatorResponse response;
-  TR_ASSIGN_OR_RETURN(*response.mutable_closed(), ToMessage(accumulator->definition(), snapshot));
+  *response.mutable_closed() = ToMessage(accumulator->definition(), rules, snapshot);
   response.set_next_generation(snapshot.next_generation);
   return response;
 }

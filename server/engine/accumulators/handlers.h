@@ -33,7 +33,8 @@ class Handlers {
   absl::StatusOr<Registry::Handle> FindToChange(std::string_view name) const;
   absl::StatusOr<Receipt> StageAndCommit(const v1::ContributeRequest& request,
                                          Accumulator& accumulator, Call& call) const;
-  absl::Status MakeRoomFor(const Snapshot& outline, Wanted wanted, Call& call) const;
+  absl::Status MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked,
+                           Call& call) const;
 
   Registry& registry_;
   const Inputs& inputs_;

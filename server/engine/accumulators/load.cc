@@ -80,7 +80,7 @@ absl::Status LoadChunks(Database& database, std::string_view token, int64_t posi
 
 absl::Status LoadMembers(Database& database, int64_t checksum, Generation& generation) {
   constexpr std::string_view kDamaged = "its list of tensors is damaged";
-  int64_t sum = 0;
+  int64_t sum = Checksum(generation.form);
   TR_RETURN_IF_ERROR(database.Query(
       "SELECT position, key, header, form, count, weight FROM tensors WHERE generation = ? "
       "ORDER BY position",
@@ -104,28 +104,60 @@ absl::Status LoadMembers(Database& database, int64_t checksum, Generation& gener
 
 absl::Status LoadIds(Database& database, int64_t checksum, Generation& generation) {
   int64_t sum = 0;
-  TR_RETURN_IF_ERROR(database.Query("SELECT id, digest FROM contributions WHERE generation = ?",
-                                    {generation.token}, [&](Row row) {
-                                      absl::uint128& digest = generation.digests[row.Bytes(0)];
-                                      row.Bytes(1).copy(reinterpret_cast<char*>(&digest),
-                                                        sizeof digest);
-                                      sum += Checksum(row.Bytes(0), digest);
-                                      return absl::OkStatus();
-                                    }));
+  HostSum total;
+  TR_RETURN_IF_ERROR(database.Query(
+      "SELECT id, digest, weight FROM contributions WHERE generation = ?", {generation.token},
+      [&](Row row) {
+        absl::uint128& digest = generation.digests[row.Bytes(0)];
+        row.Bytes(1).copy(reinterpret_cast<char*>(&digest), sizeof digest);
+        const auto weight = row.IsNull(2) ? std::nullopt : std::optional(row.Real(2));
+        sum += Checksum(row.Bytes(0), digest, weight);
+        weight ? total.Add(Dyadic::Of(*weight)) : generation.weight.reset();
+        return absl::OkStatus();
+      }));
+  if (generation.weight) total.AppendTo(*generation.weight);
   return sum == checksum ? absl::OkStatus() : absl::DataLossError("its list of ids is damaged");
 }
 
-absl::Status LoadGenerations(Database& database, int64_t checksum, Contents& contents) {
+// Where the files of contributions are, and what they count against.
+struct Shelf {
+  const std::filesystem::path& folder;
+  Quota& quota;
+};
+
+absl::Status LoadKept(Database& database, int64_t checksum, Shelf shelf, Generation& generation) {
   int64_t sum = 0;
   TR_RETURN_IF_ERROR(database.Query(
-      "SELECT token, closed, held, contributions_checksum, tensors_checksum FROM generations "
-      "ORDER BY closed",
+      "SELECT position, file, bytes, weight, scale, checksum FROM kept WHERE generation = ? "
+      "ORDER BY position",
+      {generation.token}, [&](Row row) -> absl::Status {
+        const std::filesystem::path file = std::filesystem::path(row.Bytes(1)).filename();
+        TR_ASSIGN_OR_RETURN(const std::shared_ptr<Kept> kept,
+                            Kept::Open(shelf.folder / file, row.Integer(2), shelf.quota));
+        kept->weight = row.Real(3);
+        kept->scale = row.Real(4);
+        kept->checksum = row.Integer(5);
+        sum += Checksum(row.Integer(0), *kept);
+        generation.kept.push_back(kept);
+        return absl::OkStatus();
+      }));
+  return sum == checksum ? absl::OkStatus() : absl::DataLossError("its list of files is damaged");
+}
+
+absl::Status LoadGenerations(Database& database, int64_t checksum, Shelf shelf,
+                             Contents& contents) {
+  int64_t sum = 0;
+  TR_RETURN_IF_ERROR(database.Query(
+      "SELECT token, closed, held, contributions_checksum, tensors_checksum, kept_checksum, form "
+      "FROM generations ORDER BY closed",
       {}, [&](Row row) {
         sum += Checksum(row.Bytes(0), row.Integer(1), row.Integer(2));
         Generation& generation =
             row.Integer(1) != 0 ? contents.closed.emplace_back() : contents.current;
         generation.token = row.Bytes(0);
         generation.held = row.Integer(2) != 0;
+        generation.form = row.Bytes(6);
+        TR_RETURN_IF_ERROR(LoadKept(database, row.Integer(5), shelf, generation));
         TR_RETURN_IF_ERROR(LoadIds(database, row.Integer(3), generation));
         TR_RETURN_IF_ERROR(LoadMembers(database, row.Integer(4), generation));
         generation.CountBytes();
@@ -138,21 +170,23 @@ absl::Status LoadGenerations(Database& database, int64_t checksum, Contents& con
 
 }  // namespace
 
-absl::StatusOr<Contents> LoadContents(Database& database) {
+absl::StatusOr<Contents> LoadContents(Database& database, const std::filesystem::path& folder,
+ Quota& quota) {
   const absl::Status damaged = absl::DataLossError("its definition is damaged");
   absl::StatusOr<Contents> contents = damaged;
   TR_RETURN_IF_ERROR(database.Query(
       "SELECT name, reduction, create_micros, expire_micros, allow_non_finite, checksum, "
-      "generations_checksum FROM accumulators",
+      "generations_checksum, options FROM accumulators",
       {}, [&](Row row) -> absl::Status {
         Definition definition{.name = std::string(row.Bytes(0)),
                               .reduction = std::string(row.Bytes(1)),
                               .create_time = absl::FromUnixMicros(row.Integer(2)),
-                              .allow_non_finite = row.Integer(4) != 0};
+                              .allow_non_finite = row.Integer(4) != 0,
+ .options = std::string(row.Bytes(7))};
         if (!row.IsNull(3)) definition.expire_time = absl::FromUnixMicros(row.Integer(3));
         if (row.Integer(5) != Checksum(definition)) return absl::Status(damaged);
         contents = Contents{std::move(definition)};
-        return LoadGenerations(database, row.Integer(6), *contents);
+        return LoadGenerations(database, row.Integer(6), {folder, quota}, *contents);
       }));
   return contents;
 }

@@ -9,8 +9,9 @@
 
 namespace tensorreduce::accumulators {
 
-// DATA_LOSS if it is damaged.
-absl::StatusOr<Contents> LoadContents(Database& database);
+// DATA_LOSS if it is damaged. The files that it lists are in `folder`, and count against `quota`.
+absl::StatusOr<Contents> LoadContents(Database& database, const std::filesystem::path& folder,
+                                      Quota& quota);
 
 }  // namespace tensorreduce::accumulators
 

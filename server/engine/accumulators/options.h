@@ -16,8 +16,12 @@ struct Options {
   // Nobody asked for this folder, so it is opened at first need, and a server that can't have it
   // refuses only the calls on accumulators. It is empty if the user has no home.
   bool state_dir_is_default = false;
+  // The folder won't outlast the host, so the files of contributions are not synced.
+  bool temporary_state = false;
   int staging_slots = 8;
   int64_t max_bytes = DefaultAccumulatorBytes();
+  // Of those files. 0 stands for half of the disk.
+  int64_t max_kept_bytes = 0;
   // In one generation.
   int64_t max_contributions = 1'000'000;
 

@@ -28,11 +28,10 @@ absl::Status Quota::Share::CheckLocked(int64_t bytes) const {
   if (more <= 0 || more <= quota_.limit_ - quota_.used_) return absl::OkStatus();
   return OverLimit(
       absl::ResourceExhaustedError(absl::StrFormat(
-          "this needs %d more bytes, and accumulators hold %d of the %d that "
-          "--max-accumulator-bytes "
-          "allows, their previous generations included; delete some, or raise the limit",
-          more, quota_.used_, quota_.limit_)),
-      "max-accumulator-bytes");
+          "this needs %d more bytes, and accumulators hold %d of the %d that --%s allows, their "
+          "previous generations included; delete some, or raise the limit",
+          more, quota_.used_, quota_.limit_, quota_.flag_)),
+      quota_.flag_);
 }
 
 void Quota::Share::Set(int64_t bytes) {

@@ -1,4 +1,4 @@
-// The memory that all accumulators together may hold. Thread-safe.
+// The memory, or the disk, that all accumulators together may hold. Thread-safe.
 //
 //   Quota::Share share(quota);
 //   TR_RETURN_IF_ERROR(share.Resize(bytes));  // Given back when `share` is destroyed.
@@ -7,6 +7,7 @@
 #define TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_QUOTA_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
@@ -37,12 +38,15 @@ class Quota {
     int64_t bytes_ = 0;
   };
 
-  explicit Quota(int64_t limit) : limit_(limit) {}
+  // `flag` is a literal that names the limit, without its dashes.
+  Quota(int64_t limit, std::string_view flag) : limit_(limit), flag_(flag) {}
 
+  int64_t limit() const { return limit_; }
   int64_t used() const;
 
  private:
   const int64_t limit_;
+  const std::string_view flag_;
   mutable absl::Mutex mutex_;
   int64_t used_ = 0;
 };

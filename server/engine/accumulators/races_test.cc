@@ -63,7 +63,7 @@ TEST_F(Races, DeletingAndExpiringUnderSendersGivesTheQuotaBack) {
   Race(
       [&](int number) {
         const absl::Time now = absl::FromUnixSeconds(seconds_);
-        registry_->Create({kName, "reduction", now, now + absl::Seconds(1)}).IgnoreError();
+        registry_->Create(Named(kName, now, absl::Seconds(1))).IgnoreError();
         const std::vector<Registry::Entry> all = registry_->ListAfter("", 10).value();
         for (const auto& [name, found] : all) {
           const Registry::Handle& accumulator = found.value();

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "server/engine/accumulators/disk.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
 
@@ -19,12 +21,28 @@ bool HasExpired(const absl::StatusOr<Registry::Handle>& accumulator) {
   return accumulator.ok() && (*accumulator)->expired();
 }
 
+int64_t MaxKeptBytes(const Options& options) {
+  if (options.max_kept_bytes > 0 || options.state_dir.empty()) return options.max_kept_bytes;
+  const auto half = static_cast<int64_t>(SpaceAt(options.state_dir).capacity / 2);
+  // Some file systems state no size.
+  return half > 0 ? half : std::numeric_limits<int64_t>::max();
+}
+
+// With the cells as every listed contribution left them.
+absl::StatusOr<Rules> Restore(Contents& contents, cpu::ThreadPool& pool) {
+  TR_ASSIGN_OR_RETURN(Rules rules, Rules::Of(contents.definition));
+  if (rules.keeps) return rules;
+  TR_RETURN_IF_ERROR(Replay(contents.current, pool));
+  for (Generation& closed : contents.closed) TR_RETURN_IF_ERROR(Replay(closed, pool));
+  return rules;
+}
+
 }  // namespace
 
 Registry::Registry(const Options& options, int threads, std::function<absl::Time()> now)
     : options_(options),
-      commons_{options.max_contributions, std::move(now), Quota(options.max_bytes),
-               cpu::ThreadPool(threads)},
+      commons_{options.max_contributions, std::move(now), Quota(options.max_bytes, "max-accumulator-bytes"),
+               cpu::ThreadPool(threads), Disk(MaxKeptBytes(options), !options.temporary_state)},
       whole_slots_(options.staging_slots),
       upload_slots_(options.staging_slots),
       buffers_(options.staging_slots) {}
@@ -83,9 +101,13 @@ absl::StatusOr<Registry::Handle> Registry::Load(const StateFolder& folder,
   absl::StatusOr<Contents> contents = store->Load();
   if (contents.ok() && contents->definition.name != name)
     contents = absl::DataLossError("its folder holds another accumulator");
-  if (contents.ok())
-    return std::make_shared<Accumulator>(commons_, *std::move(contents), std::move(store));
-  const absl::Status& cause = contents.status();
+  absl::StatusOr<Rules> rules =
+      contents.ok() ? Restore(*contents, commons_.pool) : contents.status();
+  if (rules.ok()) {
+    return std::make_shared<Accumulator>(commons_, *std::move(rules), *std::move(contents),
+                                         std::move(store));
+  }
+  const absl::Status& cause = rules.status();
   if (absl::IsResourceExhausted(cause) || absl::IsUnavailable(cause)) {
     return commons_.disk.Report(
         {cause.code(), absl::StrFormat("can't load %s: %s; mend that, and restart the server",
@@ -97,6 +119,7 @@ absl::StatusOr<Registry::Handle> Registry::Load(const StateFolder& folder,
 }
 
 absl::StatusOr<Snapshot> Registry::Create(const Definition& definition) {
+  TR_ASSIGN_OR_RETURN(Rules rules, Rules::Of(definition));
   TR_RETURN_IF_ERROR(Attach(/*make=*/true));
   const absl::MutexLock change_lock(change_mutex_);
   RemoveExpired();
@@ -109,14 +132,14 @@ absl::StatusOr<Snapshot> Registry::Create(const Definition& definition) {
   TR_RETURN_IF_ERROR(room.Resize(Accumulator::OwnBytes(definition)));
   const std::string token = NewToken();
   const auto accumulator = std::make_shared<Accumulator>(
-      commons_, Contents{definition, {.token = token}},
+      commons_, std::move(rules), Contents{definition, {.token = token}},
       folder_ ? std::make_unique<Store>(folder_->PathOf(definition.name), commons_.disk) : nullptr);
   room.Force(0);
   if (folder_) TR_RETURN_IF_ERROR(commons_.disk.Report(folder_->Create(definition, token)));
   next_expiry_ = std::min(next_expiry_, definition.expire_time);
   const absl::MutexLock lock(mutex_);
   accumulators_.emplace(definition.name, accumulator);
-  return Snapshot{.generation = token, .bytes = Accumulator::OwnBytes(definition)};
+  return Snapshot{.generation = token, .bytes = Accumulator::OwnBytes(definition), .weight = 0};
 }
 
 absl::StatusOr<Registry::Handle> Registry::Find(std::string_view name) {

@@ -62,6 +62,7 @@ class Registry {
   Buffers& buffers() { return buffers_; }
   // Against the quota.
   int64_t bytes() const { return commons_.quota.used(); }
+  const Quota& kept_quota() const { return commons_.disk.quota; }
 
  private:
   Registry(const Options& options, int threads, std::function<absl::Time()> now);

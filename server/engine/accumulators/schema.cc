@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 #include "tensor/status_macros.h"
@@ -24,7 +25,8 @@ CREATE TABLE accumulators (
   checksum INTEGER NOT NULL,
   allow_non_finite INTEGER NOT NULL,
   generations_checksum INTEGER NOT NULL,
-  commits INTEGER NOT NULL
+  commits INTEGER NOT NULL,
+  options BLOB NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE generations (
@@ -34,6 +36,8 @@ CREATE TABLE generations (
   contributions_checksum INTEGER NOT NULL,
   tensors_checksum INTEGER NOT NULL,
   held INTEGER NOT NULL,
+  kept_checksum INTEGER NOT NULL,
+  form BLOB NOT NULL,
   UNIQUE (accumulator, closed)
 ) STRICT, WITHOUT ROWID;
 
@@ -41,7 +45,19 @@ CREATE TABLE contributions (
   generation TEXT NOT NULL REFERENCES generations ON DELETE CASCADE,
   id BLOB NOT NULL,
   digest BLOB NOT NULL,
+  weight REAL,
   PRIMARY KEY (generation, id)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE kept (
+  generation TEXT NOT NULL REFERENCES generations ON DELETE CASCADE,
+  position INTEGER NOT NULL,
+  file TEXT NOT NULL,
+  bytes INTEGER NOT NULL,
+  weight REAL NOT NULL,
+  scale REAL NOT NULL,
+  checksum INTEGER NOT NULL,
+  PRIMARY KEY (generation, position)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE tensors (
@@ -148,16 +164,17 @@ absl::Status CopyFromVersion1(const std::string& path, std::string_view name, Da
   TR_RETURN_IF_ERROR(database.Run("ATTACH ? AS old", {path}));
   // Outside a transaction of ours, which would lock the old file for writing too.
   TR_RETURN_IF_ERROR(database.Run(
-      "INSERT INTO main.accumulators SELECT *, 0, 0, 0 FROM old.accumulators WHERE name = ?",
+      "INSERT INTO main.accumulators SELECT *, 0, 0, 0, x'' FROM old.accumulators WHERE name = ?",
       {name}));
   TR_RETURN_IF_ERROR(database.Run(
-      "INSERT INTO main.generations SELECT *, 0 FROM old.generations WHERE accumulator = ?",
+      "INSERT INTO main.generations SELECT *, 0, 0, x'' FROM old.generations WHERE accumulator = ?",
       {name}));
-  for (const char* table : {"contributions", "tensors", "chunks"}) {
+  for (const auto& [table, more] :
+       {std::pair{"contributions", ", NULL"}, {"tensors", ""}, {"chunks", ""}}) {
     TR_RETURN_IF_ERROR(database.Run(
-        absl::StrFormat("INSERT INTO main.%1$s SELECT * FROM old.%1$s WHERE generation IN "
+        absl::StrFormat("INSERT INTO main.%1$s SELECT *%2$s FROM old.%1$s WHERE generation IN "
                         "(SELECT token FROM main.generations)",
-                        table)));
+                        table, more)));
   }
   return database.Run("DETACH old");
 }

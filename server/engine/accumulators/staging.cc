@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -11,7 +9,9 @@
 #include "kernels/jobs/reduce_job.h"
 #include "kernels/runtime/stream_copy.h"
 #include "proto/error_reason.h"
-#include "server/engine/digest.h"
+#include "server/engine/accumulators/contribution_digest.h"
+#include "server/engine/accumulators/probe.h"
+#include "server/engine/accumulators/row_major.h"
 #include "server/engine/request.h"
 #include "tensor/io/escape.h"
 #include "tensor/status_macros.h"
@@ -19,191 +19,206 @@
 namespace tensorreduce::accumulators {
 namespace {
 
-constexpr int kMaxParts = 65'536;
-constexpr size_t kMaxKeyBytes = 1024;
+using running::Addend;
+
 // A larger contribution would leave the caches before it is committed.
 constexpr int64_t kCachedBytes = int64_t{8} << 20;
 
-// What a part takes of the room. Each starts on a cache line of its own.
-int64_t Room(const running::Addend& addend) {
-  return MemoryNeed::Add(addend.bytes(), 63) / 64 * 64;
+template <typename... Args>
+absl::Status Invalid(const absl::FormatSpec<Args...>& format, const Args&... args) {
+  return absl::InvalidArgumentError(absl::StrFormat(format, args...));
 }
 
-// Durable accumulators store digests, so what goes into one must stay as it is.
-class Description {
- public:
-  template <typename Number>
-  void Add(Number number) {
-    digest_.Add(std::string_view(reinterpret_cast<const char*>(&number), sizeof number));
+absl::Status CheckRequest(const v1::ContributeRequest& request) {
+  if (request.parts().empty()) return Invalid("parts is empty; send at least one tensor");
+  if (request.parts_size() > kMaxParts) {
+    return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                         "parts has %d tensors; the most is %d", request.parts_size(), kMaxParts)),
+                     /*flag=*/"");
   }
-  void AddList(const Extents& list) {
-    Add<int64_t>(std::ssize(list));
-    for (const int64_t number : list) Add(number);
-  }
-  void AddText(std::string_view text) {
-    Add<int64_t>(std::ssize(text));
-    digest_.Add(text);
-  }
-  absl::uint128 value() const { return digest_.value(); }
-
- private:
-  Digest digest_;
-};
-
-absl::uint128 PartDigest(std::string_view key, const View& view, const Placement& placement,
-                         absl::uint128 of_bytes) {
-  Description description;
-  description.AddText(key);
-  description.Add(static_cast<int64_t>(view.dtype()));
-  description.AddList(view.shape());
-  description.AddList(view.strides());
-  description.Add(view.offset());
-  description.AddList(placement.origin);
-  description.AddList(placement.full_shape);
-  description.Add(of_bytes);
-  return description.value();
-}
-
-// What finds the NaNs and infinities, after `pre`, that would spoil an accumulator's result for
-// good. None if an input of this reduction may hold any.
-std::optional<Reduction> ProbeFor(const StateHeader& header) {
-  const OpInfo& info = InfoOf(header.op);
-  if (!IsFloat(header.mapped_dtype()) || info.Has(kCounts) ||
-      (header.skip_nan && info.Has(kTakesInfinity))) {
-    return std::nullopt;
-  }
-  // A square overflows only where it is a float64 itself, and outside a sum.
-  const bool harmless = header.pre == Function::kSquare &&
-                        (header.sums() || header.mapped_dtype() != DType::kFloat64);
-  return Reduction{.op = Op::kAbsMax,
-                   .skip_nan = header.skip_nan,
-                   .pre = harmless ? Function::kNone : header.pre};
-}
-
-// INVALID_ARGUMENT if the probe's result shows one that the op can't take.
-absl::Status JudgeProbe(Scalar result, const StateHeader& header) {
-  const bool nan = result.is_nan() && !header.skip_nan;
-  if (!nan && (!std::isinf(result.ToDouble()) || InfoOf(header.op).Has(kTakesInfinity)))
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrCat(
-      "the tensor holds ", nan ? "a NaN" : "an infinity",
-      header.pre == Function::kNone ? "" : absl::StrCat(" after ", Name(header.pre)),
-      ", which would spoil the ", Name(header.op),
-      " for every sender, so none of the contribution counted; an accumulator takes one if it is "
-      "created with ",
-      nan ? "skip_nan or " : "", "allow_non_finite"));
+  if (!v1::ContributeRequest::Replay_IsValid(request.replay()))
+    return Invalid("replay is %d, which is unknown", request.replay());
+  if (request.form().size() > kMaxFormBytes)
+    return Invalid("form has %d bytes; the most is %d", request.form().size(), kMaxFormBytes);
+  if (request.has_weight() && !(std::isfinite(request.weight()) && request.weight() > 0))
+    return Invalid("weight is %g; it must be finite and positive", request.weight());
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request, const Rules& rules,
-                                      const Inputs& inputs, Call& call) {
-  const int count = request.parts_size();
-  if (count == 0) return absl::InvalidArgumentError("parts is empty; send at least one tensor");
-  if (count > kMaxParts) {
-    return OverLimit(absl::ResourceExhaustedError(
-                         absl::StrFormat("parts has %d tensors; the most is %d", count, kMaxParts)),
-                     /*flag=*/"");
-  }
-  std::vector<int> by_key(count);
-  std::iota(by_key.begin(), by_key.end(), 0);
-  const auto key = [&](int i) -> const std::string& { return request.parts(i).key(); };
-  std::ranges::stable_sort(by_key, {}, key);
-  if (const auto same = std::ranges::adjacent_find(by_key, {}, key); same != by_key.end()) {
-    return absl::InvalidArgumentError(
-        absl::StrFormat("parts[%d] and parts[%d] both have the key %s; give each its own", same[0],
-                        same[1], Quoted(key(*same))));
-  }
-
-  Staging staging;
+absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
+                                      Accumulator& accumulator, const Inputs& inputs, Call& call) {
+  TR_RETURN_IF_ERROR(CheckRequest(request));
+  Staging staging(accumulator);
   staging.spill_room_ = std::make_unique<SpillRoom>(inputs.free_spill_bytes());
-  staging.contribution_ = {.generation = request.generation(), .id = request.contribution_id()};
-  if (!v1::ContributeRequest::Replay_IsValid(request.replay()))
-    return absl::InvalidArgumentError(
-        absl::StrFormat("replay is %d, which is unknown", request.replay()));
-  staging.contribution_.replay = static_cast<Contribution::Replay>(request.replay());
-  staging.contribution_.parts.resize(count);
-  staging.parts_.resize(count);
-  for (int i = 0; i < count; ++i) staging.parts_[by_key[i]].position = i;
-  absl::Status status;
-  for (int i = 0; i < count; ++i) {
-    const v1::Tensor& input = request.parts(i).input();
-    if (status.ok()) {
-      status = staging.Add(request, i, rules, inputs, call);
-    } else if (input.has_streamed_bytes()) {
-      call.Expect(input.streamed_bytes(), absl::StrFormat("parts[%d].input.streamed_bytes", i))
-          .IgnoreError();
-    }
-  }
-  TR_RETURN_IF_ERROR(status);
+  staging.contribution_ = {.generation = request.generation(),
+                           .id = request.contribution_id(),
+                           .replay = static_cast<Contribution::Replay>(request.replay()),
+                           .weight = request.has_weight() ? request.weight() : 1,
+                           .form = staging.rules_->like.empty() ? request.form() : ""};
+  TR_RETURN_IF_ERROR(staging.OpenParts(request, inputs, call));
+  TR_RETURN_IF_ERROR(staging.Arrange(request, inputs.backend()));
   return staging;
 }
 
-absl::Status Staging::Add(const v1::ContributeRequest& request, int index, const Rules& rules,
-                          const Inputs& inputs, Call& call) {
-  const v1::ContributeRequest::Part& message = request.parts(index);
-  const std::string field = absl::StrFormat("parts[%d]", index);
-  if (message.key().size() > kMaxKeyBytes) {
-    return absl::InvalidArgumentError(absl::StrFormat("%s.key has %d bytes; the most is %d", field,
-                                                      message.key().size(), kMaxKeyBytes));
+absl::Status Staging::OpenParts(const v1::ContributeRequest& request, const Inputs& inputs,
+                                Call& call) {
+  const auto open = [&](const v1::ContributeRequest::Part& message, Part& part) -> absl::Status {
+    TR_ASSIGN_OR_RETURN(Input input, inputs.Open(message.input(), part.field + ".input", call));
+    if (message.key().size() > kMaxKeyBytes) {
+      return Invalid("%s.key has %d bytes; the most is %d", part.field, message.key().size(),
+                     kMaxKeyBytes);
+    }
+    part.key = message.key();
+    part.input = std::make_unique<Input>(std::move(input));
+    if (message.has_placement()) part.placement = ReadPlacement(message.placement());
+    return rules_->CheckLike(part.key, part.input->view, part.field);
+  };
+  parts_.resize(request.parts_size());
+  absl::Status status;
+  for (int i = 0; i < request.parts_size(); ++i) {
+    const v1::Tensor& input = request.parts(i).input();
+    Part& part = *by_key_.emplace_back(&parts_[i]);
+    part.field = absl::StrFormat("parts[%d]", i);
+    if (status.ok()) {
+      status = open(request.parts(i), part);
+    } else if (input.has_streamed_bytes()) {
+      call.Expect(input.streamed_bytes(), part.field + ".input.streamed_bytes").IgnoreError();
+    }
   }
-  Part& part = parts_[index];
-  TR_ASSIGN_OR_RETURN(Input opened, inputs.Open(message.input(), field + ".input", call));
-  part.input = std::make_unique<Input>(std::move(opened));
-  Input& input = *part.input;
-  part.placement = ReadPlacement(message.placement());
+  TR_RETURN_IF_ERROR(status);
 
-  const Reduction& reduction = rules.reduction;
+  std::ranges::stable_sort(by_key_, {}, &Part::key);
+  if (const auto same = std::ranges::adjacent_find(by_key_, {}, &Part::key); same != by_key_.end()) {
+    return Invalid("%s and %s both have the key %s; give each its own", same[0]->field,
+                   same[1]->field, Quoted(same[0]->key));
+  }
+  for (const auto& [key, view] : rules_->like) {
+    if (!std::ranges::binary_search(by_key_, key, {}, &Part::key))
+      return Invalid("parts lacks the key %s, which the accumulator's `like` has", Quoted(key));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Staging::Arrange(const v1::ContributeRequest& request, Backend& backend) {
+  bool has_floats = false;
+  bool placed = false;
+  const size_t each = rules_->keeps ? 1 : rules_->reductions.size();
+  contribution_.parts.resize(parts_.size() * each);
+  for (size_t i = 0; i < by_key_.size(); ++i) {
+    Part& part = *by_key_[i];
+    const View& view = part.input->view;
+    part.targets = absl::MakeSpan(contribution_.parts).subspan(i * each, each);
+    part.in_file = file_bytes_;
+    file_bytes_ = MemoryNeed::Add(file_bytes_, SaturatingBytes(view.size(), SizeOf(view.dtype())));
+    has_floats = has_floats || IsFloat(view.dtype());
+    placed = placed || part.placement;
+  }
+  const bool clips = rules_->message.has_clip_norm();
+  if (placed && (rules_->keeps || clips))
+    return Invalid("a part has a placement, which this accumulator doesn't take");
+  wants_file_ = !placed && accumulator_->Keeps(file_bytes_);
+  unpacks_ = wants_file_ || clips;
   const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
-  ReduceOptions options{.weight = weight, .unfinished = true, .host = {.room = spill_room_.get()}};
-  if (message.has_placement()) options.placement = part.placement;
-  const absl::StatusOr<ReduceJob> job = ReduceJob::Create(input.view, reduction, options);
-  if (!job.ok())
-    return {job.status().code(), absl::StrFormat("%s: %s", field, job.status().message())};
-  if (InfoOf(reduction.op).Has(kGivesIndex) && !message.has_placement()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "%s has no placement, so the indices of %s would depend on the order of arrival; say where "
-        "it lies in the full tensor (--origin and --full-shape in reducectl)",
-        field, Name(reduction.op)));
-  }
-  const auto addend = running::Addend::For(*job, weight.value_or(1));
-  if (const auto probe = ProbeFor(addend.header); probe && !rules.allow_non_finite) {
-    TR_ASSIGN_OR_RETURN(part.probe, ReduceJob::Create(input.view, *probe));
-  }
-  contribution_.parts[part.position] = {message.key(), field, addend};
+  for (Part& part : parts_) TR_RETURN_IF_ERROR(Plan(part, has_floats, weight, backend));
+  return absl::OkStatus();
+}
 
-  if (addend.elements || addend.count == 0) {
-    room_bytes_ = MemoryNeed::Add(room_bytes_, Room(addend));
-    passing_ = passing_ | input.source->NeedFor(RangesIn(*input.source, input.span()));
+absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double> weight,
+                           Backend& backend) {
+  Input& input = *part.input;
+  const std::vector<Reduction> reductions = rules_->For(input.view.dtype(), beside_floats);
+  const auto weighs = [](const Reduction& one) { return InfoOf(one.op).Has(kWeighted); };
+  // If no op takes it, the job says so.
+  const bool weight_is_taken = rules_->keeps || std::ranges::any_of(reductions, weighs);
+  std::vector<ReduceJob> jobs;
+  std::vector<double> weights;
+  bool as_elements = true;
+  for (const Reduction& reduction : reductions) {
+    ReduceOptions options{.weight = weighs(reduction) || !weight_is_taken ? weight : std::nullopt,
+                          .placement = part.placement,
+                          .unfinished = !rules_->keeps,
+                          .host = {.room = spill_room_.get()}};
+    const absl::Status valid = ReduceJob::Create(input.view, reduction, options).status();
+    if (!valid.ok()) return {valid.code(), absl::StrCat(part.field, ": ", valid.message())};
+    if (InfoOf(reduction.op).Has(kGivesIndex) && !part.placement) {
+      return Invalid(
+          "%s has no placement, so the indices of %s would depend on the order of arrival; say "
+          "where it lies in the full tensor (--origin and --full-shape in reducectl)",
+          part.field, Name(reduction.op));
+    }
+    // The weight is applied when the addend joins.
+    weights.push_back(std::exchange(options.weight, std::nullopt).value_or(1));
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input.view, reduction, options));
+    const Addend addend = Addend::For(job, 1);
+    as_elements = as_elements && (addend.elements || addend.count == 0);
+    const std::optional<Reduction> probe = ProbeFor(job.header());
+    if (probe && !rules_->message.allow_non_finite()) part.probes.push_back({*probe, job.header()});
+    jobs.push_back(std::move(job));
+  }
+
+  for (size_t i = 0; i < part.targets.size(); ++i) {
+    part.targets[i] = {part.key, part.field,
+                       unpacks_      ? Addend::Dense(jobs[i].header(), weights[i])
+                       : as_elements ? Addend::AsElements(jobs[i], weights[i])
+                                     : Addend::AsCells(jobs[i], weights[i])};
+  }
+  if (rules_->keeps) {
+    // The generation notes only the dtype and the shape, as a count that no element joins.
+    TR_ASSIGN_OR_RETURN(const ReduceJob count,
+                        ReduceJob::Create(input.view, {.op = Op::kCount, .elementwise = true}));
+    part.targets[0].addend = {.header = count.header()};
+  }
+  if (unpacks_ || as_elements) {
+    part.packed = Addend::AsElements(jobs[0], 1);
+    // Each starts on a cache line of its own.
+    part.in_room = room_bytes_;
+    room_bytes_ = MemoryNeed::Add(MemoryNeed::Add(room_bytes_, part.targets[0].addend.bytes()), 63) /
+                  64 * 64;
+    passing_ = passing_ | (unpacks_ ? NeedForRowMajor(input, part.packed)
+                                    : input.source->NeedFor(RangesIn(*input.source, input.span())));
     return absl::OkStatus();
   }
-  // The weight is applied when the cells join.
-  options.weight.reset();
-  TR_ASSIGN_OR_RETURN(ReduceJob unweighted, ReduceJob::Create(input.view, reduction, options));
-  std::vector<ReduceJob> jobs = {std::move(unweighted)};
-  if (part.probe) jobs.push_back(*part.probe);
-  part.feed.emplace(Feed::ForReductions(input, std::move(jobs), inputs.backend()));
-  kept_ += {.host = addend.bytes()};
+  for (const Probe& probe : part.probes) {
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input.view, probe.reduction));
+    jobs.push_back(std::move(job));
+  }
+  part.feed.emplace(Feed::ForReductions(input, std::move(jobs), backend));
+  for (const Contribution::Part& target : part.targets) lasting_ += {.host = target.addend.bytes()};
   passing_ = passing_ | part.feed->need();
   return absl::OkStatus();
 }
 
-MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + kept_ + passing_; }
+MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + lasting_ + passing_; }
 
-absl::StatusOr<Scalar> Staging::Reduce(Part& part, running::Addend& addend, Call& call) {
+absl::Status Staging::Reduce(Part& part, Call& call) {
   TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
   for (const Fed& result : results) TR_RETURN_IF_ERROR(result.outcome.status());
-  part.reduced = results[0].outcome->unfinished;
-  addend.data = part.reduced->cells.data();
-  addend.spills = &part.reduced->spills;
-  if (!part.probe) return Scalar::Float(0);
-  const std::string found(results[1].outcome->output->data);
-  return Scalar::Load(part.probe->output_dtype(), found.data());
+  auto result = results.begin();
+  for (Contribution::Part& target : part.targets) {
+    const State& state = *part.cells.emplace_back(result++->outcome->unfinished);
+    target.addend.data = state.cells.data();
+    target.addend.spills = &state.spills;
+  }
+  for (const Probe& probe : part.probes) {
+    const auto& [view, data] = result++->outcome->output.value();
+    const Scalar found = Scalar::Load(view.dtype(), std::string(data).data());
+    contribution_.flaw.Update(AboutKey(part.key, JudgeProbe(found, probe.header)));
+  }
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Scalar> Staging::Copy(const Part& part, running::Addend& addend, std::byte* room,
-                                     cpu::ThreadPool& pool, Call& call) const {
-  if (addend.count == 0) return Scalar::Float(0);
+void Staging::RunProbes(const Part& part, const View& view, const std::byte* data,
+                        cpu::ThreadPool& pool) {
+  for (const auto& [reduction, header] : part.probes) {
+    const Scalar found = running::ReduceAll(view, data, reduction, pool);
+    contribution_.flaw.Update(AboutKey(part.key, JudgeProbe(found, header)));
+  }
+}
+
+absl::Status Staging::Copy(Part& part, std::byte* room, cpu::ThreadPool& pool, Call& call) {
+  if (!part.packed.elements) return absl::OkStatus();
   const ByteRange span = part.input->span();
   const bool cached = room_bytes_ <= kCachedBytes;
   uint64_t copied = 0;
@@ -216,30 +231,84 @@ absl::StatusOr<Scalar> Staging::Copy(const Part& part, running::Addend& addend, 
         }
         return absl::OkStatus();
       }));
-  addend.data = room;
-  const bool suspect = cached || addend.header.pre != Function::kNone ||
-                       MayHoldNonFinite(copied, SizeOf(addend.header.dtype));
-  return part.probe && suspect ? addend.Reduce(*part.probe, pool) : Scalar::Float(0);
+  const auto maps = [](const Probe& probe) { return probe.header.pre != Function::kNone; };
+  if (cached || std::ranges::any_of(part.probes, maps) ||
+      MayHoldNonFinite(copied, SizeOf(part.input->view.dtype()))) {
+    RunProbes(part, *part.packed.elements, room, pool);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Staging::Written(const absl::Status& status) {
+  if (status.ok()) return status;
+  contribution_.kept = nullptr;
+  return rules_->keeps ? accumulator_->Unwritten(status) : absl::OkStatus();
+}
+
+absl::Status Staging::Unpack(Part& part, std::byte* room, Call& call) {
+  const DType dtype = part.input->view.dtype();
+  cpu::ThreadPool this_thread(1);
+  return ReadRowMajor(*part.input, part.packed, call, [&](int64_t at, std::string_view bytes) {
+    const View view = View::Dense(dtype, {std::ssize(bytes) / SizeOf(dtype)});
+    const auto* const data = reinterpret_cast<const std::byte*>(bytes.data());
+    RunProbes(part, view, data, this_thread);
+    if (rules_->message.has_clip_norm() && IsFloat(dtype)) {
+      // Unlike l2norm's, a sum's bits are the same on every processor.
+      const Reduction norm = {.op = Op::kSum,
+                              .out_dtype = DType::kFloat64,
+                              .skip_nan = true,
+                              .pre = Function::kSquare,
+                              .post = Function::kSqrt};
+      const long double length = running::ReduceAll(view, data, norm, this_thread).ToDouble();
+      part.squares += length * length;
+    }
+    if (!rules_->keeps) StreamCord(absl::MakeCordFromExternal(bytes, [] {}), room + at);
+    if (!contribution_.kept) return absl::OkStatus();
+    return Written(contribution_.kept->Write(part.in_file + at, bytes));
+  });
+}
+
+void Staging::Clip(std::byte* room) {
+  long double squares = 0;
+  for (const Part* part : by_key_) {
+    squares += part->squares;
+    if (std::isfinite(part->squares)) continue;
+    contribution_.flaw.Update(AboutKey(
+        part->key, Invalid("the tensor's norm is infinite, so no scale brings it to clip_norm")));
+  }
+  const auto scale =
+      static_cast<double>(std::min(rules_->message.clip_norm() / std::sqrt(squares), 1.0L));
+  if (contribution_.kept) contribution_.kept->scale = scale;
+  for (const Part& part : parts_) {
+    const auto bytes = static_cast<size_t>(part.targets[0].addend.bytes());
+    Scale(part.input->view.dtype(), {room + part.in_room, bytes}, scale);
+  }
 }
 
 absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {
-  std::vector<absl::uint128> digests(parts_.size());
+  if (wants_file_) {
+    TR_ASSIGN_OR_RETURN(contribution_.kept, accumulator_->Keep(file_bytes_));
+    if (contribution_.kept) contribution_.kept->weight = contribution_.weight;
+  }
+  const Placement nowhere;
   for (Part& part : parts_) {
     Source& source = *part.input->source;
-    auto& [key, field, addend] = contribution_.parts[part.position];
+    std::byte* const own = room + part.in_room;
+    for (Contribution::Part& target : part.targets) target.addend.data = own;
     source.StartDigest();
-    TR_ASSIGN_OR_RETURN(const Scalar found, part.feed ? Reduce(part, addend, call)
-                                                      : Copy(part, addend, room, pool, call));
-    if (!part.feed) room += Room(addend);
-    contribution_.flaw.Update(AboutKey(key, JudgeProbe(found, addend.header)));
+    TR_RETURN_IF_ERROR(part.feed  ? Reduce(part, call)
+                       : unpacks_ ? Unpack(part, own, call)
+                                  : Copy(part, own, pool, call));
     TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
-    digests[part.position] = PartDigest(key, part.input->view, part.placement, of_bytes);
+    part.digest = PartDigest(part.key, part.input->view, part.placement ? *part.placement : nowhere, of_bytes);
   }
-  Description whole;
-  whole.Add(contribution_.parts[0].addend.weight);
-  for (const absl::uint128 digest : digests) whole.Add(digest);
-  contribution_.digest = whole.value();
-  return absl::OkStatus();
+  std::vector<absl::uint128> digests;
+  digests.reserve(by_key_.size());
+  for (const Part* part : by_key_) digests.push_back(part->digest);
+  contribution_.digest = ContributionDigest(contribution_.weight, digests);
+  if (rules_->message.has_clip_norm()) Clip(room);
+  if (!contribution_.kept || !contribution_.flaw.ok()) return absl::OkStatus();
+  return Written(contribution_.kept->Finish());
 }
 
 }  // namespace tensorreduce::accumulators

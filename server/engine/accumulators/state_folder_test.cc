@@ -29,7 +29,7 @@ class Damage : public Durable {
   // Stops as kill -9 would, with twenty contributions in the log and a second accumulator.
   void SetUp() override {
     Durable::SetUp();
-    ASSERT_TRUE(registry_->Create({"accumulators/sound"}).ok());
+    ASSERT_TRUE(registry_->Create(Named("accumulators/sound")).ok());
     ASSERT_TRUE(Reset(Token()).ok());
     for (int i = 0; i < 20; ++i) ASSERT_TRUE(Commit(Make(absl::StrCat(i), {{1}, {2}})).ok());
     fs::copy(Folder(), killed(), fs::copy_options::recursive);
@@ -48,11 +48,11 @@ class Damage : public Durable {
       EXPECT_THAT(registry_->Find(kName), Fails(StatusCode::kDataLoss, text));
     }
     EXPECT_THAT(registry_->TakeDiskFailure(), Fails(StatusCode::kDataLoss, kName));
-    EXPECT_THAT(registry_->Create({kName}), Fails(StatusCode::kDataLoss, kName));
+    EXPECT_THAT(registry_->Create(Named(kName)), Fails(StatusCode::kDataLoss, kName));
     EXPECT_TRUE(registry_->Find("accumulators/sound").ok());
     EXPECT_EQ(registry_->ListAfter("", 10)->size(), 2);
     EXPECT_EQ(registry_->Delete(kName), absl::OkStatus());
-    EXPECT_TRUE(registry_->Create({kName}).ok());
+    EXPECT_TRUE(registry_->Create(Named(kName)).ok());
     Restore();
   }
 };
@@ -133,7 +133,7 @@ TEST_F(Durable, NeitherWritesIntoDeletedFilesNorOverAFolderThatWasPutBack) {
   ASSERT_TRUE(Commit(Make("x", {{1}})).ok());
   fs::rename(File().parent_path(), Folder() / "accumulators/b.acc");
   EXPECT_THAT(Commit(Make("y", {{1}})), Fails(StatusCode::kDataLoss, "nothing changed"));
-  EXPECT_THAT(registry_->Create({"accumulators/b"}),
+  EXPECT_THAT(registry_->Create(Named("accumulators/b")),
               Fails(StatusCode::kFailedPrecondition, "restart"));
   EXPECT_TRUE(fs::exists(Folder() / "accumulators/b.acc/commits"));
 }

@@ -1,6 +1,8 @@
 #include "server/engine/accumulators/store.h"
 
 #include <algorithm>
+#include <set>
+#include <system_error>
 
 #include "absl/strings/str_format.h"
 #include "kernels/state/state_format.h"
@@ -21,7 +23,7 @@ constexpr char kCommitsFile[] = "commits";
 constexpr int kMaxOpenDatabases = 32;
 
 constexpr std::string_view kAddGeneration =
-    "INSERT INTO generations SELECT ?, name, 0, 0, 0, 0 FROM accumulators";
+    "INSERT INTO generations SELECT ?, name, 0, 0, 0, 0, 0, x'' FROM accumulators";
 
 absl::Status SealGenerations(Database& database) {
   int64_t sum = 0;
@@ -60,7 +62,7 @@ absl::Status ChangesLost(int64_t found, int64_t acknowledged) {
 absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position,
                         cpu::ThreadPool& pool, int64_t& checksum) {
   const running::Step& step = batch.steps()[position];
-  const running::Tally& tally = step.to;
+  const running::Tally tally = batch.logs() ? running::Tally{step.to.header} : step.to;
   const std::string header(EncodeState({.header = tally.header, .weight = tally.exact_weight}));
   checksum += Checksum(position, batch.key(position), header, tally);
   TR_RETURN_IF_ERROR(
@@ -85,6 +87,43 @@ absl::Status SaveTensor(Database& database, const Batch& batch, int64_t position
   return absl::OkStatus();
 }
 
+absl::Status SaveTensors(Database& database, const Batch& batch, cpu::ThreadPool& pool) {
+  const Generation& generation = batch.generation();
+  const std::string& form =
+      generation.members.empty() ? batch.contributions()[0]->form : generation.form;
+  int64_t checksum = Checksum(form);
+  for (int64_t position = 0; position < std::ssize(batch.steps()); ++position)
+    TR_RETURN_IF_ERROR(SaveTensor(database, batch, position, pool, checksum));
+  TR_RETURN_IF_ERROR(database.Run("DELETE FROM kept WHERE generation = ?", {batch.token()}));
+  return database.Run(
+      "UPDATE generations SET tensors_checksum = ?, form = ?, kept_checksum = 0 WHERE token = ?",
+      {checksum, Blob{form}, batch.token()});
+}
+
+absl::Status SaveContributions(Database& database, const Batch& batch) {
+  int64_t of_ids = 0;
+  int64_t of_files = 0;
+  int64_t position = std::ssize(batch.generation().kept);
+  for (const Contribution* contribution : batch.contributions()) {
+    of_ids += Checksum(contribution->id, contribution->digest, contribution->weight);
+    TR_RETURN_IF_ERROR(database.Run(
+        "INSERT INTO contributions VALUES (?, ?, ?, ?)",
+        {batch.token(), Blob{contribution->id},
+         Blob{Bytes(&contribution->digest, sizeof contribution->digest)}, contribution->weight}));
+    if (!batch.logs()) continue;
+    const Kept& kept = *contribution->kept;
+    of_files += Checksum(position, kept);
+    TR_RETURN_IF_ERROR(
+        database.Run("INSERT INTO kept VALUES (?, ?, ?, ?, ?, ?, ?)",
+                     {batch.token(), position++, kept.path().filename().native(), kept.bytes(),
+                      kept.weight, kept.scale, static_cast<int64_t>(kept.checksum)}));
+  }
+  return database.Run(
+      "UPDATE generations SET contributions_checksum = contributions_checksum + ?, "
+      "kept_checksum = kept_checksum + ? WHERE token = ?",
+      {of_ids, of_files, batch.token()});
+}
+
 }  // namespace
 
 absl::Status Disk::Report(absl::Status status) {
@@ -106,9 +145,9 @@ absl::Status Store::Make(const std::filesystem::path& folder, const Definition& 
   return FillFolder(folder, [&](Database& database) {
     return database.Transact([&] {
       TR_RETURN_IF_ERROR(database.Run(
-          "INSERT INTO accumulators VALUES (?, ?, ?, ?, ?, ?, 0, 0)",
+          "INSERT INTO accumulators VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?)",
           {definition.name, Blob{definition.reduction}, absl::ToUnixMicros(definition.create_time),
-           expiry, Checksum(definition), int64_t{definition.allow_non_finite}}));
+           expiry, Checksum(definition), int64_t{definition.allow_non_finite}, Blob{definition.options}}));
       TR_RETURN_IF_ERROR(database.Run(kAddGeneration, {token}));
       return SealGenerations(database);
     });
@@ -129,7 +168,7 @@ absl::StatusOr<Contents> Store::Load() {
   TR_ASSIGN_OR_RETURN(Database database, OpenDatabase(folder_ / kDatabaseFile));
   TR_ASSIGN_OR_RETURN(commits_, CommitsIn(database));
   if (commits_ < acknowledged) return ChangesLost(commits_, acknowledged);
-  TR_ASSIGN_OR_RETURN(Contents contents, LoadContents(database));
+  TR_ASSIGN_OR_RETURN(Contents contents, LoadContents(database, folder_, disk_.quota));
   database.Trust();
   if (commits_ > acknowledged) {
     // A killed server may have left a commit unsynced, and retries will now be told that it
@@ -137,27 +176,40 @@ absl::StatusOr<Contents> Store::Load() {
     database.Run("PRAGMA wal_checkpoint(TRUNCATE)").IgnoreError();
     disk_.Report(WriteCount(folder_ / kCommitsFile, commits_)).IgnoreError();
   }
+  RemoveUnlisted(contents);
   return contents;
 }
 
+// A server that was killed leaves those that it was writing, or was about to remove.
+void Store::RemoveUnlisted(const Contents& contents) const {
+  std::set<std::filesystem::path> listed;
+  const auto list = [&](const Generation& generation) {
+    for (const std::shared_ptr<Kept>& kept : generation.kept) listed.insert(kept->path());
+  };
+  list(contents.current);
+  std::ranges::for_each(contents.closed, list);
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder_, error); !error && entry != end(entry);
+       entry.increment(error)) {
+    if (entry->path().extension() == Kept::kSuffix && !listed.contains(entry->path()))
+      std::filesystem::remove(entry->path(), error);
+  }
+}
+
 absl::Status Store::Save(const Batch& batch, cpu::ThreadPool& pool) {
-  return Write([&](Database& database) {
-    int64_t of_contributions = 0;
-    int64_t of_tensors = 0;
-    for (const Contribution* contribution : batch.contributions()) {
-      of_contributions += Checksum(contribution->id, contribution->digest);
-      TR_RETURN_IF_ERROR(
-          database.Run("INSERT INTO contributions VALUES (?, ?, ?)",
-                       {batch.token(), Blob{contribution->id},
-                        Blob{Bytes(&contribution->digest, sizeof contribution->digest)}}));
-    }
-    for (int64_t position = 0; position < std::ssize(batch.steps()); ++position)
-      TR_RETURN_IF_ERROR(SaveTensor(database, batch, position, pool, of_tensors));
-    return database.Run(
-        "UPDATE generations SET contributions_checksum = contributions_checksum + ?, "
-        "tensors_checksum = ? WHERE token = ?",
-        {of_contributions, of_tensors, batch.token()});
+  absl::Status status = Write([&](Database& database) {
+    if (!batch.logs() || batch.generation().members.empty())
+      TR_RETURN_IF_ERROR(SaveTensors(database, batch, pool));
+    return SaveContributions(database, batch);
   });
+  const absl::MutexLock lock(mutex_);
+  if (batch.logs()) {
+    for (const Contribution* contribution : batch.contributions())
+      contribution->kept->listed = status.ok() || in_doubt_;
+  } else if (status.ok()) {
+    for (const std::shared_ptr<Kept>& kept : batch.generation().kept) kept->listed = false;
+  }
+  return status;
 }
 
 absl::Status Store::Reset(std::string_view next_token, std::string_view kept, bool held) {

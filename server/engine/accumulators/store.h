@@ -1,6 +1,6 @@
-// One accumulator on disk, in a folder of its own: a database, and beside it the number of changes
-// that were acknowledged. SQLite silently drops the end of a damaged log, and the number shows
-// that.
+// One accumulator on disk, in a folder of its own: a database, the files of the contributions that
+// it lists, and the number of changes that were acknowledged. SQLite silently drops the end of a
+// damaged log, and the number shows that.
 //
 // Each change is synced before it returns OK, and one that fails leaves the earlier contents,
 // unless it is UNAVAILABLE and says otherwise. Thread-safe.
@@ -31,12 +31,14 @@ namespace tensorreduce::accumulators {
 struct Definition {
   // "accumulators/{id}".
   std::string name;
-  // A serialized v1::Reduction.
+  // A serialized v1::Reduction, unless the options have several.
   std::string reduction;
   // Stored to the microsecond.
   absl::Time create_time;
   absl::Time expire_time = absl::InfiniteFuture();
   bool allow_non_finite = false;
+  // A serialized v1::Accumulator, with the inputs that have no field here.
+  std::string options;
 };
 
 struct Contents {
@@ -49,12 +51,17 @@ struct Contents {
 // What the stores of a server have in common. It outlives them.
 class Disk {
  public:
+  Disk(int64_t max_kept_bytes, bool syncs) : quota(max_kept_bytes, "max-kept-bytes"), syncs(syncs) {}
+
   // Returns `status`, and keeps it for the log unless it is OK.
   absl::Status Report(absl::Status status);
   // The latest failure since the last call, or OK.
   absl::Status TakeFailure();
 
   std::atomic<int> open_databases = 0;
+  // These two are for the files of contributions.
+  Quota quota;
+  const bool syncs;
 
  private:
   absl::Mutex mutex_;
@@ -73,7 +80,10 @@ class Store {
   Store(std::filesystem::path folder, Disk& disk) : folder_(std::move(folder)), disk_(disk) {}
   ~Store() { Close(); }
 
-  // DATA_LOSS if anything that was acknowledged is damaged or gone.
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // DATA_LOSS if anything that was acknowledged is damaged or gone. The files of contributions
+  // are not yet read.
   absl::StatusOr<Contents> Load();
 
   // Writes the generation as the batch will leave it.
@@ -88,6 +98,7 @@ class Store {
   void CloseIfIdle();
 
  private:
+  void RemoveUnlisted(const Contents& contents) const;
   absl::Status Open();
   void Close();
   absl::Status Write(absl::FunctionRef<absl::Status(Database&)> work);

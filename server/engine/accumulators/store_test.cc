@@ -90,7 +90,7 @@ TEST_F(Durable, KeepsAStateThatChangedItsForm) {
 TEST_F(Durable, KeepsWhatManyThreadsCommitToManyAccumulators) {
   const Contribution model = Make("", {{1}});
   const auto name = [](int i) { return absl::StrCat("accumulators/", i % 3); };
-  for (int i = 0; i < 3; ++i) ASSERT_TRUE(registry_->Create({name(i)}).ok());
+  for (int i = 0; i < 3; ++i) ASSERT_TRUE(registry_->Create(Named(name(i))).ok());
   {
     std::vector<std::jthread> senders(9);
     for (int i = 0; i < 9; ++i) {
@@ -142,7 +142,7 @@ TEST_F(Durable, KeepsFewDatabasesOpenAndNoneThatAreIdle) {
   Contribution contribution = Make("x", {{1}});
   for (int i = 0; i < 50; ++i) {
     const std::string name = absl::StrCat("accumulators/", std::string(i + 1, '.'));
-    contribution.generation = registry_->Create({name}).value().generation;
+    contribution.generation = registry_->Create(Named(name)).value().generation;
     ASSERT_TRUE(registry_->Find(name).value()->Commit(contribution, StillWanted).ok());
   }
   EXPECT_LE(OpenFilesUnder(Folder() / "accumulators"), 64);
@@ -179,7 +179,7 @@ TEST_F(Durable, AFullDiskFailsTheCallAndKeepsTheEarlierState) {
   {
     const auto disk = FillDisk(0);
     EXPECT_THAT(Reset(Token()), full);
-    EXPECT_THAT(registry_->Create({"accumulators/b"}), full);
+    EXPECT_THAT(registry_->Create(Named("accumulators/b")), full);
     EXPECT_TRUE(Commit(first).value().duplicate);
   }
   EXPECT_EQ(registry_->bytes(), bytes);
@@ -198,7 +198,7 @@ TEST_F(Durable, SyncsEachChangeBeforeItAnswers) {
   EXPECT_TRUE(synced([&] { return Commit(Make("x", {{1}})); }));
   EXPECT_TRUE(synced([&] { return Reset(Token()); }));
   EXPECT_TRUE(synced([&] { return registry_->Delete(kName); }));
-  EXPECT_TRUE(synced([&] { return registry_->Create({kName}); }));
+  EXPECT_TRUE(synced([&] { return registry_->Create(Named(kName)); }));
 }
 
 TEST_F(Durable, SaysWhenAFailedSyncMayStillTakeEffect) {

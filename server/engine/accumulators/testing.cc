@@ -2,8 +2,16 @@
 
 #include "kernels/running/testing.h"
 #include "tensor/testing.h"
+#include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::accumulators {
+
+Definition Named(std::string name, absl::Time now, absl::Duration ttl) {
+  v1::Reduction sum;
+  sum.set_op(v1::OP_SUM);
+  sum.set_elementwise(true);
+  return {std::move(name), sum.SerializeAsString(), now, now + ttl};
+}
 
 std::vector<std::vector<double>> OutputsOf(const absl::StatusOr<Snapshot>& snapshot) {
   std::vector<std::vector<double>> outputs;
@@ -27,13 +35,13 @@ absl::Status RegistryFixture::Restart() {
 
 Registry::Handle RegistryFixture::Create(absl::Duration ttl) {
   const absl::Time now = absl::FromUnixSeconds(seconds_);
-  EXPECT_EQ(registry_->Create({kName, "reduction", now, now + ttl}).status(), absl::OkStatus());
+  EXPECT_EQ(registry_->Create(Named(kName, now, ttl)).status(), absl::OkStatus());
   return Get();
 }
 
 Contribution RegistryFixture::Make(const std::string& id,
                                    const std::vector<std::vector<double>>& parts, double weight) {
-  Contribution contribution{.generation = Token(), .id = id};
+  Contribution contribution{.generation = Token(), .id = id, .weight = weight};
   for (const std::vector<double>& values : parts) {
     const std::string key = std::to_string(contribution.parts.size());
     const Tensor input = DenseTensor(dtype_, {std::ssize(values)}, values);

@@ -30,6 +30,10 @@ MATCHER_P2(Fails, code, text, "") {
 inline absl::Status StillWanted() { return absl::OkStatus(); }
 inline absl::Status Approved(const Snapshot&) { return absl::OkStatus(); }
 
+// Of an elementwise sum.
+Definition Named(std::string name, absl::Time now = {},
+                 absl::Duration ttl = absl::InfiniteDuration());
+
 // Of each member.
 std::vector<std::vector<double>> OutputsOf(const absl::StatusOr<Snapshot>& snapshot);
 

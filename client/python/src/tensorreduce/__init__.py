@@ -9,7 +9,7 @@ array([ 6, 15])
 import builtins as _builtins
 import typing as _typing
 
-from ._accumulator import Accumulator as Accumulator, Receipt as Receipt, Snapshot as Snapshot
+from ._accumulator import Accumulator as Accumulator, Receipt as Receipt
 from ._client import Client as Client, ServerInfo as ServerInfo
 from ._errors import (
     AlreadyExistsError as AlreadyExistsError,
@@ -38,6 +38,7 @@ from ._reduction import (
 )
 from ._remote import RemoteTensor as RemoteTensor
 from ._serve import serve as serve
+from ._snapshot import Snapshot as Snapshot
 from ._stats import stats as stats
 from ._stored import RemoteTensors as RemoteTensors, StoredTensor as StoredTensor
 from ._tasks import Execution as Execution, Outcome as Outcome, Task as Task

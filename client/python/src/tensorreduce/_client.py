@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self, Unpack, overload
 
 from . import _accumulator, _contract as pb, _scan, _stored, _tasks
-from ._accumulator import Accumulator, Snapshot
+from ._accumulator import Accumulator
 from ._address import parse_addresses
 from ._calls import Calls
+from ._contribution import Contribution
 from ._credentials import Credentials, Security
 from ._dtypes import Array, DType, DTypeLike
 from ._errors import Error, InvalidArgumentError
 from ._inputs import Input, as_input
 from ._ops import Op
-from ._reduction import Axis, Reduction, ReductionOptions, State, check_keywords
+from ._reduction import Axis, Ops, Reduction, ReductionOptions, State, check_keywords
 from ._remote import RemoteTensor
 from ._resources import Lifetime
 from ._scan import Scan
+from ._snapshot import Snapshot
 from ._stored import StoredTensor
 from ._tasks import Outcome, Result, Task
 from ._transport import Call, Transport, check_retries
@@ -191,9 +193,12 @@ class Client(Calls[Array | RemoteTensor]):
     def create_accumulator(
         self,
         name: str,
-        op: Op,
+        op: Op | Reduction | Ops,
         axis: Axis = None,
         *,
+        like: Contribution | None = None,
+        clip_norm: float | None = None,
+        keep_contributions: bool = False,
         ttl: Lifetime = None,
         exist_ok: bool = False,
         allow_non_finite: bool = False,
@@ -202,17 +207,28 @@ class Client(Calls[Array | RemoteTensor]):
         """Makes an empty accumulator. `exist_ok` accepts one that has the same options.
 
         It refuses NaNs and infinities that would spoil its result, unless `allow_non_finite`.
+
+        Args:
+            op: One, or a dict or a list of several, which share each upload. An elementwise
+                median, quantile or trimmed_mean is taken across the contributions.
+            like: A contribution, which fixes the keys, shapes and dtypes of all. Results have those
+                dtypes, and `axis` defaults to (), which is elementwise.
+            clip_norm: Scales each contribution down to this L2 norm, over all its floats.
+            keep_contributions: Keeps them on the server's disk and reduces them at each read, in
+                place of a state in its memory.
         """
         check_keywords("create_accumulator", options, ReductionOptions)
-        reduction = Reduction(op, axis, **options)
+        asked = _accumulator.describe(op, axis, like, options)
+        asked.allow_non_finite = bool(allow_non_finite)
+        asked.keep_contributions = bool(keep_contributions)
+        if clip_norm is not None:
+            asked.clip_norm = float(clip_norm)
         if exist_ok and self._transport.connection.has_several_replicas():
             raise InvalidArgumentError(
                 f"{self.address} stands for several replicas, so with exist_ok each caller might "
                 f"make its own {name!r} on another; give the address of one replica"
             )
-        return _accumulator.create(
-            self._transport, name, reduction, ttl, exist_ok, allow_non_finite
-        )
+        return _accumulator.create(self._transport, name, asked, ttl, exist_ok)
 
     def accumulator(self, name: str) -> Accumulator:
         """A handle of an accumulator that should exist. Makes no call."""

@@ -118,7 +118,8 @@ class Connection:
                 connected = link.state() is _State.READY
                 # This channel would go on dialing an address that may be out of date, or giving
                 # calls to a server that has frozen.
-                if not connected or isinstance(error, DeadlineExceededError | SilenceError):
+                late = isinstance(error, DeadlineExceededError) and error.reason != "TOO_FEW"
+                if not connected or late or isinstance(error, SilenceError):
                     self._channels.retire(link, isinstance(error, SilenceError))
                 if not connected or isinstance(error, UnauthenticatedError):
                     secrets.reload()

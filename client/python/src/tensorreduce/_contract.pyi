@@ -94,6 +94,7 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_FILE_CHANGED: _ClassVar[ErrorReason]
     ERROR_REASON_UNKNOWN_FORMAT: _ClassVar[ErrorReason]
     ERROR_REASON_STOPPING: _ClassVar[ErrorReason]
+    ERROR_REASON_TOO_FEW: _ClassVar[ErrorReason]
 DATA_TYPE_UNSPECIFIED: DataType
 DATA_TYPE_BOOL: DataType
 DATA_TYPE_INT8: DataType
@@ -161,6 +162,7 @@ ERROR_REASON_UNKNOWN_GENERATION: ErrorReason
 ERROR_REASON_FILE_CHANGED: ErrorReason
 ERROR_REASON_UNKNOWN_FORMAT: ErrorReason
 ERROR_REASON_STOPPING: ErrorReason
+ERROR_REASON_TOO_FEW: ErrorReason
 
 class Tensor(_message.Message):
     __slots__ = ("dtype", "shape", "strides", "offset", "values", "data", "streamed_bytes", "stored_tensor", "file")
@@ -607,20 +609,38 @@ class DeleteStoredTensorRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class Accumulator(_message.Message):
-    __slots__ = ("name", "reduction", "ttl", "create_time", "expire_time", "generation", "contribution_count", "tensors", "size_bytes", "allow_non_finite", "held_generation", "error")
+    __slots__ = ("name", "reduction", "ttl", "create_time", "expire_time", "generation", "contribution_count", "tensors", "size_bytes", "allow_non_finite", "held_generation", "error", "reductions", "like", "form", "clip_norm", "keep_contributions", "contribution_ids", "total_weight")
     class Member(_message.Message):
-        __slots__ = ("key", "input_dtype", "output", "state", "second_output")
+        __slots__ = ("key", "input_dtype", "output", "state", "second_output", "reduction_name")
         KEY_FIELD_NUMBER: _ClassVar[int]
         INPUT_DTYPE_FIELD_NUMBER: _ClassVar[int]
         OUTPUT_FIELD_NUMBER: _ClassVar[int]
         STATE_FIELD_NUMBER: _ClassVar[int]
         SECOND_OUTPUT_FIELD_NUMBER: _ClassVar[int]
+        REDUCTION_NAME_FIELD_NUMBER: _ClassVar[int]
         key: str
         input_dtype: DataType
         output: Tensor
         state: State
         second_output: Tensor
-        def __init__(self, key: _Optional[str] = ..., input_dtype: _Optional[_Union[DataType, str]] = ..., output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., second_output: _Optional[_Union[Tensor, _Mapping]] = ...) -> None: ...
+        reduction_name: str
+        def __init__(self, key: _Optional[str] = ..., input_dtype: _Optional[_Union[DataType, str]] = ..., output: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., second_output: _Optional[_Union[Tensor, _Mapping]] = ..., reduction_name: _Optional[str] = ...) -> None: ...
+    class NamedReduction(_message.Message):
+        __slots__ = ("name", "reduction")
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        REDUCTION_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        reduction: Reduction
+        def __init__(self, name: _Optional[str] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ...) -> None: ...
+    class Expected(_message.Message):
+        __slots__ = ("key", "dtype", "shape")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        DTYPE_FIELD_NUMBER: _ClassVar[int]
+        SHAPE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        dtype: DataType
+        shape: _containers.RepeatedScalarFieldContainer[int]
+        def __init__(self, key: _Optional[str] = ..., dtype: _Optional[_Union[DataType, str]] = ..., shape: _Optional[_Iterable[int]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     REDUCTION_FIELD_NUMBER: _ClassVar[int]
     TTL_FIELD_NUMBER: _ClassVar[int]
@@ -633,6 +653,13 @@ class Accumulator(_message.Message):
     ALLOW_NON_FINITE_FIELD_NUMBER: _ClassVar[int]
     HELD_GENERATION_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    REDUCTIONS_FIELD_NUMBER: _ClassVar[int]
+    LIKE_FIELD_NUMBER: _ClassVar[int]
+    FORM_FIELD_NUMBER: _ClassVar[int]
+    CLIP_NORM_FIELD_NUMBER: _ClassVar[int]
+    KEEP_CONTRIBUTIONS_FIELD_NUMBER: _ClassVar[int]
+    CONTRIBUTION_IDS_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
     name: str
     reduction: Reduction
     ttl: _duration_pb2.Duration
@@ -645,7 +672,14 @@ class Accumulator(_message.Message):
     allow_non_finite: bool
     held_generation: str
     error: Status
-    def __init__(self, name: _Optional[str] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., generation: _Optional[str] = ..., contribution_count: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Accumulator.Member, _Mapping]]] = ..., size_bytes: _Optional[int] = ..., allow_non_finite: _Optional[bool] = ..., held_generation: _Optional[str] = ..., error: _Optional[_Union[Status, _Mapping]] = ...) -> None: ...
+    reductions: _containers.RepeatedCompositeFieldContainer[Accumulator.NamedReduction]
+    like: _containers.RepeatedCompositeFieldContainer[Accumulator.Expected]
+    form: str
+    clip_norm: float
+    keep_contributions: bool
+    contribution_ids: _containers.RepeatedScalarFieldContainer[str]
+    total_weight: float
+    def __init__(self, name: _Optional[str] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., ttl: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., generation: _Optional[str] = ..., contribution_count: _Optional[int] = ..., tensors: _Optional[_Iterable[_Union[Accumulator.Member, _Mapping]]] = ..., size_bytes: _Optional[int] = ..., allow_non_finite: _Optional[bool] = ..., held_generation: _Optional[str] = ..., error: _Optional[_Union[Status, _Mapping]] = ..., reductions: _Optional[_Iterable[_Union[Accumulator.NamedReduction, _Mapping]]] = ..., like: _Optional[_Iterable[_Union[Accumulator.Expected, _Mapping]]] = ..., form: _Optional[str] = ..., clip_norm: _Optional[float] = ..., keep_contributions: _Optional[bool] = ..., contribution_ids: _Optional[_Iterable[str]] = ..., total_weight: _Optional[float] = ...) -> None: ...
 
 class CreateAccumulatorRequest(_message.Message):
     __slots__ = ("accumulator_id", "accumulator")
@@ -656,16 +690,22 @@ class CreateAccumulatorRequest(_message.Message):
     def __init__(self, accumulator_id: _Optional[str] = ..., accumulator: _Optional[_Union[Accumulator, _Mapping]] = ...) -> None: ...
 
 class GetAccumulatorRequest(_message.Message):
-    __slots__ = ("name", "return_output", "return_state", "generation")
+    __slots__ = ("name", "return_output", "return_state", "generation", "return_ids", "wait_for", "wait_timeout")
     NAME_FIELD_NUMBER: _ClassVar[int]
     RETURN_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     RETURN_STATE_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
+    RETURN_IDS_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FOR_FIELD_NUMBER: _ClassVar[int]
+    WAIT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     name: str
     return_output: bool
     return_state: bool
     generation: str
-    def __init__(self, name: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ..., generation: _Optional[str] = ...) -> None: ...
+    return_ids: bool
+    wait_for: int
+    wait_timeout: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ..., generation: _Optional[str] = ..., return_ids: _Optional[bool] = ..., wait_for: _Optional[int] = ..., wait_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class ListAccumulatorsRequest(_message.Message):
     __slots__ = ("page_size", "page_token")
@@ -690,7 +730,7 @@ class DeleteAccumulatorRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ContributeRequest(_message.Message):
-    __slots__ = ("name", "generation", "contribution_id", "parts", "weight", "replay")
+    __slots__ = ("name", "generation", "contribution_id", "parts", "weight", "replay", "form")
     class Replay(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         REPLAY_UNSPECIFIED: _ClassVar[ContributeRequest.Replay]
@@ -714,13 +754,15 @@ class ContributeRequest(_message.Message):
     PARTS_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     REPLAY_FIELD_NUMBER: _ClassVar[int]
+    FORM_FIELD_NUMBER: _ClassVar[int]
     name: str
     generation: str
     contribution_id: str
     parts: _containers.RepeatedCompositeFieldContainer[ContributeRequest.Part]
     weight: float
     replay: ContributeRequest.Replay
-    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., contribution_id: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[ContributeRequest.Part, _Mapping]]] = ..., weight: _Optional[float] = ..., replay: _Optional[_Union[ContributeRequest.Replay, str]] = ...) -> None: ...
+    form: str
+    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., contribution_id: _Optional[str] = ..., parts: _Optional[_Iterable[_Union[ContributeRequest.Part, _Mapping]]] = ..., weight: _Optional[float] = ..., replay: _Optional[_Union[ContributeRequest.Replay, str]] = ..., form: _Optional[str] = ...) -> None: ...
 
 class ContributeResponse(_message.Message):
     __slots__ = ("duplicate", "contribution_count", "generation")
@@ -733,18 +775,24 @@ class ContributeResponse(_message.Message):
     def __init__(self, duplicate: _Optional[bool] = ..., contribution_count: _Optional[int] = ..., generation: _Optional[str] = ...) -> None: ...
 
 class ResetAccumulatorRequest(_message.Message):
-    __slots__ = ("name", "generation", "return_output", "return_state", "hold")
+    __slots__ = ("name", "generation", "return_output", "return_state", "hold", "return_ids", "wait_for", "wait_timeout")
     NAME_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     RETURN_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     RETURN_STATE_FIELD_NUMBER: _ClassVar[int]
     HOLD_FIELD_NUMBER: _ClassVar[int]
+    RETURN_IDS_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FOR_FIELD_NUMBER: _ClassVar[int]
+    WAIT_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     name: str
     generation: str
     return_output: bool
     return_state: bool
     hold: bool
-    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ..., hold: _Optional[bool] = ...) -> None: ...
+    return_ids: bool
+    wait_for: int
+    wait_timeout: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., generation: _Optional[str] = ..., return_output: _Optional[bool] = ..., return_state: _Optional[bool] = ..., hold: _Optional[bool] = ..., return_ids: _Optional[bool] = ..., wait_for: _Optional[int] = ..., wait_timeout: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class ResetAccumulatorResponse(_message.Message):
     __slots__ = ("closed", "next_generation")

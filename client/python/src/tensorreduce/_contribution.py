@@ -1,17 +1,21 @@
-"""Checks the arguments of an accumulator's `add`, before any call."""
+"""Between a contribution as the caller nests it and the flat parts that travel."""
 
-from collections.abc import Mapping
+import contextlib
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
 
+from ._dtypes import Array
 from ._inputs import Input, as_input
 from ._reduction import weight_number
+from ._remote import RemoteTensor
 
-_TAKES = "add() takes an array or a flat dict of arrays"
+# An input, or dicts and lists of them to any depth.
+Contribution: TypeAlias = Input | Mapping[str, Any] | Sequence[Any]
+Parts: TypeAlias = dict[str, Array | RemoteTensor]
 
 
-def checked_parts(
-    contribution: Input | Mapping[str, Input], weight: object, id: object, generation: object
-) -> dict[str, Input]:
-    """The contribution's arrays by key. A lone array has the empty key."""
+def check_identity(weight: object, id: object, generation: object) -> None:
     weight_number(weight)
     if not isinstance(id, str | None):
         raise TypeError(f"id must be a string, not {type(id).__name__}; pass id=str(id)")
@@ -20,34 +24,75 @@ def checked_parts(
             f"generation must be a string, not {type(generation).__name__}; pass the token from "
             "generation(), or a reset's next_generation"
         )
-    if isinstance(contribution, Mapping):
-        return {key: _part(key, value) for key, value in contribution.items()}
-    try:
-        return {"": as_input(contribution)}
-    except (TypeError, ValueError, RuntimeError) as error:
-        if not (isinstance(contribution, list | tuple) and any(map(_is_a_part, contribution))):
-            raise
-        raise TypeError(
-            f"{_TAKES}, and the items of this {type(contribution).__name__} don't make one array; "
-            "name them, as in {str(i): a for i, a in enumerate(arrays)}, or add() each by itself"
-        ) from error
 
 
-def _is_a_part(item: object) -> bool:
-    return isinstance(item, Mapping | list | tuple) or bool(getattr(item, "shape", None))
+def flatten(contribution: Contribution, splits: Callable[[str], bool]) -> tuple[Parts, str]:
+    """The arrays by key, and the `form` of reduce.proto, which a flat dict doesn't need.
+
+    A key is the path to its array, with dots between. `splits` says whether the list under a key
+    is several arrays, and is asked only if they could also be stacked into one.
+    """
+    parts: Parts = {}
+    form = _visit(contribution, (), splits, parts)
+    flat = form == "" or (isinstance(form, dict) and all(k == v for k, v in form.items()))
+    return parts, "" if flat else json.dumps(form, separators=(",", ":"))
 
 
-def _part(key: object, value: Input) -> Input:
-    if not isinstance(key, str):
-        raise TypeError(f"a contribution's keys are strings, not {key!r}")
+def nest(values: dict[str, Any], form: str) -> Any:
+    """The inverse. A form comes from some sender, so one that doesn't match is passed over."""
+    with contextlib.suppress(ValueError, TypeError, RecursionError):
+        if form and sorted(_leaves(tree := json.loads(form))) == sorted(values):
+            return _filled(tree, values)
+    return values[""] if values.keys() == {""} else values
+
+
+# These are not closures, which would refer to themselves and so keep the arrays until a collection.
+def _visit(value: Any, path: tuple[str, ...], splits: Callable[[str], bool], parts: Parts) -> Any:
+    key = ".".join(path)
     if isinstance(value, Mapping):
-        inner = f"{key}.{next(iter(value), 'name')}"
-        raise TypeError(
-            f"{_TAKES}, but {key!r} holds another dict; pass that dict alone, or join the keys, "
-            f"as in {inner!r}"
-        )
+        for name in value:
+            if not isinstance(name, str):
+                raise TypeError(f"a contribution's keys are strings, not {name!r}")
+        return {name: _visit(item, (*path, name), splits, parts) for name, item in value.items()}
+    if _holds_arrays(value) and (_stacked_shape(value) is None or splits(key)):
+        return [_visit(item, (*path, str(i)), splits, parts) for i, item in enumerate(value)]
+    if key in parts:
+        raise ValueError(f"two arrays of the contribution would both have the key {key!r}")
     try:
-        return as_input(value)
+        parts[key] = as_input(value)
     except (TypeError, ValueError) as error:
-        error.add_note(f"Under the key {key!r} of the contribution.")
+        if path:
+            error.add_note(f"Under the key {key!r} of the contribution.")
         raise
+    return key
+
+
+def _leaves(node: Any) -> Iterator[Any]:
+    if not isinstance(node, dict | list):
+        yield node
+        return
+    for item in node.values() if isinstance(node, dict) else node:
+        yield from _leaves(item)
+
+
+def _filled(node: Any, values: dict[str, Any]) -> Any:
+    if isinstance(node, dict):
+        return {name: _filled(item, values) for name, item in node.items()}
+    return [_filled(item, values) for item in node] if isinstance(node, list) else values[node]
+
+
+def _holds_arrays(value: object) -> bool:
+    return isinstance(value, list | tuple) and any(
+        isinstance(item, Mapping) or getattr(item, "shape", None) or _holds_arrays(item)
+        for item in value
+    )
+
+
+def _stacked_shape(value: Any) -> tuple[int, ...] | None:
+    if isinstance(value, Mapping | RemoteTensor):
+        return None
+    if not isinstance(value, list | tuple):
+        return tuple(getattr(value, "shape", ()))
+    shapes = set(map(_stacked_shape, value)) or {()}
+    shape = shapes.pop()
+    return None if shapes or shape is None else (len(value), *shape)

@@ -124,7 +124,7 @@ def translate(
         if re.search(_SILENT, details, re.IGNORECASE):
             error = SilenceError(f"the server at {address} has stopped answering ({details})")
         error.in_doubt = True
-    elif code.name == "DEADLINE_EXCEEDED" and timeout is not None:
+    elif code.name == "DEADLINE_EXCEEDED" and timeout is not None and answered.reason != "TOO_FEW":
         error = DeadlineExceededError(f"no reply from {address} in {timeout:g} s ({details})")
         error.in_doubt = True
     else:

@@ -91,7 +91,7 @@ class SilenceError(UnavailableError):
 
 
 class DeadlineExceededError(Error, TimeoutError):
-    """The client's `timeout` passed."""
+    """The client's `timeout` passed, or that of a wait for contributions."""
 
     code = "DEADLINE_EXCEEDED"
 

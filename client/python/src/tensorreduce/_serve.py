@@ -73,6 +73,8 @@ def _start(
 ) -> subprocess.Popen[bytes]:
     given = {name: value for name, value in flags.items() if value is not None}
     own = {"listen": f"unix:{folder}/socket", "exit_with_fd": 0, "state_dir": folder / "state"}
+    if "state_dir" not in given:
+        own["temporary_state"] = True
     words = [
         f"--{name.replace('_', '-')}={str(value).lower() if isinstance(value, bool) else value}"
         for name, value in (own | given).items()

@@ -63,10 +63,17 @@ def from_torch(tensor: Any) -> Array:
     return np.asarray(as_integers(tensor.detach().resolve_neg().cpu()).numpy()).view(dtype)
 
 
-def to_torch(result: Array | np.generic) -> Any:
-    """A result as a torch.Tensor. Unlike torch.from_numpy it takes scalars, bfloat16 and float8."""
+def to_torch(result: Any) -> Any:
+    """A result as a torch.Tensor. Unlike torch.from_numpy it takes scalars, bfloat16 and float8.
+
+    An accumulator's dict or list of results gives a dict or a list of tensors.
+    """
     import torch
 
+    if isinstance(result, dict):
+        return {key: to_torch(value) for key, value in result.items()}
+    if isinstance(result, list):
+        return list(map(to_torch, result))
     array = np.asarray(result)
     dtype = supported(array.dtype)
     bits = torch.from_numpy(array.astype(dtype, copy=False).view(f"i{dtype.itemsize}"))

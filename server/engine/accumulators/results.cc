@@ -1,0 +1,67 @@
+#include "server/engine/accumulators/results.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "kernels/running/whole.h"
+#include "tensor/status_macros.h"
+
+namespace tensorreduce::accumulators {
+namespace {
+
+bool HasFloats(const std::vector<KeptTensor>& tensors) {
+  return std::ranges::any_of(tensors, [](const KeptTensor& one) { return IsFloat(one.view.dtype()); });
+}
+
+}  // namespace
+
+std::vector<Result> DescribeResults(const Generation& generation, const Rules& rules) {
+  std::vector<Result> results;
+  const auto add = [&](const std::string& key, const running::Tally& tally) {
+    const StateHeader& header = tally.header;
+    const bool whole = !rules.like.empty() && running::CanRoundToWhole(header);
+    results.push_back({key, header, whole ? header.dtype : header.finishing.dtype, tally.count,
+                       tally.spill_bytes});
+  };
+  if (!rules.keeps) {
+    for (const auto& [key, total] : generation.members) add(key, total.tally);
+    return results;
+  }
+  const std::vector<KeptTensor> tensors = TensorsInFiles(generation);
+  const bool has_floats = HasFloats(tensors);
+  for (const auto& [key, view, at] : tensors) {
+    // Staging has made the same jobs.
+    for (const Reduction& reduction : rules.For(view.dtype(), has_floats))
+      add(key, {ReduceJob::Create(view, reduction).value().header()});
+  }
+  return results;
+}
+
+absl::Status ReadCells(const Generation& generation, const Rules& rules, Wanted wanted,
+                       cpu::ThreadPool& pool, std::vector<Result>& results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    const auto& [key, total] = generation.members[i];
+    const running::Tally& tally = total.tally;
+    absl::StatusOr<Outcome> outcome =
+        wanted.output && tally.count == 0 && !CheckEmptyHasResult(tally.header).ok()
+            ? absl::FailedPreconditionError(absl::StrFormat(
+                  "%s has no result, as every contribution was empty", Name(tally.header.op)))
+            : running::Read(total, wanted, pool, {.whole = !rules.like.empty()});
+    TR_RETURN_IF_ERROR(AboutKey(key, outcome.status()));
+    results[i].outcome = *std::move(outcome);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadFiles(const KeptList& files, const std::vector<KeptTensor>& tensors,
+                       const Rules& rules, cpu::ThreadPool& pool, std::vector<Result>& results) {
+  const bool has_floats = HasFloats(tensors);
+  const auto reductions_for = [&](DType dtype) { return rules.For(dtype, has_floats); };
+  TR_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
+                      ReduceKept(files, tensors, reductions_for, !rules.like.empty(), pool));
+  for (size_t i = 0; i < results.size(); ++i) results[i].outcome.output = std::move(outputs[i]);
+  return absl::OkStatus();
+}
+
+}  // namespace tensorreduce::accumulators
