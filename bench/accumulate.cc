@@ -175,8 +175,8 @@ absl::StatusOr<double> WritePlainly(const Flags& flags, const Models& models) {
 }
 
 // Two servers take turns, so that a change in the machine's speed meets both alike. The first round
-// meets new connections and untouched memory, and its mean is saved as `name`.npy. With a `state_dir`, the
-// yardstick is the slower of the plain sum and the disk.
+// meets new connections and untouched memory, and its mean is saved as `name`.npy. With a
+// `state_dir`, the yardstick is the slower of the plain sum and the disk.
 absl::Status Compare(const Flags& flags, const Models& models, const std::string& name, int senders,
                      int rounds, const std::string& state_dir = "none") {
   Trial summing(flags, models, senders);

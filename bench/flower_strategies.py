@@ -4,7 +4,7 @@
 python bench/flower_strategies.py --reduced bazel-bin/server/reduced
 
 The grid makes each reply when it is pulled, and the time that takes is left out. `total` is all
-other time in the round. `after` is the part that follows the last reply, which a round waits for.
+other time in the round. `after` runs from the last reply to the new model, as sites wait for that.
 """
 
 import argparse
@@ -57,7 +57,7 @@ class Grid:
         return Message(content, reply_to=self._sent[id])
 
 
-def one_round(ours: bool, name: str, args: argparse.Namespace) -> tuple[float, float, float]:
+def one_round(whose: str, name: str, args: argparse.Namespace) -> tuple[float, float, float]:
     """Its total seconds, those after the last reply, and its peak gigabytes with any server's."""
     from flwr.serverapp import strategy
     from flwr.supercore.task_identity import TaskIdentity
@@ -69,12 +69,16 @@ def one_round(ours: bool, name: str, args: argparse.Namespace) -> tuple[float, f
     models = Models(args.parameters, args.clients)
     grid = Grid(models)
     first = grid.record(0)
+    model_at: list[float] = []
     with PeakMemory(own=True) as memory:
         start = time.perf_counter()
-        getattr(flower if ours else strategy, name)(fraction_evaluate=0).start(grid, first, 1)
+        options = {"keep_contributions": True} if whose == "ours, kept" else {}
+        kind = getattr(strategy if whose == "Flower" else flower, name)
+        chosen = kind(fraction_evaluate=0, **options)
+        chosen.start(grid, first, 1, evaluate_fn=lambda *_: model_at.append(time.perf_counter()))
         end = time.perf_counter()
     peak = (memory.bytes - models.size_bytes) / 1e9
-    return end - start - grid.own_seconds, end - grid.last_reply_at, peak
+    return end - start - grid.own_seconds, model_at[-1] - grid.last_reply_at, peak
 
 
 def main() -> None:
@@ -87,11 +91,11 @@ def main() -> None:
     os.environ |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"}
     print("strategy\twhose\ttotal_s\tafter_s\tpeak_gb")
     for name in args.strategies:
-        for ours in False, True:
+        for whose in ["Flower", "ours", "ours, kept"][: 3 if name == "FedAvg" else 2]:
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                figures = pool.submit(one_round, ours, name, args).result()
+                figures = pool.submit(one_round, whose, name, args).result()
             cells = (f"{figure:.2f}" for figure in figures)
-            print(name, "ours" if ours else "Flower", *cells, sep="\t", flush=True)
+            print(name, whose, *cells, sep="\t", flush=True)
 
 
 if __name__ == "__main__":

@@ -65,8 +65,9 @@ void AddAccumulatorFlags(CLI::App& app, accumulators::Options& options) {
   AddPath(app, "--state-dir", options.state_dir, "folder",
           "Keep accumulators in this folder, or with `none` in memory only; the default is "
           "$XDG_STATE_HOME/tensorreduce/HOST:PORT");
-  app.add_flag("--temporary-state", options.temporary_state,
-               "The --state-dir need not outlast a crash of the host, so don't sync its large files");
+  app.add_flag(
+      "--temporary-state", options.temporary_state,
+      "The --state-dir need not outlast a crash of the host, so don't sync its large files");
   app.add_option("--staging-slots", options.staging_slots,
                  "Contributions that are received at a time; other senders wait")
       ->check(CLI::Range(1, 4096).description(""));

@@ -45,8 +45,8 @@ int Round(const double* pairs, int count, Divisor divisor, Lane* results, uint16
 
     const auto normal = hn::And(magnitude >= hn::Set(kDoubles, kIsHalf ? 0x1p-14 : 0x1p-126),
                                 magnitude < hn::Set(kDoubles, kIsHalf ? 65504 : 0x1p127));
-    auto decided = hn::RebindMask(kDoubles, hn::And(bits + hn::Set(kBits, kMargin - kHalf), dropped) >
-                                                hn::Set(kBits, 2 * kMargin));
+    auto decided = hn::RebindMask(kDoubles, hn::And(bits + hn::Set(kBits, kMargin - kHalf),
+                                                    dropped) > hn::Set(kBits, 2 * kMargin));
     if (divisor.is_short) decided = hn::Or(decided, hn::And(sum - hi == lo, sum - lo == hi));
     const auto zero = hn::And(sum == hn::Zero(kDoubles), quotient == hn::Zero(kDoubles));
 
@@ -59,7 +59,8 @@ int Round(const double* pairs, int count, Divisor divisor, Lane* results, uint16
     } else {
       hn::StoreU(hn::DemoteTo(kResults, floats), kResults, results + i);
     }
-    for (uint64_t rest = hn::BitsFromMask(kDoubles, hn::Not(hn::Or(zero, hn::And(normal, decided))));
+    for (uint64_t rest =
+             hn::BitsFromMask(kDoubles, hn::Not(hn::Or(zero, hn::And(normal, decided))));
          rest != 0; rest &= rest - 1) {
       unsettled[left++] = i + std::countr_zero(rest);
     }

@@ -21,7 +21,8 @@ std::vector<Pair> SumsFor(double divisor, std::mt19937_64& random) {
   for (Pair& sum : sums) {
     const int bits = std::array{9, 12, 25, 53}[random() % 4];
     const int exponent = random() % 4 == 0 ? static_cast<int>(random() % 320) - 160 : 0;
-    const double quotient = std::ldexp(static_cast<double>(random() >> (64 - bits)), exponent - bits);
+    const double quotient =
+        std::ldexp(static_cast<double>(random() >> (64 - bits)), exponent - bits);
     sum = ExactProduct(random() % 2 == 0 ? quotient : -quotient, divisor);
     sum.lo += sum.hi * 0x1p-80 * (static_cast<int>(random() % 3) - 1);
   }

@@ -34,18 +34,32 @@ HWY_INLINE Doubles AddExactly(Doubles& sum, Doubles x) {
   return (before - (sum - part)) + (x - part);
 }
 
-// Lane is Highway's name for an element. False, with nothing changed, unless every sum is exact.
+// Lane is Highway's name for an element.
 template <typename Lane>
-HWY_INLINE bool AddVector(const Lane* elements, double weight, double* pairs) {
+HWY_INLINE Doubles LoadDoubles(const Lane* elements) {
   const auto loaded = hn::LoadU(hn::Rebind<Lane, decltype(kDoubles)>(), elements);
-  Doubles x;
   if constexpr (sizeof(Lane) == 8) {
-    x = loaded;
+    return loaded;
   } else if constexpr (sizeof(Lane) == 4) {
-    x = hn::PromoteTo(kDoubles, loaded);
+    return hn::PromoteTo(kDoubles, loaded);
   } else {
-    x = hn::PromoteTo(kDoubles, hn::PromoteTo(hn::Rebind<float, decltype(kDoubles)>(), loaded));
+    return hn::PromoteTo(kDoubles, hn::PromoteTo(hn::Rebind<float, decltype(kDoubles)>(), loaded));
   }
+}
+
+// These two are false, with nothing changed, unless every sum is exact. The first is for products
+// that are exact, as with a count of examples for a weight. The high words nearly always hold
+// those.
+HWY_INLINE bool AddToHighWords(Doubles product, double* pairs) {
+  Doubles hi, lo;
+  hn::LoadInterleaved2(kDoubles, pairs, hi, lo);
+  const Doubles sum = hi + product;
+  if (!hn::AllTrue(kDoubles, hn::And(sum - hi == product, sum - product == hi))) return false;
+  hn::StoreInterleaved2(sum, lo, kDoubles, pairs);
+  return true;
+}
+
+HWY_INLINE bool AddVector(Doubles x, double weight, double* pairs) {
   const Doubles zero = hn::Zero(kDoubles);
   const Doubles product = x * hn::Set(kDoubles, weight);
   Doubles hi, lo;
@@ -62,14 +76,16 @@ HWY_INLINE bool AddVector(const Lane* elements, double weight, double* pairs) {
 template <typename T, typename Lane>
 void Add(const std::byte* bytes, double weight, int count, std::byte* pairs, Terms& terms) {
   const auto value = [&](int i) { return double{ValueOf(LoadAs<T>(bytes + i * sizeof(T)))}; };
+  const bool exact_products = sizeof(T) <= 4 && Denominator({weight, 0, 0}).is_short();
   Slots doubts;
   for (int i = 0; i < count; i += kLanes) {
     __builtin_prefetch(bytes + i * sizeof(T) + kAhead, 0, 2);
     __builtin_prefetch(pairs + i * sizeof(Pair) + kAhead, 1, 2);
-    if (HWY_NATIVE_FMA && i + kLanes <= count &&
-        AddVector(reinterpret_cast<const Lane*>(bytes) + i, weight,
-                  reinterpret_cast<double*>(pairs + i * sizeof(Pair)))) {
-      continue;
+    if (i + kLanes <= count) {
+      const Doubles x = LoadDoubles(reinterpret_cast<const Lane*>(bytes) + i);
+      auto* const sums = reinterpret_cast<double*>(pairs + i * sizeof(Pair));
+      if (exact_products && AddToHighWords(x * hn::Set(kDoubles, weight), sums)) continue;
+      if (HWY_NATIVE_FMA && AddVector(x, weight, sums)) continue;
     }
     for (int slot = i; slot < std::min(i + kLanes, count); ++slot)
       TryAdd(pairs, slot, Estimate{value(slot), 0, 0} * weight, doubts);

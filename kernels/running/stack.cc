@@ -41,8 +41,9 @@ struct Slab {
 
 absl::StatusOr<Tensor> Fold(const Slab& slab, const Reduction& reduction,
                             absl::Span<const double> weights, bool whole) {
-  TR_ASSIGN_OR_RETURN(const ReduceJob job,
-                      ReduceJob::Create(View::Dense(slab.view.dtype(), {slab.outputs()}), reduction));
+  TR_ASSIGN_OR_RETURN(
+      const ReduceJob job,
+      ReduceJob::Create(View::Dense(slab.view.dtype(), {slab.outputs()}), reduction));
   std::vector<Addend> addends;
   addends.reserve(slab.rows());
   for (int64_t i = 0; i < slab.rows(); ++i)
@@ -72,7 +73,8 @@ void SortColumn(const Slab& slab, Ranking ranking, absl::Span<const double> q, i
     }
     return;
   }
-  const Rank rank = Ranking{.method = ranking.method, .q = q[i / slab.outputs()]}.At(0, slab.rows());
+  const Rank rank =
+      Ranking{.method = ranking.method, .q = q[i / slab.outputs()]}.At(0, slab.rows());
   dividend.Add(element(rank.lower));
   dividend.AddProduct(Dyadic::Of(rank.fraction), element(rank.upper));
   dividend.AddProduct(Dyadic::Of(rank.fraction), -element(rank.lower));

@@ -1,5 +1,5 @@
-// Elementwise reductions across inputs of one shape that lie outside memory. They are read a slab at
-// a time, once for all of the reductions.
+// Elementwise reductions across inputs of one shape that lie outside memory. They are read a slab
+// at a time, once for all of the reductions.
 //
 //   TR_ASSIGN_OR_RETURN(std::vector<Tensor> results, ReduceStack(stack, {median}, false, pool));
 

@@ -60,7 +60,8 @@ absl::StatusOr<Tensor> RoundToWhole(Tensor reals, const StateHeader& header, Quo
   for (int64_t i = 0; i < reals.view.size(); ++i) {
     const auto real = LoadAs<double>(from + i * sizeof(double));
     Scalar whole = Scalar::Float(std::rint(real));
-    const bool unclear = std::fabs(real) >= kHoldsHalves || std::fabs(real - whole.ToDouble()) == 0.5;
+    const bool unclear =
+        std::fabs(real) >= kHoldsHalves || std::fabs(real - whole.ToDouble()) == 0.5;
     if (exact && unclear && std::fabs(real) < kBeyondAll) {
       dividend.Clear();
       divisor.Clear();

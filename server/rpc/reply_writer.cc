@@ -110,8 +110,8 @@ absl::Status ReplyWriter::WriteReply(v1::StreamReply reply) {
   if (reply.has_get_accumulator())
     return WriteAccumulator(reply, [](Reply& r) { return r.mutable_get_accumulator(); });
   if (reply.has_reset_accumulator()) {
-    return WriteAccumulator(reply,
-                            [](Reply& r) { return r.mutable_reset_accumulator()->mutable_closed(); });
+    return WriteAccumulator(
+        reply, [](Reply& r) { return r.mutable_reset_accumulator()->mutable_closed(); });
   }
   return WriteRest(reply);
 }

@@ -91,10 +91,12 @@ Subcommand AccCreateSubcommand() {
           "a quantile or a trimmed_mean is then taken across the contributions. Several ops share "
           "each upload, and their results are named OP.TENSOR.",
       .required = "--op --server",
-      .options = kFinishingOptions + "--dim --like --clip-norm --keep-contributions --ttl --allow-non-finite --json",
-      .examples = {"acc create avg --op mean --dim none --server 127.0.0.1:50051",
-                   "acc create robust --op median --like model.safetensors --server 127.0.0.1:50051",
-                   "acc create range --op absmax --dim 0 --ttl 1d --server 127.0.0.1:50051"},
+      .options = kFinishingOptions +
+                 "--dim --like --clip-norm --keep-contributions --ttl --allow-non-finite --json",
+      .examples =
+          {"acc create avg --op mean --dim none --server 127.0.0.1:50051",
+           "acc create robust --op median --like model.safetensors --server 127.0.0.1:50051",
+           "acc create range --op absmax --dim 0 --ttl 1d --server 127.0.0.1:50051"},
       .run = Create,
   };
 }

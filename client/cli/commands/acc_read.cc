@@ -136,8 +136,9 @@ absl::Status Get(const Command& command, Session& session) {
   Spool spool(SpoolDirectory(command));
   TR_ASSIGN_OR_RETURN(
       const v1::Accumulator accumulator,
-      client.GetAccumulator(Waiting(command, ReadingRequest<v1::GetAccumulatorRequest>(command, command.generation)),
-                            session.Watched(&spool)));
+      client.GetAccumulator(
+          Waiting(command, ReadingRequest<v1::GetAccumulatorRequest>(command, command.generation)),
+          session.Watched(&spool)));
   TR_RETURN_IF_ERROR(Deliver(command, accumulator, "", spool, session));
   if (!command.json)
     session.Note(absl::StrCat(Count(accumulator.contribution_count(), "contribution"),
@@ -230,8 +231,9 @@ Subcommand AccResetSubcommand() {
           "this command and `acc get` give the same result and close nothing more.",
       .required = "--server",
       .options = kOutputOptions + kStateOptions + "--generation --wait-for --tensor",
-      .examples = {"acc reset avg -o round1.safetensors --server 127.0.0.1:50051",
- "acc reset avg --wait-for 8 --timeout 10m -o round2.npz --server 127.0.0.1:50051"},
+      .examples =
+          {"acc reset avg -o round1.safetensors --server 127.0.0.1:50051",
+           "acc reset avg --wait-for 8 --timeout 10m -o round2.npz --server 127.0.0.1:50051"},
       .run = Reset,
   };
 }

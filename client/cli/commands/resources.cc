@@ -56,11 +56,10 @@ Table DescribeAll(const std::vector<v1::Accumulator>& accumulators) {
   Table table = {
       {"name", "op", "dim", "contributions", "bytes", "generation", "created", "expires"}};
   for (const v1::Accumulator& one : accumulators) {
-    table.rows.push_back(
-        {Cell::Text(ResourceId(one.name())), Cell::Text(OfEach(one, OpName)),
-         Cell::Text(OfEach(one, Dims)), Cell::Integer(one.contribution_count()),
-         Cell::Bytes(one.size_bytes()), Cell::Text(one.generation()), TimeCell(one.create_time()),
-         TimeCell(one.expire_time())});
+    table.rows.push_back({Cell::Text(ResourceId(one.name())), Cell::Text(OfEach(one, OpName)),
+                          Cell::Text(OfEach(one, Dims)), Cell::Integer(one.contribution_count()),
+                          Cell::Bytes(one.size_bytes()), Cell::Text(one.generation()),
+                          TimeCell(one.create_time()), TimeCell(one.expire_time())});
   }
   return table;
 }

@@ -33,7 +33,9 @@ def model(client, data_root):
 def train(model, site, step, factor=1.0):
     rng = np.random.default_rng([site, step])
     return {
-        key: ((x + 0.01 * rng.standard_normal(x.shape)) * (factor if x.itemsize > 2 else 1)).astype(x.dtype)
+        key: ((x + 0.01 * rng.standard_normal(x.shape)) * (factor if x.itemsize > 2 else 1)).astype(
+            x.dtype
+        )
         if x.dtype.kind == "f"
         else x + site
         for key, x in model.items()
@@ -42,7 +44,9 @@ def train(model, site, step, factor=1.0):
 
 def contribute(accumulator, generation, model, site, step, factor=1.0):
     update = train(model, site, step, factor)
-    return accumulator.add(update, weight=0.1 * (site + 1), id=f"site-{site}", generation=generation)
+    return accumulator.add(
+        update, weight=0.1 * (site + 1), id=f"site-{site}", generation=generation
+    )
 
 
 def run_site(accumulator, generation, model, site, step, fault):
@@ -68,12 +72,18 @@ def bits(result):
 def test_faults_leave_the_bits_of_a_clean_run(client, name, start_server, tmp_path, model, ops):
     flags = ["--state-dir", tmp_path / "state"]
     server = start_server(*flags, listen=f"{own_host()}:0")
-    options = {"like": model, "clip_norm": 2 * np.hypot.reduce([tr.l2norm(x) for x in model.values() if x.dtype.kind == "f"])}
+    options = {
+        "like": model,
+        "clip_norm": 2
+        * np.hypot.reduce([tr.l2norm(x) for x in model.values() if x.dtype.kind == "f"]),
+    }
     rounds = tr.Client(server.address).create_accumulator("model", ops, **options)
     spawn = multiprocessing.get_context("spawn")
 
     def start(generation, model, site, step, fault=None):
-        process = spawn.Process(target=run_site, args=(rounds, generation, model, site, step, fault))
+        process = spawn.Process(
+            target=run_site, args=(rounds, generation, model, site, step, fault)
+        )
         process.start()
         return process
 

@@ -165,7 +165,9 @@ def test_lists_and_nested_dicts_come_back_in_their_form(client, name, form, with
         return form(lambda size: np.full(size, value, "f4"))
 
     options = {"like": filled(0)} if with_like else {"axis": ()}
-    assert repr(aggregate(client, name, "mean", [filled(1), filled(3)], **options)) == repr(filled(2))
+    assert repr(aggregate(client, name, "mean", [filled(1), filled(3)], **options)) == repr(
+        filled(2)
+    )
 
 
 def test_a_list_of_rows_is_one_batch_where_an_axis_is_reduced(client, name):

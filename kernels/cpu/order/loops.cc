@@ -189,8 +189,8 @@ int DropUnbinned(uint32_t* bins, int count) {
 
 template <typename Word>
 KeyLoops<Word> LoopsOf() {
-  return {Load<Word>,      SortColumns<Word>, SumColumns<Word>, CountAbove<Word>, Least<Word>, FindAtMost<Word>,
-          DigitBins<Word>, EdgeBins<Word>,    BucketBins<Word>, DropUnbinned};
+  return {Load<Word>,       SortColumns<Word>, SumColumns<Word>, CountAbove<Word>, Least<Word>,
+          FindAtMost<Word>, DigitBins<Word>,   EdgeBins<Word>,   BucketBins<Word>, DropUnbinned};
 }
 
 }  // namespace

@@ -83,7 +83,8 @@ struct Accumulator::Pending {
   absl::StatusOr<Receipt> result = absl::ResourceExhaustedError("out of memory");
 };
 
-Accumulator::Accumulator(Commons& commons, Rules rules, Contents contents, std::unique_ptr<Store> store)
+Accumulator::Accumulator(Commons& commons, Rules rules, Contents contents,
+                         std::unique_ptr<Store> store)
     : commons_(commons),
       definition_(std::move(contents.definition)),
       rules_(std::move(rules)),
@@ -364,14 +365,15 @@ absl::StatusOr<std::string> Accumulator::Await(std::string_view token, int64_t c
   for (;;) {
     TR_RETURN_IF_ERROR(check());
     const absl::ReaderMutexLock lock(mutex_);
-    if (mutex_.AwaitWithDeadline(absl::Condition(&over), std::min(absl::Now() + kCheckEvery, deadline)))
+    if (mutex_.AwaitWithDeadline(absl::Condition(&over),
+                                 std::min(absl::Now() + kCheckEvery, deadline)))
       return round->generation.token;
     TR_RETURN_IF_ERROR(FindLocked("").status());
     if (absl::Now() < deadline) continue;
-    return WithReason(absl::DeadlineExceededError(absl::StrFormat(
-                          "only %d of %d contributions have come in time; the round stays open",
-                          come(), count)),
-                      v1::ERROR_REASON_TOO_FEW);
+    return WithReason(
+        absl::DeadlineExceededError(absl::StrFormat(
+            "only %d of %d contributions have come in time; the round stays open", come(), count)),
+        v1::ERROR_REASON_TOO_FEW);
   }
 }
 

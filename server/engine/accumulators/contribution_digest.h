@@ -1,5 +1,5 @@
-// What tells a contribution's retry from other contents. Durable accumulators store digests, so what
-// goes into one must stay as it is.
+// What tells a contribution's retry from other contents. Durable accumulators store digests, so
+// what goes into one must stay as it is.
 
 #ifndef TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_CONTRIBUTION_DIGEST_H_
 #define TENSORREDUCE_SERVER_ENGINE_ACCUMULATORS_CONTRIBUTION_DIGEST_H_

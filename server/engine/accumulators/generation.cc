@@ -86,7 +86,8 @@ absl::Status Batch::Add(const Contribution& contribution,
 
   std::vector<running::Tally> tallies;
   tallies.reserve(contribution.parts.size());
-  absl::int128 after = bytes() + IdBytes(contribution.id) + (first ? std::ssize(contribution.form) : 0);
+  absl::int128 after =
+      bytes() + IdBytes(contribution.id) + (first ? std::ssize(contribution.form) : 0);
   for (const auto& [key, field, addend] : contribution.parts) {
     const size_t i = tallies.size();
     const running::Tally before = first            ? running::Tally{addend.header}

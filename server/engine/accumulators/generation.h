@@ -94,8 +94,7 @@ std::string NewToken();
 class Batch {
  public:
   // The generation must not change while the batch lives, but by Fold and Publish.
-  explicit Batch(const Generation& generation)
-      : generation_(generation) {}
+  explicit Batch(const Generation& generation) : generation_(generation) {}
 
   // The digest that `id` has in the generation or in the batch.
   std::optional<absl::uint128> Find(std::string_view id) const;

@@ -109,7 +109,8 @@ absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) c
   return absl::UnavailableError(found.status().message());
 }
 
-absl::Status Handlers::MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked, Call& call) const {
+absl::Status Handlers::MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked,
+                                   Call& call) const {
   const Wanted wanted = asked.wanted();
   MemoryNeed need;
   for (const std::string& id : outline.ids) need += {.host = std::ssize(id) + 4};

@@ -89,7 +89,8 @@ absl::Status Kept::Write(int64_t at, std::string_view bytes) {
   // The disk then works while the rest arrives. Finish reports any failure.
   constexpr int64_t kFlushBytes = 8 << 20;
   if (syncs_ && at / kFlushBytes != (at + std::ssize(bytes)) / kFlushBytes)
-    sync_file_range(file_.get(), at / kFlushBytes * kFlushBytes, kFlushBytes, SYNC_FILE_RANGE_WRITE);
+    sync_file_range(file_.get(), at / kFlushBytes * kFlushBytes, kFlushBytes,
+                    SYNC_FILE_RANGE_WRITE);
   return absl::OkStatus();
 }
 

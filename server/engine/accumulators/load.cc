@@ -171,7 +171,7 @@ absl::Status LoadGenerations(Database& database, int64_t checksum, Shelf shelf,
 }  // namespace
 
 absl::StatusOr<Contents> LoadContents(Database& database, const std::filesystem::path& folder,
- Quota& quota) {
+                                      Quota& quota) {
   const absl::Status damaged = absl::DataLossError("its definition is damaged");
   absl::StatusOr<Contents> contents = damaged;
   TR_RETURN_IF_ERROR(database.Query(
@@ -182,7 +182,7 @@ absl::StatusOr<Contents> LoadContents(Database& database, const std::filesystem:
                               .reduction = std::string(row.Bytes(1)),
                               .create_time = absl::FromUnixMicros(row.Integer(2)),
                               .allow_non_finite = row.Integer(4) != 0,
- .options = std::string(row.Bytes(7))};
+                              .options = std::string(row.Bytes(7))};
         if (!row.IsNull(3)) definition.expire_time = absl::FromUnixMicros(row.Integer(3));
         if (row.Integer(5) != Checksum(definition)) return absl::Status(damaged);
         contents = Contents{std::move(definition)};

@@ -41,8 +41,9 @@ absl::StatusOr<Rules> Restore(Contents& contents, cpu::ThreadPool& pool) {
 
 Registry::Registry(const Options& options, int threads, std::function<absl::Time()> now)
     : options_(options),
-      commons_{options.max_contributions, std::move(now), Quota(options.max_bytes, "max-accumulator-bytes"),
-               cpu::ThreadPool(threads), Disk(MaxKeptBytes(options), !options.temporary_state)},
+      commons_{options.max_contributions, std::move(now),
+               Quota(options.max_bytes, "max-accumulator-bytes"), cpu::ThreadPool(threads),
+               Disk(MaxKeptBytes(options), !options.temporary_state)},
       whole_slots_(options.staging_slots),
       upload_slots_(options.staging_slots),
       buffers_(options.staging_slots) {}

@@ -11,7 +11,8 @@ namespace tensorreduce::accumulators {
 namespace {
 
 bool HasFloats(const std::vector<KeptTensor>& tensors) {
-  return std::ranges::any_of(tensors, [](const KeptTensor& one) { return IsFloat(one.view.dtype()); });
+  return std::ranges::any_of(tensors,
+                             [](const KeptTensor& one) { return IsFloat(one.view.dtype()); });
 }
 
 }  // namespace

@@ -76,8 +76,8 @@ absl::Status CheckReduction(const Rules& rules, size_t i) {
   }
   const bool clips = rules.message.has_clip_norm();
   if ((rules.keeps || clips) && !rules.IsDense(reduction)) {
-    return Invalid("reduction is %s%s, which an accumulator that %s can't take",
-                   info.name, reduction.elementwise ? "" : " and is not elementwise",
+    return Invalid("reduction is %s%s, which an accumulator that %s can't take", info.name,
+                   reduction.elementwise ? "" : " and is not elementwise",
                    rules.keeps ? "keeps its contributions" : "has a clip_norm");
   }
   // Scaling could take an element out of its domain.
@@ -151,9 +151,8 @@ absl::StatusOr<Rules> Rules::Of(const Definition& definition) {
     rules.keeps = rules.keeps || InfoOf(reduction->op).Has(kStateless);
     rules.reductions.push_back(*std::move(reduction));
   }
-  rules.dense = std::ranges::all_of(rules.reductions, [&](const Reduction& reduction) {
-    return rules.IsDense(reduction);
-  });
+  rules.dense = std::ranges::all_of(
+      rules.reductions, [&](const Reduction& reduction) { return rules.IsDense(reduction); });
   TR_RETURN_IF_ERROR(ReadLike(rules));
   return rules;
 }

@@ -90,7 +90,8 @@ absl::Status Staging::OpenParts(const v1::ContributeRequest& request, const Inpu
   TR_RETURN_IF_ERROR(status);
 
   std::ranges::stable_sort(by_key_, {}, &Part::key);
-  if (const auto same = std::ranges::adjacent_find(by_key_, {}, &Part::key); same != by_key_.end()) {
+  if (const auto same = std::ranges::adjacent_find(by_key_, {}, &Part::key);
+      same != by_key_.end()) {
     return Invalid("%s and %s both have the key %s; give each its own", same[0]->field,
                    same[1]->field, Quoted(same[0]->key));
   }
@@ -174,8 +175,8 @@ absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double>
     part.packed = Addend::AsElements(jobs[0], 1);
     // Each starts on a cache line of its own.
     part.in_room = room_bytes_;
-    room_bytes_ = MemoryNeed::Add(MemoryNeed::Add(room_bytes_, part.targets[0].addend.bytes()), 63) /
-                  64 * 64;
+    room_bytes_ =
+        MemoryNeed::Add(MemoryNeed::Add(room_bytes_, part.targets[0].addend.bytes()), 63) / 64 * 64;
     passing_ = passing_ | (unpacks_ ? NeedForRowMajor(input, part.packed)
                                     : input.source->NeedFor(RangesIn(*input.source, input.span())));
     return absl::OkStatus();
@@ -300,7 +301,8 @@ absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {
                        : unpacks_ ? Unpack(part, own, call)
                                   : Copy(part, own, pool, call));
     TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
-    part.digest = PartDigest(part.key, part.input->view, part.placement ? *part.placement : nowhere, of_bytes);
+    part.digest = PartDigest(part.key, part.input->view, part.placement ? *part.placement : nowhere,
+                             of_bytes);
   }
   std::vector<absl::uint128> digests;
   digests.reserve(by_key_.size());

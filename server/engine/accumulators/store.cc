@@ -144,10 +144,11 @@ absl::Status Store::Make(const std::filesystem::path& folder, const Definition& 
     expiry = absl::ToUnixMicros(definition.expire_time);
   return FillFolder(folder, [&](Database& database) {
     return database.Transact([&] {
-      TR_RETURN_IF_ERROR(database.Run(
-          "INSERT INTO accumulators VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?)",
-          {definition.name, Blob{definition.reduction}, absl::ToUnixMicros(definition.create_time),
-           expiry, Checksum(definition), int64_t{definition.allow_non_finite}, Blob{definition.options}}));
+      TR_RETURN_IF_ERROR(
+          database.Run("INSERT INTO accumulators VALUES (?, ?, ?, ?, ?, ?, 0, 0, ?)",
+                       {definition.name, Blob{definition.reduction},
+                        absl::ToUnixMicros(definition.create_time), expiry, Checksum(definition),
+                        int64_t{definition.allow_non_finite}, Blob{definition.options}}));
       TR_RETURN_IF_ERROR(database.Run(kAddGeneration, {token}));
       return SealGenerations(database);
     });

@@ -51,7 +51,8 @@ struct Contents {
 // What the stores of a server have in common. It outlives them.
 class Disk {
  public:
-  Disk(int64_t max_kept_bytes, bool syncs) : quota(max_kept_bytes, "max-kept-bytes"), syncs(syncs) {}
+  Disk(int64_t max_kept_bytes, bool syncs)
+      : quota(max_kept_bytes, "max-kept-bytes"), syncs(syncs) {}
 
   // Returns `status`, and keeps it for the log unless it is OK.
   absl::Status Report(absl::Status status);

@@ -152,9 +152,7 @@ class Accumulator:
         )
         call = Call(request, stream=result or state, patient=True)
         reply = self._change(call, pb.ResetAccumulatorResponse, "reset", {"generation": generation})
-        closed = snapshot(
-            reply, reply.message.closed, result, state, reply.message.next_generation
-        )
+        closed = snapshot(reply, reply.message.closed, result, state, reply.message.next_generation)
         if request.hold:
             self._release(closed)
         return closed
@@ -207,7 +205,9 @@ class Accumulator:
         identity = {"generation": closed.generation}
         request = pb.ResetAccumulatorRequest(name=self._resource_name, generation=closed.generation)
         try:
-            self._change(Call(request, patient=True), pb.ResetAccumulatorResponse, "reset", identity)
+            self._change(
+                Call(request, patient=True), pb.ResetAccumulatorResponse, "reset", identity
+            )
         except KeyboardInterrupt:
             _interrupted[closed.next_generation or ""] = closed.generation
             raise

@@ -1,11 +1,9 @@
 """The replies to one round of Flower's training, in accumulators."""
 
-import contextlib
 import io
 import math
-import uuid
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,16 +11,15 @@ from flwr.app import Array, ArrayRecord, Message, MetricRecord
 
 from . import _dtypes
 from ._accumulator import Accumulator
-from ._client import Client
+from ._contribution import Contribution
 from ._errors import InvalidArgumentError
 from ._flower_grid import records_of
-from ._reduction import Reduction
 
 # The shape and the dtype under each key.
 Shapes: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
 
-# For the accumulators of a ServerApp that is killed.
-_TTL = timedelta(days=7)
+# Flower's name for an array in the .npy format.
+_NPY = "numpy.ndarray"
 
 
 def shapes_of(record: Any) -> Shapes:
@@ -44,19 +41,10 @@ class Round:
     No site decides that by coming first.
     """
 
-    def __init__(
-        self,
-        client: Client,
-        reduction: Reduction,
-        clip_norm: float | None,
-        weight_key: str,
-        cleanup: contextlib.ExitStack,
-    ) -> None:
-        self._client = client
-        self._reduction = reduction
-        self._clip_norm = clip_norm
+    def __init__(self, create: Callable[[Contribution], Accumulator], weight_key: str) -> None:
+        """`create` makes an accumulator for contributions like the one that it is given."""
+        self._create = create
         self._weight_key = weight_key
-        self._cleanup = cleanup
         self._kinds: dict[str, _Kind] = {}
         # Each node that is left out, and why.
         self.failures: list[tuple[int, str]] = []
@@ -103,7 +91,7 @@ class Round:
         result = best.accumulator.result()
         keys = sent if sent.keys() == result.keys() else best.shapes
         # Each array is freed once Flower has its copy.
-        return ArrayRecord({key: Array(np.asarray(result.pop(key))) for key in keys}), replies
+        return ArrayRecord({key: _saved(result.pop(key)) for key in keys}), replies
 
     def _unpack(self, content: Any) -> tuple[dict[str, _dtypes.Array], Any, float]:
         records = [records_of(content, kind).values() for kind in (ArrayRecord, MetricRecord)]
@@ -122,27 +110,29 @@ class Round:
         columns = sorted((name, np.shape(value)) for name, value in metrics.items())
         name = repr((sorted(shapes.items()), columns))
         if name not in self._kinds:
-            accumulator = self._client.create_accumulator(
-                f"flower-{uuid.uuid4().hex}",
-                self._reduction,
-                like=arrays,
-                clip_norm=self._clip_norm,
-                keep_contributions=True,
-                ttl=_TTL,
-            )
-            self._kinds[name] = _Kind(shapes, self._cleanup.enter_context(accumulator))
+            self._kinds[name] = _Kind(shapes, self._create(arrays))
         return self._kinds[name]
 
 
 def _view(array: Array) -> _dtypes.Array:
     """As array.numpy(), but with no copy."""
     file = io.BytesIO(array.data)
-    if array.stype != "numpy.ndarray" or np.lib.format.read_magic(file) != (1, 0):
-        raise ValueError(f"an array is serialized as {array.stype!r}, or not as NumPy saves numbers")
+    if array.stype != _NPY or np.lib.format.read_magic(file) != (1, 0):
+        raise ValueError(
+            f"an array is serialized as {array.stype!r}, or not as NumPy saves numbers"
+        )
     shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
     _dtypes.supported(dtype)
     flat = np.frombuffer(array.data, dtype, math.prod(shape), file.tell())
     return flat.reshape(shape, order="F" if fortran else "C")
+
+
+def _saved(result: _dtypes.Array | np.generic) -> Array:
+    """As Array(result), but with one copy."""
+    array, header = np.asarray(result), io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
+    data = b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])
+    return Array(str(array.dtype), array.shape, _NPY, data)
 
 
 def _difference(own: Shapes, others: Shapes) -> str:

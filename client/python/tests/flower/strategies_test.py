@@ -76,7 +76,15 @@ def test_results_are_flowers_in_the_models_dtypes_and_the_same_in_any_order(name
     assert [(k, x.dtype) for k, x in ours.items()] == [(k, x.dtype) for k, x in MODEL.items()]
     np.testing.assert_allclose(ours["w"], theirs["w"], atol=1e-6)
     assert (ours["steps"], metrics) == (375272, pytest.approx(their_metrics))
-    assert run(getattr(flower, name), sites[::-1], **options)[0]["w"].tobytes() == ours["w"].tobytes()
+    assert (
+        run(getattr(flower, name), sites[::-1], **options)[0]["w"].tobytes() == ours["w"].tobytes()
+    )
+
+
+def test_a_mean_of_kept_replies_is_the_same():
+    sites = list(map(honest, range(3)))
+    kept, running = (run(flower.FedAvg, sites, keep_contributions=on)[0] for on in (True, False))
+    assert kept["w"].tobytes() == running["w"].tobytes()
 
 
 def garbled():
