@@ -54,7 +54,9 @@ HWY_INLINE bool AddToHighWords(Doubles product, double* pairs) {
   Doubles hi, lo;
   hn::LoadInterleaved2(kDoubles, pairs, hi, lo);
   const Doubles sum = hi + product;
-  if (!hn::AllTrue(kDoubles, hn::And(sum - hi == product, sum - product == hi))) return false;
+  const auto exact = hn::And(sum - hi == product, sum - product == hi);
+  // A sum that has spilled has a NaN for its low word.
+  if (!hn::AllTrue(kDoubles, hn::AndNot(hn::IsNaN(lo), exact))) return false;
   hn::StoreInterleaved2(sum, lo, kDoubles, pairs);
   return true;
 }
@@ -81,11 +83,12 @@ void Add(const std::byte* bytes, double weight, int count, std::byte* pairs, Ter
   for (int i = 0; i < count; i += kLanes) {
     __builtin_prefetch(bytes + i * sizeof(T) + kAhead, 0, 2);
     __builtin_prefetch(pairs + i * sizeof(Pair) + kAhead, 1, 2);
-    if (i + kLanes <= count) {
+    // Where Highway has no FMA, it also widens a float16's infinity to a number.
+    if (HWY_NATIVE_FMA && i + kLanes <= count) {
       const Doubles x = LoadDoubles(reinterpret_cast<const Lane*>(bytes) + i);
       auto* const sums = reinterpret_cast<double*>(pairs + i * sizeof(Pair));
       if (exact_products && AddToHighWords(x * hn::Set(kDoubles, weight), sums)) continue;
-      if (HWY_NATIVE_FMA && AddVector(x, weight, sums)) continue;
+      if (AddVector(x, weight, sums)) continue;
     }
     for (int slot = i; slot < std::min(i + kLanes, count); ++slot)
       TryAdd(pairs, slot, Estimate{value(slot), 0, 0} * weight, doubts);

@@ -12,8 +12,7 @@ namespace {
 
 // Below this a float64 holds every half, so it lies on the same side of each as the true value.
 constexpr double kHoldsHalves = 0x1p51;
-constexpr double kBeyondAll = 0x1p65;
-// More than a float64 that is not beyond all can be off by.
+// More than the float64 of a 64-bit integer can be off by.
 constexpr double kMargin = 0x1p13;
 
 void Subtract(double times, const HostSum& sum, HostSum& from) {
@@ -43,15 +42,13 @@ Int128 Nearest(double near, HostSum& rest, HostSum& divisor) {
 }  // namespace
 
 bool CanRoundToWhole(const StateHeader& header) {
-  // A sketch's value may lie beyond the greatest element.
   return !IsFloat(header.dtype) && header.finishing.dtype == DType::kFloat64 &&
-         header.op != Op::kApproxQuantile && header.op != Op::kTopK;
+         (header.op == Op::kMean || InfoOf(header.op).Has(kStateless)) &&
+         header.pre == Function::kNone && header.finishing.post == Function::kNone;
 }
 
 absl::StatusOr<Tensor> RoundToWhole(Tensor reals, const StateHeader& header, Quotient quotient,
                                     int64_t first_output) {
-  const bool exact = (header.op == Op::kMean || InfoOf(header.op).Has(kStateless)) &&
-                     header.pre == Function::kNone && header.finishing.post == Function::kNone;
   const char* const from = reals.data.Flatten().data();
   const int size = SizeOf(header.dtype);
   HostBytes wholes(reals.view.size() * size);
@@ -62,16 +59,15 @@ absl::StatusOr<Tensor> RoundToWhole(Tensor reals, const StateHeader& header, Quo
     Scalar whole = Scalar::Float(std::rint(real));
     const bool unclear =
         std::fabs(real) >= kHoldsHalves || std::fabs(real - whole.ToDouble()) == 0.5;
-    if (exact && unclear && std::fabs(real) < kBeyondAll) {
+    if (unclear) {
       dividend.Clear();
       divisor.Clear();
       quotient(i, dividend, divisor);
       whole = Scalar::Integer(Nearest(real, dividend, divisor));
     }
     if (whole.Store(header.dtype, wholes.data() + i * size)) continue;
-    return absl::OutOfRangeError(
-        absl::StrFormat("result %d is %g, which doesn't fit %s, the dtype that `like` gives it",
-                        first_output + i, real, Name(header.dtype)));
+    return absl::OutOfRangeError(absl::StrFormat("result %d is %g, which doesn't fit %s",
+                                                 first_output + i, real, Name(header.dtype)));
   }
   return Tensor{View::Dense(header.dtype, reals.view.shape()), std::move(wholes).ToCord()};
 }

@@ -16,12 +16,12 @@ namespace tensorreduce::running {
 // Adds the true value of result i, as a dividend and a positive divisor, to two sums of zero.
 using Quotient = absl::FunctionRef<void(int64_t i, HostSum& dividend, HostSum& divisor)>;
 
-// Whether the results are float64s, of an input that is no float.
+// Whether the results are float64s that lie between the elements of an input that is no float:
+// means, quantiles and trimmed means with no `pre` and `post`.
 bool CanRoundToWhole(const StateHeader& header);
 
-// `reals` are such results. With no `pre` and `post`, those of a mean, a quantile or a trimmed mean
-// are rounded from their `quotient`, where the float64 can't tell. OUT_OF_RANGE if one doesn't fit;
-// the message numbers them from `first_output`.
+// `reals` are such results. Where a float64 can't tell, one is rounded from its `quotient`.
+// OUT_OF_RANGE for the NaN of no elements; the message numbers the results from `first_output`.
 absl::StatusOr<Tensor> RoundToWhole(Tensor reals, const StateHeader& header, Quotient quotient,
                                     int64_t first_output);
 

@@ -34,6 +34,13 @@ std::vector<std::string> KeysOf(const v1::Accumulator& accumulator) {
   return keys;
 }
 
+// Whether --tensor names one of several ops, whose results then have their tensors' own names.
+bool PicksAnOp(const Command& command, const v1::Accumulator& accumulator) {
+  return command.tensors.size() == 1 &&
+         std::ranges::count(accumulator.reductions(), command.tensors.front(),
+                            &v1::Accumulator::NamedReduction::name) > 0;
+}
+
 // The positions of the tensors that --tensor picks, if the output can take them.
 absl::StatusOr<std::vector<size_t>> Pick(const Command& command,
                                          const v1::Accumulator& accumulator) {
@@ -43,9 +50,15 @@ absl::StatusOr<std::vector<size_t>> Pick(const Command& command,
         ResourceId(accumulator.name()), " has no contributions, so there is nothing to write"));
   }
   const std::vector<std::string> keys = KeysOf(accumulator);
-  TR_ASSIGN_OR_RETURN(
-      std::vector<size_t> picked,
-      SelectNames(std::vector<std::string_view>(keys.begin(), keys.end()), command.tensors));
+  std::vector<size_t> picked;
+  if (PicksAnOp(command, accumulator)) {
+    for (int i = 0; i < accumulator.tensors_size(); ++i) {
+      if (accumulator.tensors(i).reduction_name() == command.tensors.front()) picked.push_back(i);
+    }
+  } else {
+    TR_ASSIGN_OR_RETURN(picked, SelectNames(std::vector<std::string_view>(keys.begin(), keys.end()),
+                                            command.tensors));
+  }
   TR_RETURN_IF_ERROR(CheckOutput(command, picked.size()));
   std::ranges::sort(picked, NaturallyBefore, [&](size_t i) { return keys[i]; });
   return picked;
@@ -89,8 +102,10 @@ absl::Status Deliver(const Command& command, const v1::Accumulator& accumulator,
     results.reserve(picked.size());
     std::vector<v1::Tensor> seconds;
     for (const size_t i : picked) {
+      const v1::Accumulator::Member& member = accumulator.tensors(static_cast<int>(i));
       results.push_back(all[i]);
-      seconds.push_back(accumulator.tensors(static_cast<int>(i)).second_output());
+      if (PicksAnOp(command, accumulator)) results.back().name = member.key();
+      seconds.push_back(member.second_output());
     }
     TR_ASSIGN_OR_RETURN(results, WithSecondOutputs(command, std::move(results), seconds, session));
     if (command.json) {

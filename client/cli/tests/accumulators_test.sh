@@ -15,7 +15,7 @@ check_one_tensor() {
   refuses 5 'total' acc add total x.npy --detailed-exit-codes
   prints '' acc create total --op sum --dim 0
   refuses 6 'total' acc create total --op sum --detailed-exit-codes
-  matches '\{"name": "total", "generation": ".+", "contributions": 0, "tensors": \{\}\}' acc get total --json
+  matches '\{"name": "total", "generation": ".+", "contributions": 0, "ids": \[\], "weight": 0, "tensors": \{\}\}' acc get total --json
   refuses 1 'no contributions' acc get total -o total.npy
   prints 'added; 1 contribution' acc add total x.npy --id one
   prints 'duplicate, already counted; 1 contribution' acc add total x.npy --id one
@@ -23,7 +23,7 @@ check_one_tensor() {
   refuses 6 'one' acc add total x.npy --id one --view '[1:]' --detailed-exit-codes
   prints 'added; 2 contributions' acc add total x.npy --view '[:1]' --weight 10
   prints $'[12 25 38 51]\nreducectl: 2 contributions in generation '"$(generation total)" acc get total
-  matches '.*"contributions": 2, "dtype": "int64", "shape": \[4\], "values": \[12, 25, 38, 51\]\}' acc get total --json
+  matches '.*"contributions": 2, "ids": \[".+", "one"\], "weight": 11, "dtype": "int64", "shape": \[4\], "values": \[12, 25, 38, 51\]\}' acc get total --json
   result '' acc get total -o total.npy --save-state total.state
   prints '126' sum total.npy
   prints '[12 25 38 51]' merge total.state
@@ -140,12 +140,12 @@ prints '' acc create robust --op median,trimmed_mean --fraction 0.1 --like model
 refuses 1 "\`like\` doesn't have" acc add robust x.npy
 matches 'added.*' acc add robust model.safetensors --id one --weight 0.5
 refuses 1 'only 1 of 2 contributions' acc reset robust --wait-for 2 --timeout 50ms
-ctl acc reset robust --wait-for 2 --tensor 'median.*' --json >round.json 2>/dev/null &
+ctl acc reset robust --wait-for 2 --tensor median --json >round.json 2>/dev/null &
 closing=$!
 matches 'added.*' acc add robust other.safetensors --id two
 wait "$closing"
 record 'a round that waited' \
-  '"ids": ["one", "two"], "weight": 1.5, "tensors": {"median.a.w": {"dtype": "int8", "shape": [2, 2], "values": [[2, 2], [52, 4]]}, "median.b.bias": {"dtype": "uint8", "shape": [], "values": 8}, "median.b.w": {"dtype": "bfloat16", "shape": [2], "values": [2.0, 2.0]}}}' \
+  '"ids": ["one", "two"], "weight": 1.5, "tensors": {"a.w": {"dtype": "int8", "shape": [2, 2], "values": [[2, 2], [52, 4]]}, "b.bias": {"dtype": "uint8", "shape": [], "values": 8}, "b.w": {"dtype": "bfloat16", "shape": [2], "values": [2.0, 2.0]}}}' \
   "$(grep -o '"ids".*' round.json)"
 prints '' acc create both --op max,topk --k 1 --dim 0
 matches 'added.*' acc add both x.npy --origin 0,0 --full-shape 3,4

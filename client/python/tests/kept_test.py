@@ -129,18 +129,34 @@ def test_a_long_log_is_folded_into_the_stored_cells(durable):
 
 
 def test_a_running_total_does_without_its_log_but_a_median_meets_the_quota(durable):
-    durable.restart("--max-kept-bytes", 10 * SIZE)
+    durable.restart("--max-kept-bytes", 18 * SIZE)
     ones = np.ones(SIZE, "f4")
+    total = durable.client.create_accumulator("a", "sum", axis=())
     with durable.client.create_accumulator("b", "median", axis=()) as median:
-        ids = [median.add(ones).id for _ in range(2)]
-        with pytest.raises(tr.ResourceExhaustedError, match="--max-kept-bytes"):
-            median.add(ones)
+        # A full round leaves room for the next.
+        for _ in range(3):
+            median.reset()
+            ids = [median.add(ones).id for _ in range(2)]
+            with pytest.raises(tr.ResourceExhaustedError, match="--max-kept-bytes"):
+                median.add(ones)
         assert median.add(ones, id=ids[0]).duplicate
-        total = durable.client.create_accumulator("a", "sum", axis=())
+        with pytest.raises(tr.AlreadyExistsError):
+            median.add(2 * ones, id=ids[0])
         total.add(ones)
-    total.add(ones)
-    total.add(ones)
-    assert_same(durable.restart().result(), 3 * ones)
+    for _ in range(3):
+        total.add(ones)
+    assert_same(durable.restart().result(), 4 * ones)
+
+
+def test_a_column_of_a_large_file_needs_no_room_for_the_rest(durable, tmp_path):
+    (tmp_path / "data").mkdir()
+    table = np.lib.format.open_memmap(tmp_path / "data/table.npy", "w+", "f4", (SIZE, 256))
+    table[7, 0] = 3
+    table.flush()
+    durable.restart("--data-root", tmp_path / "data", "--max-memory-bytes", "256MiB")
+    mean = durable.client.create_accumulator("a", "mean", axis=())
+    mean.add(durable.client.file("table.npy")[:, 0])
+    assert np.flatnonzero(mean.result()).tolist() == [7]
 
 
 def test_a_full_disk_fails_the_call_and_loses_nothing(durable):
@@ -174,7 +190,7 @@ def test_a_damaged_file_is_never_served(durable, op, harm):
 
 
 def test_with_no_state_folder_they_count_against_memory(start_server):
-    server = start_server("--state-dir", "none", "--max-accumulator-bytes", 10 * SIZE)
+    server = start_server("--state-dir", "none", "--max-accumulator-bytes", 18 * SIZE)
     median = tr.Client(server.address).create_accumulator("a", "median", axis=())
     for value in 1, 2:
         median.add(np.full(SIZE, value, "f4"))

@@ -110,7 +110,7 @@ def test_integer_order_statistics_round_so_too(client, name, dtype):
 @pytest.mark.parametrize("kind", big_integers.KINDS)
 def test_narrow_means_are_rounded_once(client, name, keep, dtype, kind):
     stack = big_integers.hard_rows(np.random.default_rng(2), kind, dtype, 500, 4).T
-    for weights in [1, 1, 1, 1], [0.1, 0.1, 0.1, 0.1], [3, 5, 7, 0.3]:
+    for weights in [1, 1, 1, 1], [0.1, 0.1, 0.1, 0.1], [3, 5, 7, 0.3], [0.1, 1e-7, 1 / 3, 1]:
         options = {"like": stack[0], "keep_contributions": keep}
         mean = aggregate(client, name, "mean", stack, weights, **options)
         exact = list(map(Fraction, weights))
@@ -120,9 +120,15 @@ def test_narrow_means_are_rounded_once(client, name, keep, dtype, kind):
 
 def test_a_result_that_does_not_fit_its_dtype_is_an_error(client, name):
     bytes_ = np.array([[0], [255]], "u1")
-    for op in "sum", "var":
-        with pytest.raises(tr.OutOfRangeError, match="uint8"):
-            aggregate(client, name, op, [*bytes_, *bytes_], like=bytes_[0])
+    with pytest.raises(tr.OutOfRangeError, match=r"uint8.*`like`"):
+        aggregate(client, name, "sum", [*bytes_, *bytes_], like=bytes_[0])
+    assert_same(aggregate(client, name, "var", bytes_, like=bytes_[0]), np.array([127.5**2]))
+
+
+@BOTH_WAYS
+def test_a_sum_that_has_spilled_takes_more(client, name, keep):
+    stack = [np.full(17, x, "f4") for x in (1e30, 1e-30, 1, 1, -1e30, -2)]
+    assert_same(aggregate(client, name, "sum", stack, axis=(), keep_contributions=keep), stack[1])
 
 
 @BOTH_WAYS
@@ -168,6 +174,16 @@ def test_lists_and_nested_dicts_come_back_in_their_form(client, name, form, with
     assert repr(aggregate(client, name, "mean", [filled(1), filled(3)], **options)) == repr(
         filled(2)
     )
+
+
+def test_a_list_of_scalar_arrays_keeps_their_dtypes(client, name):
+    sent = [np.array(1, "f4"), np.array(2**53 + 1)]
+    assert repr(aggregate(client, name, "mean", [sent], like=sent)) == repr([x[()] for x in sent])
+
+
+def test_a_reduction_in_a_dict_takes_the_options_that_it_leaves_unset(client, name):
+    ops = {"m": "mean", "q": tr.Reduction("quantile", q=0.5)}
+    assert aggregate(client, name, ops, [1.0, np.nan], axis=(), skip_nan=True) == {"m": 1, "q": 1}
 
 
 def test_a_list_of_rows_is_one_batch_where_an_axis_is_reduced(client, name):
@@ -304,6 +320,16 @@ def test_a_wait_ends_with_its_accumulator_and_does_not_hold_up_a_stop(start_serv
             end()
             with pytest.raises(error, match=words):
                 waiting.result()
+
+
+def test_waiters_leave_room_for_senders(start_server):
+    client = tr.Client(start_server("--max-calls", 4).address)
+    total = client.create_accumulator("a", "sum")
+    with ThreadPoolExecutor(4) as pool:
+        waiting = [pool.submit(total.read, wait_for=1, timeout=9) for _ in range(4)]
+        time.sleep(0.5)
+        total.add(1)
+        assert [each.result().count for each in waiting] == [1] * 4
 
 
 def test_the_total_weight_is_exact_and_many_ids_arrive_whole(client, name):

@@ -155,14 +155,33 @@ absl::Status Accumulator::CheckCount(int64_t count, std::string_view subject) co
                    "max-contributions");
 }
 
+absl::Status Accumulator::CheckKept(const Contribution& contribution, const Batch& batch) const {
+  if (!(RoundedWeight(batch.weight().value()) + contribution.weight < 0x1p1023))
+    return ToStatus({.kind = Misfit::Kind::kCount}, {});
+  // A closed round stays until the next closes with something in it, which must be possible.
+  const Quota& quota = store_ != nullptr ? commons_.disk.quota : commons_.quota;
+  const int64_t bytes =
+      SaturatingBytes(batch.count() + 1, Kept::Charge(contribution.element_bytes));
+  if (bytes <= quota.limit() / 2) return absl::OkStatus();
+  return OverLimit(absl::ResourceExhaustedError(absl::StrFormat(
+                       "the round would keep %d bytes, and may have half of the %d that --%s "
+                       "allows; reset the accumulator sooner, or raise the limit",
+                       bytes, quota.limit(), quota.flag())),
+                   quota.flag());
+}
+
 absl::Status Accumulator::Admit(const Contribution& contribution, const Round& round, Batch& batch,
                                 absl::FunctionRef<absl::Status(int64_t)> charge) const {
   if (round.closed()) return TooLate(contribution.generation);
   TR_RETURN_IF_ERROR(CheckCount(batch.count() + 1, "the generation would have"));
-  // Cells check this themselves.
-  if (rules_.keeps && !(RoundedWeight(batch.weight().value()) + contribution.weight < 0x1p1023))
-    return ToStatus({.kind = Misfit::Kind::kCount}, {});
+  if (rules_.keeps) TR_RETURN_IF_ERROR(CheckKept(contribution, batch));
   return batch.Add(contribution, charge);
+}
+
+bool Accumulator::HasCounted(const Contribution& contribution) const {
+  const absl::ReaderMutexLock lock(mutex_);
+  const absl::StatusOr<std::shared_ptr<Round>> round = FindLocked(contribution.generation);
+  return round.ok() && (*round)->generation.digests.contains(contribution.id);
 }
 
 bool Accumulator::Keeps(int64_t bytes) const {
@@ -362,8 +381,8 @@ absl::StatusOr<std::string> Accumulator::Await(std::string_view token, int64_t c
   const absl::Time deadline = absl::Now() + timeout;
   const auto come = [&] { return std::ssize(round->generation.digests); };
   const auto over = [&] { return come() >= count || round->closed(); };
-  for (;;) {
-    TR_RETURN_IF_ERROR(check());
+  for (bool first = true;; first = false) {
+    if (!first) TR_RETURN_IF_ERROR(check());
     const absl::ReaderMutexLock lock(mutex_);
     if (mutex_.AwaitWithDeadline(absl::Condition(&over),
                                  std::min(absl::Now() + kCheckEvery, deadline)))

@@ -100,6 +100,8 @@ class Accumulator {
 
   // Fails as Commit would now, as far as that is known without the data and the digest.
   absl::Status Screen(const Contribution& contribution) const;
+  // Whether its generation has its id, so that Commit will only compare the digests.
+  bool HasCounted(const Contribution& contribution) const;
   // Whether a contribution of so many bytes is worth a file of its own, or needs one.
   bool Keeps(int64_t bytes) const;
   // Room for such a contribution. Null if the accumulator can do without, and the disk is filling.
@@ -140,6 +142,7 @@ class Accumulator {
   std::optional<absl::StatusOr<Receipt>> Repeated(const Contribution& contribution,
                                                   const Round& round) const;
   absl::Status CheckCount(int64_t count, std::string_view subject) const;
+  absl::Status CheckKept(const Contribution& contribution, const Batch& batch) const;
   absl::Status Admit(const Contribution& contribution, const Round& round, Batch& batch,
                      absl::FunctionRef<absl::Status(int64_t)> charge) const;
   void CommitTogether(absl::Span<Pending* const> group);

@@ -20,7 +20,7 @@ constexpr int64_t kLogToState = 16;
 
 int64_t ChargeOf(const KeptList& list) {
   int64_t bytes = 0;
-  for (const std::shared_ptr<Kept>& kept : list) bytes += kept->charge();
+  for (const std::shared_ptr<Kept>& kept : list) bytes += Kept::Charge(kept->bytes());
   return bytes;
 }
 

@@ -48,7 +48,8 @@ struct Contribution {
   absl::Status flaw;
   double weight = 1;
   std::string form;
-  // Its elements, if they have been written out.
+  // The size of its elements, and their file if they have been written out.
+  int64_t element_bytes = 0;
   std::shared_ptr<Kept> kept;
 };
 

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/clock.h"
@@ -40,26 +41,6 @@ bool MayHideARetry(const v1::ContributeRequest& request, const absl::Status& sta
          std::ranges::any_of(request.parts(), [](const auto& part) {
            return part.input().has_stored_tensor() || part.input().has_file();
          });
-}
-
-// Waits for what the request asks, and returns the token of the generation to read.
-template <typename Request>
-absl::StatusOr<std::string> AwaitGeneration(const Request& request, const Accumulator& accumulator,
-                                            Call& call) {
-  if (request.return_state() && accumulator.rules().keeps) {
-    return absl::InvalidArgumentError(
-        "return_state is set, but an accumulator that keeps its contributions has no state");
-  }
-  TR_RETURN_IF_ERROR(call.EndOfInput());
-  const absl::Duration timeout = request.has_wait_timeout()
-                                     ? absl::Seconds(request.wait_timeout().seconds()) +
-                                           absl::Nanoseconds(request.wait_timeout().nanos())
-                                     : absl::InfiniteDuration();
-  if (request.wait_for() < 0 || timeout < absl::ZeroDuration())
-    return absl::InvalidArgumentError("wait_for and wait_timeout must not be negative");
-  if (request.wait_for() == 0) return request.generation();
-  return accumulator.Await(request.generation(), request.wait_for(), timeout,
-                           [&] { return call.CheckWhileIdle(); });
 }
 
 v1::Accumulator ToMessage(const Definition& definition, const Rules& rules,
@@ -107,6 +88,33 @@ absl::StatusOr<Registry::Handle> Handlers::FindToChange(std::string_view name) c
   // FAILED_PRECONDITION would tell the caller that none did.
   if (!absl::IsFailedPrecondition(found.status())) return found;
   return absl::UnavailableError(found.status().message());
+}
+
+template <typename Request>
+absl::StatusOr<std::string> Handlers::AwaitGeneration(const Request& request,
+                                                      const Accumulator& accumulator,
+                                                      Call& call) const {
+  if (request.return_state() && accumulator.rules().keeps) {
+    return absl::InvalidArgumentError(
+        "return_state is set, but an accumulator that keeps its contributions has no state");
+  }
+  TR_RETURN_IF_ERROR(call.EndOfInput());
+  const absl::Duration timeout = request.has_wait_timeout()
+                                     ? absl::Seconds(request.wait_timeout().seconds()) +
+                                           absl::Nanoseconds(request.wait_timeout().nanos())
+                                     : absl::InfiniteDuration();
+  if (request.wait_for() < 0 || timeout < absl::ZeroDuration())
+    return absl::InvalidArgumentError("wait_for and wait_timeout must not be negative");
+  if (request.wait_for() == 0) return request.generation();
+  // Waiters mustn't take the places of the senders that they wait for.
+  const int others = registry_.waiters()++;
+  const absl::Cleanup leave = [this] { --registry_.waiters(); };
+  const auto check = [&] {
+    return others < std::max<int64_t>(inputs_.limits().max_calls / 2, 1)
+               ? call.CheckWhileIdle()
+               : Overloaded("half of --max-calls are waiting for contributions");
+  };
+  return accumulator.Await(request.generation(), request.wait_for(), timeout, check);
 }
 
 absl::Status Handlers::MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked,
@@ -215,7 +223,7 @@ absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& re
   }
   // The slot comes first, so that a sender who waits for one holds no memory.
   const auto still_wanted = [&] { return call.Check(); };
-  TR_ASSIGN_OR_RETURN(const Slots::Held slot, registry_.slots(whole).Take(still_wanted, upload));
+  TR_ASSIGN_OR_RETURN(Slots::Held slot, registry_.slots(whole).Take(still_wanted, upload));
   // The round may have closed during the wait.
   TR_RETURN_IF_ERROR(accumulator.Screen(staging.contribution()));
   TR_RETURN_IF_ERROR(call.Reserve(staging.need()));
@@ -225,6 +233,8 @@ absl::StatusOr<Receipt> Handlers::StageAndCommit(const v1::ContributeRequest& re
   Accumulator::Notice notice = whole ? nullptr : accumulator.Announce();
   TR_RETURN_IF_ERROR(staging.Read(room->data(), registry_.pool(), call));
   TR_RETURN_IF_ERROR(call.EndOfInput());
+  // It is in its file now, and its commit may wait long for a reset that is reading the others.
+  if (accumulator.rules().keeps) slot.reset();
   return accumulator.Commit(staging.contribution(), still_wanted, std::move(notice));
 }
 

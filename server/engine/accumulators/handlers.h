@@ -33,6 +33,10 @@ class Handlers {
   absl::StatusOr<Registry::Handle> FindToChange(std::string_view name) const;
   absl::StatusOr<Receipt> StageAndCommit(const v1::ContributeRequest& request,
                                          Accumulator& accumulator, Call& call) const;
+  // Waits for what the request asks, and returns the token of the generation to read.
+  template <typename Request>
+  absl::StatusOr<std::string> AwaitGeneration(const Request& request,
+                                              const Accumulator& accumulator, Call& call) const;
   absl::Status MakeRoomFor(const Snapshot& outline, const Rules& rules, Asked asked,
                            Call& call) const;
 

@@ -48,7 +48,7 @@ absl::StatusOr<std::shared_ptr<Kept>> Kept::Create(const fs::path& folder, int64
                                                    Quota& quota, bool syncs) {
   const fs::path path = folder.empty() ? folder : folder / absl::StrCat(NewToken(), kSuffix);
   std::shared_ptr<Kept> kept(new Kept(path, bytes, quota));
-  TR_RETURN_IF_ERROR(kept->share_.Resize(kept->charge()));
+  TR_RETURN_IF_ERROR(kept->share_.Resize(Charge(bytes)));
   if (path.empty()) {
     TR_ASSIGN_OR_RETURN(kept->memory_, running::AllocateLarge(bytes));
     return kept;
@@ -65,7 +65,7 @@ absl::StatusOr<std::shared_ptr<Kept>> Kept::Open(const fs::path& path, int64_t b
   kept->listed = true;
   if (std::error_code error; !std::cmp_equal(fs::file_size(path, error), bytes))
     return kept->Damaged();
-  kept->share_.Force(kept->charge());
+  kept->share_.Force(Charge(bytes));
   return kept;
 }
 
@@ -73,7 +73,7 @@ Kept::~Kept() {
   if (!listed && !path_.empty()) unlink(path_.c_str());
 }
 
-int64_t Kept::charge() const { return MemoryNeed::Add(bytes_, kBlockBytes); }
+int64_t Kept::Charge(int64_t bytes) { return MemoryNeed::Add(bytes, kBlockBytes); }
 
 absl::Status Kept::Write(int64_t at, std::string_view bytes) {
   checksum += ChecksumOf(at, bytes);

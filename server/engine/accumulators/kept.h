@@ -55,8 +55,8 @@ class Kept {
 
   const std::filesystem::path& path() const { return path_; }
   int64_t bytes() const { return bytes_; }
-  // What it counts against the quota.
-  int64_t charge() const;
+  // What one of so many bytes counts against the quota.
+  static int64_t Charge(int64_t bytes);
 
   double weight = 1;
   // From clipping.

@@ -42,6 +42,7 @@ class Quota {
   Quota(int64_t limit, std::string_view flag) : limit_(limit), flag_(flag) {}
 
   int64_t limit() const { return limit_; }
+  std::string_view flag() const { return flag_; }
   int64_t used() const;
 
  private:

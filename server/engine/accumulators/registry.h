@@ -59,6 +59,8 @@ class Registry {
   // Of the busier kind.
   int slots_held() const { return std::max(whole_slots_.held(), upload_slots_.held()); }
   cpu::ThreadPool& pool() { return commons_.pool; }
+  // The calls that are waiting for contributions.
+  std::atomic<int>& waiters() { return waiters_; }
   Buffers& buffers() { return buffers_; }
   // Against the quota.
   int64_t bytes() const { return commons_.quota.used(); }
@@ -83,6 +85,7 @@ class Registry {
   Slots whole_slots_;
   Slots upload_slots_;
   Buffers buffers_;
+  std::atomic<int> waiters_ = 0;
   // Held while a name comes or goes. Its holder reads `accumulators_` without `mutex_`.
   absl::Mutex change_mutex_;
   mutable absl::Mutex mutex_;

@@ -15,6 +15,14 @@ bool HasFloats(const std::vector<KeptTensor>& tensors) {
                              [](const KeptTensor& one) { return IsFloat(one.view.dtype()); });
 }
 
+absl::Status Explained(const absl::Status& status, const Rules& rules) {
+  if (!absl::IsOutOfRange(status) || rules.like.empty()) return status;
+  // The usual advice, is to ask for another dtype.
+  return absl::OutOfRangeError(absl::StrFormat(
+      "%s; `like` gives each result its key's dtype, so this needs an accumulator without `like`",
+      status.message().substr(0, status.message().rfind("; ask for"))));
+}
+
 }  // namespace
 
 std::vector<Result> DescribeResults(const Generation& generation, const Rules& rules) {
@@ -49,7 +57,7 @@ absl::Status ReadCells(const Generation& generation, const Rules& rules, Wanted 
             ? absl::FailedPreconditionError(absl::StrFormat(
                   "%s has no result, as every contribution was empty", Name(tally.header.op)))
             : running::Read(total, wanted, pool, {.whole = !rules.like.empty()});
-    TR_RETURN_IF_ERROR(AboutKey(key, outcome.status()));
+    TR_RETURN_IF_ERROR(Explained(AboutKey(key, outcome.status()), rules));
     results[i].outcome = *std::move(outcome);
   }
   return absl::OkStatus();
@@ -59,9 +67,10 @@ absl::Status ReadFiles(const KeptList& files, const std::vector<KeptTensor>& ten
                        const Rules& rules, cpu::ThreadPool& pool, std::vector<Result>& results) {
   const bool has_floats = HasFloats(tensors);
   const auto reductions_for = [&](DType dtype) { return rules.For(dtype, has_floats); };
-  TR_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                      ReduceKept(files, tensors, reductions_for, !rules.like.empty(), pool));
-  for (size_t i = 0; i < results.size(); ++i) results[i].outcome.output = std::move(outputs[i]);
+  absl::StatusOr<std::vector<Tensor>> outputs =
+      ReduceKept(files, tensors, reductions_for, !rules.like.empty(), pool);
+  TR_RETURN_IF_ERROR(Explained(outputs.status(), rules));
+  for (size_t i = 0; i < results.size(); ++i) results[i].outcome.output = std::move((*outputs)[i]);
   return absl::OkStatus();
 }
 

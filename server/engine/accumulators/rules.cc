@@ -70,14 +70,15 @@ absl::Status CheckReduction(const Rules& rules, size_t i) {
   const OpInfo& info = InfoOf(reduction.op);
   if (info.Has(kStateless) && !reduction.elementwise) {
     return Invalid(
-        "reduction.op is %s, which can be accumulated only elementwise, across the contributions; "
-        "over other dims, approx_quantile and histogram can be",
+        "reduction.op is %s, which can be accumulated only elementwise, across the contributions "
+        "(axis=() in Python, --dim none in reducectl, or give `like`); over other dims, "
+        "approx_quantile and histogram can be",
         info.name);
   }
   const bool clips = rules.message.has_clip_norm();
   if ((rules.keeps || clips) && !rules.IsDense(reduction)) {
     return Invalid("reduction is %s%s, which an accumulator that %s can't take", info.name,
-                   reduction.elementwise ? "" : " and is not elementwise",
+                   reduction.elementwise ? "" : " and is not elementwise (axis=(), --dim none)",
                    rules.keeps ? "keeps its contributions" : "has a clip_norm");
   }
   // Scaling could take an element out of its domain.
@@ -172,7 +173,7 @@ std::vector<Reduction> Rules::For(DType dtype, bool beside_floats) const {
       reduction.out_dtype.reset();
     }
     if (like.empty() || reduction.out_dtype || reduction.op == Op::kTopK) continue;
-    // An integer's other results are real, and are rounded when they are read.
+    // An integer's means and quantiles are rounded when they are read.
     const bool whole = rule == ResultRule::kTotal && reduction.pre == Function::kNone &&
                        reduction.post == Function::kNone;
     if (IsFloat(dtype) ? !counts : whole) reduction.out_dtype = dtype;

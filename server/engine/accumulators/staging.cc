@@ -105,21 +105,26 @@ absl::Status Staging::OpenParts(const v1::ContributeRequest& request, const Inpu
 absl::Status Staging::Arrange(const v1::ContributeRequest& request, Backend& backend) {
   bool has_floats = false;
   bool placed = false;
+  bool sparse = false;
   const size_t each = rules_->keeps ? 1 : rules_->reductions.size();
   contribution_.parts.resize(parts_.size() * each);
   for (size_t i = 0; i < by_key_.size(); ++i) {
     Part& part = *by_key_[i];
     const View& view = part.input->view;
     part.targets = absl::MakeSpan(contribution_.parts).subspan(i * each, each);
-    part.in_file = file_bytes_;
-    file_bytes_ = MemoryNeed::Add(file_bytes_, SaturatingBytes(view.size(), SizeOf(view.dtype())));
+    part.in_file = contribution_.element_bytes;
+    contribution_.element_bytes = MemoryNeed::Add(
+        contribution_.element_bytes, SaturatingBytes(view.size(), SizeOf(view.dtype())));
     has_floats = has_floats || IsFloat(view.dtype());
     placed = placed || part.placement;
+    sparse = sparse || view.span_end() - view.span_begin() > view.size();
   }
   const bool clips = rules_->message.has_clip_norm();
   if (placed && (rules_->keeps || clips))
     return Invalid("a part has a placement, which this accumulator doesn't take");
-  wants_file_ = !placed && accumulator_->Keeps(file_bytes_);
+  // Unpacking holds all that a view spans, which a log is not worth.
+  wants_file_ =
+      (rules_->keeps || !(placed || sparse)) && accumulator_->Keeps(contribution_.element_bytes);
   unpacks_ = wants_file_ || clips;
   const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
   for (Part& part : parts_) TR_RETURN_IF_ERROR(Plan(part, has_floats, weight, backend));
@@ -287,8 +292,8 @@ void Staging::Clip(std::byte* room) {
 }
 
 absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {
-  if (wants_file_) {
-    TR_ASSIGN_OR_RETURN(contribution_.kept, accumulator_->Keep(file_bytes_));
+  if (wants_file_ && !accumulator_->HasCounted(contribution_)) {
+    TR_ASSIGN_OR_RETURN(contribution_.kept, accumulator_->Keep(contribution_.element_bytes));
     if (contribution_.kept) contribution_.kept->weight = contribution_.weight;
   }
   const Placement nowhere;

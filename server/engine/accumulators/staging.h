@@ -99,7 +99,6 @@ class Staging {
   bool wants_file_ = false;
   bool unpacks_ = false;
   int64_t room_bytes_ = 0;
-  int64_t file_bytes_ = 0;
   // For the cells of all parts, and for reading any one part.
   MemoryNeed lasting_;
   MemoryNeed passing_;

@@ -13,7 +13,13 @@ from typing import Any, Self
 from . import _contract as pb, _resources
 from ._contribution import Contribution, check_identity, flatten
 from ._dtypes import to_wire
-from ._errors import AlreadyExistsError, DeadlineExceededError, Error, OutcomeUnknownError
+from ._errors import (
+    AlreadyExistsError,
+    BusyError,
+    DeadlineExceededError,
+    Error,
+    OutcomeUnknownError,
+)
 from ._inputs import attach
 from ._ops import Op
 from ._reduction import Axis, Ops, Placement, Reduction, ReductionOptions, named_reductions
@@ -196,6 +202,9 @@ class Accumulator:
             try:
                 self._get(generation, wait_for=operator.index(count), wait_timeout=wait)
                 return
+            except BusyError:
+                if time.monotonic() >= deadline:
+                    raise
             except DeadlineExceededError as error:
                 if error.reason != "TOO_FEW" or left <= longest:
                     raise
@@ -255,7 +264,11 @@ def describe(
             asked.like.add(key=key, dtype=to_wire(part.dtype), shape=part.shape)
 
     def to_message(reduction: Reduction) -> pb.Reduction:
-        return (replace(reduction, axis=axis) if reduction.axis is None else reduction).to_wire()
+        """A Reduction takes the axis and the options that it leaves unset and any op could have."""
+        shared: dict[str, Any] = {"axis": axis, **options}
+        names = ("axis", "keepdims", "skip_nan", "pre", "post", "out_dtype")
+        unset = [n for n in names if any(getattr(reduction, n) is it for it in (None, False))]
+        return replace(reduction, **{n: shared[n] for n in unset if n in shared}).to_wire()
 
     if isinstance(op, Reduction):
         asked.reduction.CopyFrom(to_message(replace(op, **options)))

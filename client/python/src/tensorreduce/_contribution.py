@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ._dtypes import Array
 from ._inputs import Input, as_input
 from ._reduction import weight_number
@@ -81,10 +83,13 @@ def _filled(node: Any, values: dict[str, Any]) -> Any:
     return [_filled(item, values) for item in node] if isinstance(node, list) else values[node]
 
 
+def _is_an_array(value: object) -> bool:
+    return hasattr(value, "shape") and not isinstance(value, np.generic)
+
+
 def _holds_arrays(value: object) -> bool:
     return isinstance(value, list | tuple) and any(
-        isinstance(item, Mapping) or getattr(item, "shape", None) or _holds_arrays(item)
-        for item in value
+        isinstance(item, Mapping) or _is_an_array(item) or _holds_arrays(item) for item in value
     )
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from flwr.app import ArrayRecord, Message, MessageType, RecordDict
 
+from ._flower_arrays import Arrays, records_of, views
+
 # Replies are pulled in batches of about this size, which they hold together.
 _BATCH_BYTES = 64 << 20
 # Flower's own grid waits 3 seconds.
@@ -17,7 +19,9 @@ _LONGEST_PAUSE_SECONDS = 0.5
 class Replies:
     """Pulls each reply when it is first asked for. It can be gone through again, as a list can."""
 
-    def __init__(self, arriving: Iterator[Message]) -> None:
+    def __init__(self, sent: Arrays, arriving: Iterator[Message]) -> None:
+        self.sent = sent
+        self.aggregated = False
         self._arriving = arriving
         self._arrived: list[Message] = []
 
@@ -34,11 +38,6 @@ class Replies:
 
     def __getitem__(self, index: Any) -> Any:
         return list(self)[index]
-
-
-def records_of(content: RecordDict, kind: type) -> dict[str, Any]:
-    """Flower's own `array_records` and `metric_records` keep the content until a collection."""
-    return {name: record for name, record in content.items() if isinstance(record, kind)}
 
 
 def drop_arrays(reply: Message) -> None:
@@ -61,11 +60,12 @@ class StreamingGrid:
         if not messages or messages[0].metadata.message_type.split(".")[0] != MessageType.TRAIN:
             replies: Iterable[Message] = self._grid.send_and_receive(messages, timeout=timeout)
             return replies
-        records = records_of(messages[0].content, ArrayRecord).values()
-        sent = sum(record.count_bytes() for record in records)
+        records = list(records_of(messages[0].content, ArrayRecord).values())
+        sent = views(records[0]) if len(records) == 1 else {}
+        batch = _BATCH_BYTES // (1 + sum(record.count_bytes() for record in records))
         awaited = [id for id in self._grid.push_messages(messages) if id]
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
-        return Replies(self._pull(awaited, max(_BATCH_BYTES // max(sent, 1), 1), deadline))
+        return Replies(sent, self._pull(awaited, max(batch, 1), deadline))
 
     def _pull(self, awaited: list[str], batch: int, deadline: float) -> Iterator[Message]:
         pause = 0.01

@@ -1,36 +1,24 @@
-"""The replies to one round of Flower's training, in accumulators."""
+"""The replies to one round of Flower's training: which of them count, and what they come to."""
 
-import io
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from flwr.app import Array, ArrayRecord, Message, MetricRecord
+from flwr.app import ArrayRecord, Message, MetricRecord
 
-from . import _dtypes
 from ._accumulator import Accumulator
-from ._contribution import Contribution
+from ._dtypes import Array
 from ._errors import InvalidArgumentError
-from ._flower_grid import records_of
-
-# The shape and the dtype under each key.
-Shapes: TypeAlias = dict[str, tuple[tuple[int, ...], str]]
-
-# Flower's name for an array in the .npy format.
-_NPY = "numpy.ndarray"
-
-
-def shapes_of(record: Any) -> Shapes:
-    return {key: (tuple(array.shape), str(array.dtype)) for key, array in record.items()}
+from ._flower_arrays import Arrays, records_of, saved, views
 
 
 @dataclass
 class _Kind:
-    """The replies that have the same arrays and metrics, and so can be aggregated together."""
+    """The replies that have the same keys, shapes and dtypes, in an accumulator."""
 
-    shapes: Shapes
+    keys: list[str]
     accumulator: Accumulator
     replies: list[Message] = field(default_factory=list)
 
@@ -41,10 +29,15 @@ class Round:
     No site decides that by coming first.
     """
 
-    def __init__(self, create: Callable[[Contribution], Accumulator], weight_key: str) -> None:
-        """`create` makes an accumulator for contributions like the one that it is given."""
-        self._create = create
+    def __init__(
+        self, sent: Arrays, weight_key: str, create: Callable[[Arrays, bool], Accumulator]
+    ) -> None:
+        """`create` takes an accumulator's `like` and `allow_non_finite`."""
+        self._sent = sent
         self._weight_key = weight_key
+        self._create = create
+        # Such as an attention mask. The server can't tell those from a fault.
+        self._has_non_finite = not all(np.isfinite(array).all() for array in sent.values())
         self._kinds: dict[str, _Kind] = {}
         # Each node that is left out, and why.
         self.failures: list[tuple[int, str]] = []
@@ -56,44 +49,42 @@ class Round:
             self.failures.append((node, reply.error.reason))
             return
         try:
-            arrays, metrics, weight = self._unpack(reply.content)
-        except (TypeError, ValueError) as error:
+            arrays, weight = self._unpack(reply.content)
+        # NumPy's reader of headers raises all sorts.
+        except Exception as error:
             self.failures.append((node, str(error)))
             return
+        name = _signature(arrays)
         try:
-            kind = self._kind_of(arrays, metrics)
-            kind.accumulator.add(arrays, weight=weight)
+            if name not in self._kinds:
+                self._kinds[name] = _Kind(list(arrays), self._create(arrays, self._has_non_finite))
+            self._kinds[name].accumulator.add(arrays, weight=weight)
         except InvalidArgumentError as error:
             self.failures.append((node, str(error)))
         else:
-            kind.replies.append(reply)
+            self._kinds[name].replies.append(reply)
 
-    def close(self, sent: Shapes) -> tuple[ArrayRecord | None, list[Message]]:
+    def close(self) -> tuple[ArrayRecord | None, list[Message]]:
         """The result, and its replies in order of node.
 
-        They are the commonest kind among those shaped as the model that was `sent`, or else of all.
+        They are a kind that most of the replies have, or else that of the model which was sent.
         """
-
-        def sizes(shapes: Shapes) -> dict[str, tuple[int, ...]]:
-            return {key: shape for key, (shape, _) in shapes.items()}
-
-        kinds = [kind for _, kind in sorted(self._kinds.items()) if kind.replies]
-        if not kinds:
-            return None, []
-        best = max(
-            kinds, key=lambda k: (sizes(k.shapes) == sizes(sent), len(k.replies), k.shapes == sent)
-        )
-        for kind in kinds:
+        count = len(self.failures) + sum(len(kind.replies) for kind in self._kinds.values())
+        usual = (kind for kind in self._kinds.values() if 2 * len(kind.replies) > count)
+        best = next(usual, self._kinds.get(_signature(self._sent)))
+        for kind in self._kinds.values():
             if kind is not best:
-                cause = _difference(kind.shapes, best.shapes)
+                cause = "its keys or dtypes are neither the model's nor those of most replies"
                 self.failures += [(reply.metadata.src_node_id, cause) for reply in kind.replies]
-        replies = sorted(best.replies, key=lambda reply: reply.metadata.src_node_id)
+        if best is None or not best.replies:
+            return None, []
         result = best.accumulator.result()
-        keys = sent if sent.keys() == result.keys() else best.shapes
+        keys = self._sent if self._sent.keys() == result.keys() else best.keys
         # Each array is freed once Flower has its copy.
-        return ArrayRecord({key: _saved(result.pop(key)) for key in keys}), replies
+        record = ArrayRecord({key: saved(result.pop(key)) for key in keys})
+        return record, sorted(best.replies, key=lambda reply: reply.metadata.src_node_id)
 
-    def _unpack(self, content: Any) -> tuple[dict[str, _dtypes.Array], Any, float]:
+    def _unpack(self, content: Any) -> tuple[Arrays, float]:
         records = [records_of(content, kind).values() for kind in (ArrayRecord, MetricRecord)]
         if list(map(len, records)) != [1, 1]:
             raise ValueError("it must have one ArrayRecord and one MetricRecord")
@@ -103,40 +94,21 @@ class Round:
             raise ValueError(f"its metric {self._weight_key!r} is {weight}, not a positive number")
         if not record or "" in record:
             raise ValueError("its ArrayRecord is empty, or has an empty key")
-        return {key: _view(array) for key, array in record.items()}, metrics, weight
+        return {key: self._fitted(key, x) for key, x in views(record).items()}, float(weight)
 
-    def _kind_of(self, arrays: dict[str, _dtypes.Array], metrics: Any) -> _Kind:
-        shapes = shapes_of(arrays)
-        columns = sorted((name, np.shape(value)) for name, value in metrics.items())
-        name = repr((sorted(shapes.items()), columns))
-        if name not in self._kinds:
-            self._kinds[name] = _Kind(shapes, self._create(arrays))
-        return self._kinds[name]
-
-
-def _view(array: Array) -> _dtypes.Array:
-    """As array.numpy(), but with no copy."""
-    file = io.BytesIO(array.data)
-    if array.stype != _NPY or np.lib.format.read_magic(file) != (1, 0):
-        raise ValueError(
-            f"an array is serialized as {array.stype!r}, or not as NumPy saves numbers"
-        )
-    shape, fortran, dtype = np.lib.format.read_array_header_1_0(file)
-    _dtypes.supported(dtype)
-    flat = np.frombuffer(array.data, dtype, math.prod(shape), file.tell())
-    return flat.reshape(shape, order="F" if fortran else "C")
+    def _fitted(self, key: str, array: Array) -> Array:
+        sent = self._sent.get(key)
+        if sent is not None and array.shape != sent.shape:
+            raise ValueError(f"{key} has the shape {array.shape}, and the model's {sent.shape}")
+        if sent is not None and sent.dtype.kind == "f":
+            with np.errstate(over="ignore"):
+                array = array.astype(sent.dtype, copy=False)
+        if not (self._has_non_finite and (odd := ~np.isfinite(array)).any()):
+            return array
+        if sent is None or not np.array_equal(array[odd], sent[odd], equal_nan=True):
+            raise ValueError(f"{key} holds a NaN or an infinity where the model has none")
+        return array
 
 
-def _saved(result: _dtypes.Array | np.generic) -> Array:
-    """As Array(result), but with one copy."""
-    array, header = np.asarray(result), io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, np.lib.format.header_data_from_array_1_0(array))
-    data = b"".join([header.getvalue(), array.reshape(-1).view(np.uint8).data])
-    return Array(str(array.dtype), array.shape, _NPY, data)
-
-
-def _difference(own: Shapes, others: Shapes) -> str:
-    for key in sorted(own.keys() | others.keys()):
-        if own.get(key) != others.get(key):
-            return f"under {key} it has {own.get(key)}, where the others have {others.get(key)}"
-    return "its metrics are not those of the others"
+def _signature(arrays: Arrays) -> str:
+    return repr(sorted((key, array.shape, array.dtype.name) for key, array in arrays.items()))

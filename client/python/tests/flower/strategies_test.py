@@ -89,7 +89,7 @@ def test_a_mean_of_kept_replies_is_the_same():
 
 def garbled():
     said = content(MODEL)
-    said["arrays"]["w"] = Array("float32", (3, 2), "numpy.ndarray", b"\x93NUMPY\x01\x00junk")
+    said["arrays"]["w"] = Array("float32", (3, 2), "numpy.ndarray", b"\x93NUMPY\x01\x00\x03\x00{1,")
     return said
 
 
@@ -97,12 +97,13 @@ def garbled():
     ("faulty", "words"),
     [
         (lambda: content({**MODEL, "w": np.full((3, 2), np.nan, "f4")}), "NaN"),
-        (lambda: content({**MODEL, "w": np.zeros(6, "f4")}), "where the others have"),
-        (lambda: content({**MODEL, "w": np.zeros((3, 2))}), "float64"),
-        (lambda: content({"w": MODEL["w"]}), "under steps"),
+        (lambda: content({**MODEL, "w": np.zeros(6, "f4")}), "and the model's (3, 2)"),
+        (lambda: content({**MODEL, "w": np.full((3, 2), 1e300)}), "infinity"),
+        (lambda: content({**MODEL, "steps": 0.5}), "keys or dtypes"),
+        (lambda: content({"w": MODEL["w"]}), "keys or dtypes"),
         (lambda: content({**MODEL, "w": np.array(["a"])}), "can't reduce"),
         (lambda: content(MODEL, weight=0), "not a positive number"),
-        (lambda: content(MODEL, loss=[1.0, 2.0]), "metrics"),
+        (lambda: content(MODEL, weight=10**400), "too large"),
         (lambda: RecordDict(), "one ArrayRecord"),
         (lambda: Error(1, "out of memory"), "out of memory"),
         (garbled, "node 2"),
@@ -118,14 +119,42 @@ def test_a_faulty_first_site_fails_alone(client, caplog, faulty, words):
     assert not [each for each in client.accumulators() if each.name.startswith("flower")]
 
 
-def test_the_models_own_shapes_outvote_a_faulty_majority(client):
+def test_wrong_shapes_never_become_the_model(client):
     wrong = [lambda: content({**MODEL, "w": np.zeros(6, "f4")})] * 2
     assert run(flower.FedAvg, [*wrong, honest(0)], client=client)[0]["w"].shape == (3, 2)
+    assert run(flower.FedAvg, wrong, client=client) == ({}, {})
 
 
-def test_sites_may_send_other_arrays_than_they_got(client):
+def test_other_arrays_than_were_sent_count_only_from_most_sites(client):
     sites = [lambda: content({"adapter": np.ones(2)}), lambda: content({"adapter": np.zeros(2)})]
-    assert run(flower.FedAvg, sites, client=client)[0]["adapter"].tolist() == [0.5, 0.5]
+    arrays, _ = run(flower.FedAvg, [honest(0), *sites], client=client)
+    assert {key: x.tolist() for key, x in arrays.items()} == {"adapter": [0.5, 0.5]}
+    assert run(flower.FedAvg, [sites[0], lambda: Error(1, "down")], client=client) == ({}, {})
+
+
+def test_neither_metrics_nor_float_widths_decide_whose_model_counts(client):
+    def site(value, dtype, losses):
+        return lambda: content({"w": np.array([value], dtype)}, loss=losses)
+
+    sites = [site(1e8, "f4", 9.0), site(1, "f2", [1.0]), site(2, "f8", [3.0])]
+    arrays, metrics = run(flower.FedMedian, sites, {"w": np.zeros(1, "f4")}, client=client)
+    assert (repr(arrays["w"]), metrics) == (repr(np.float32([2])), {"loss": [2.0]})
+
+
+def test_the_models_own_infinities_are_no_fault(client):
+    sites = [lambda x=x: content({"mask": np.array([-np.inf, x])}) for x in (1, 3, np.inf)]
+    arrays, _ = run(flower.FedAvg, sites, {"mask": np.array([-np.inf, 0])}, client=client)
+    assert arrays["mask"].tolist() == [-np.inf, 2]
+
+
+def test_a_model_that_can_not_be_aggregated_is_refused_at_once(client):
+    with pytest.raises(TypeError, match="complex"):
+        run(flower.FedAvg, [honest(0)] * 2, {"w": np.zeros(1, "c8")}, client=client)
+
+
+def test_failures_can_void_a_round(client):
+    sites = [honest(0), honest(1), lambda: content(MODEL, weight=0)]
+    assert run(flower.FedAvg, sites, client=client, accept_failures=False) == ({}, {})
 
 
 def test_a_round_with_no_good_reply_changes_nothing(client):
@@ -134,7 +163,9 @@ def test_a_round_with_no_good_reply_changes_nothing(client):
 
 def test_a_silent_site_is_left_behind_and_clipping_applies(client):
     sites = [lambda: None, lambda: content({"w": np.array([3e8, 4e8])})]
-    arrays, _ = run(flower.FedAvg, sites, timeout=0.2, client=client, clip_norm=5)
+    arrays, _ = run(
+        flower.FedAvg, sites, {"w": np.zeros(2)}, timeout=0.2, client=client, clip_norm=5
+    )
     np.testing.assert_allclose(arrays["w"], [3, 4], rtol=1e-15)
 
 
@@ -150,6 +181,8 @@ def test_a_subclass_may_go_through_the_replies_again(client):
         def aggregate_train(self, server_round, replies):
             arrays, metrics = super().aggregate_train(server_round, replies)
             metrics["examples"] = sum(each.content["metrics"]["num-examples"] for each in replies)
+            with pytest.raises(RuntimeError, match="have been aggregated"):
+                super().aggregate_train(server_round, replies)
             return arrays, metrics
 
     assert run(Counting, list(map(honest, range(3))), client=client)[1]["examples"] == 6
