@@ -24,7 +24,7 @@ class _Kind:
 
 
 class Round:
-    """Sites may send back other arrays than they got, so which kind counts is known only at the end.
+    """Sites may send back other arrays than they got, so only the end tells which kind counts.
 
     No site decides that by coming first.
     """

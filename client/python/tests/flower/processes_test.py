@@ -83,7 +83,8 @@ def test_each_strategy_runs_a_round_with_two_faulty_sites(tmp_path, request):
     (app / "demo/app.py").write_text(f"REDUCED, OUTPUT = {str(REDUCED)!r}, {str(output)!r}\n{APP}")
     home.mkdir()
     (home / "config.toml").write_text(
-        f'[superlink]\ndefault = "own"\n[superlink.own]\naddress = "127.0.0.1:{port}"\ninsecure = true\n'
+        '[superlink]\ndefault = "own"\n'
+        f'[superlink.own]\naddress = "127.0.0.1:{port}"\ninsecure = true\n'
     )
     programs = Path(flwr.__file__).parents[1] / "bin"
     environment = os.environ | {
