@@ -1,6 +1,7 @@
 // One pass that counts each output's keys outside its bracket and at its ends, and copies those
 // inside. A block queues them in shared memory. If a queue or the copy is full, the output says so.
 
+#include "kernels/cuda/block.cuh"
 #include "kernels/cuda/order/walk.cuh"
 
 namespace tensorreduce::cuda {
@@ -8,11 +9,14 @@ namespace {
 
 constexpr int kQueueBytes = 32 << 10;
 constexpr int kMostOutputs = kWarpThreads;
+template <typename Reader>
+constexpr int kBlocks = Resident(sizeof(typename Reader::Raw) == 8 ? 4 : 5);
 
 template <typename Reader>
-__global__ __launch_bounds__(kBlockThreads, sizeof(typename Reader::Raw) == 8 ? 4 : 5) void Sift(
-    const __grid_constant__ Reader reader, const __grid_constant__ Walk walk,
-    const __grid_constant__ Sifting sifting) {
+__global__ __launch_bounds__(kBlockThreads,
+                             kBlocks<Reader>) void Sift(const __grid_constant__ Reader reader,
+                                                        const __grid_constant__ Walk walk,
+                                                        const __grid_constant__ Sifting sifting) {
   using Raw = typename Reader::Raw;
   using Word = typename Reader::Word;
   __shared__ Raw queues[kQueueBytes / sizeof(Raw)];
