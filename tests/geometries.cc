@@ -58,6 +58,10 @@ std::vector<Geometry> VariantGeometries(DType dtype) {
       Transposed({.shape = {2, 67, 150}, .dims = {0}}),
       Transposed({.shape = {41, 90, 5}, .dims = {2}, .offset = 1}),
       Transposed({.shape = {35, 3, 7, 19}, .dims = {2}}),
+      // Tiles: a few rows under narrow kept dims that can't merge.
+      {.shape = {3, 150, 7}, .dims = {0}, .strides = {1201, 8, 1}},
+      Transposed({.shape = {7, 4, 333, 3}, .dims = {0}}),
+      Transposed({.shape = {999, 3, 2}, .dims = {2}}),
       // Tiles: narrow slabs in several segments, whole and cut.
       {.shape = {2, 19, 9, 37}, .dims = {0, 2}},
       {.shape = {9, 2, 2 * kib + 1, 3}, .dims = {0, 2}, .offset = 1},

@@ -1,6 +1,7 @@
 // The tiles kernel, for short reductions. A block copies many of them to shared memory as aligned
 // vectors, whatever their length and alignment, and then gives each to a thread or a few.
 
+#include <algorithm>
 #include <bit>
 
 #include "kernels/cuda/block.cuh"
@@ -44,6 +45,8 @@ struct Args {
   // Every run starts on a vector's boundary.
   bool aligned;
   bool tiny;
+  // Neighbouring blocks take this many positions of the outer dims, as their outputs share sectors.
+  unsigned interleaved;
   Indexer outer;
 };
 
@@ -185,6 +188,8 @@ struct Found {
 __device__ __forceinline__ Found FindTile(const Args& args, int element_bytes) {
   Place place = args.first;
   int64_t number = blockIdx.x;
+  if (const unsigned n = args.interleaved; n > 1)
+    number = blockIdx.x % n * (gridDim.x / n) + blockIdx.x / n;
   int sizes[kBoxRank];
   sizes[kInner] = args.inner_cut.Take(number, place);
   sizes[kSlabs] = args.slabs_cut.Take(number, place);
@@ -233,6 +238,8 @@ Args MakeArgs(const Launch& launch) {
   bool aligned =
       layout.offset % vector == 0 && segments.stride % vector == 0 && launch.pass.split.runs == 1;
   for (const Dim& dim : layout.kept) aligned = aligned && dim.stride % vector == 0;
+  const bool scattered = std::any_of(layout.kept.begin() + 2, layout.kept.end(),
+                                     [](const Dim& dim) { return std::abs(dim.step) == 1; });
   return {
       .input = launch.input,
       .bounds = Bounds(launch.input, layout, bytes),
@@ -253,6 +260,7 @@ Args MakeArgs(const Launch& launch) {
       .log_lanes = std::countr_zero(static_cast<unsigned>(shape.run_lanes * shape.segment_lanes)),
       .aligned = aligned,
       .tiny = shape.tiny && launch.sink == Sink::kResults,
+      .interleaved = static_cast<unsigned>(scattered ? SizeOf(layout.kept, 2) : 1),
       .outer = Indexer(layout.kept, 2)};
 }
 

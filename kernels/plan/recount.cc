@@ -29,8 +29,10 @@ void PlanRecount(const Problem& problem, Plan& plan) {
   const int64_t outputs = problem.outputs();
   Recounting& recount = plan.recount.emplace(InOutputOrder(problem.layout));
   // Those of float64 have half the threads.
-  recount.blocks = machine.multiprocessors * tuning.recount_blocks *
-                   (plan.spec.mapped_dtype() == DType::kFloat64 ? 2 : 1);
+  int resident = tuning.recount_blocks * (plan.spec.mapped_dtype() == DType::kFloat64 ? 2 : 1);
+  // Blocks start while tiles still run, and so only in the places that those leave in shared memory.
+  if (plan.first.family == Family::kTiles) resident = std::min(resident, kTileBlocks);
+  recount.blocks = machine.multiprocessors * resident;
   recount.max_parts = std::max<int64_t>(problem.count() / tuning.min_recount_part, 1);
   recount.alone = machine.is_gpu() && problem.count() <= tuning.max_recount_alone_bytes /
                                                              problem.element_bytes / outputs;

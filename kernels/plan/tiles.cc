@@ -194,6 +194,15 @@ std::optional<Pass> PlanTiles(const Problem& problem) {
   }
   // With some slack, so that sizes just past a power of two don't halve the tile.
   const int64_t budget = TileBytes(problem) * 65 / 64 / bytes;
+  // Too few slabs to fill a tile become its inner dim, and the next dim gives the slabs.
+  if (kept[0].size == 1 && kept.size() > 2 && (apart & Bit(kSlabs)) == 0 && kept[2].stride > 0) {
+    const int64_t row = kept[1].size * each;
+    const int64_t taken = std::max(kept[2].stride, row);
+    if (taken <= row + 2 * kVectorBytes / bytes && taken <= budget / pieces / 2) {
+      kept.erase(kept.begin());
+      each = taken;
+    }
+  }
   Box box = {run, segments, kept[0], kept[1]};
   box[kSlabs].size = RoundCount(budget / pieces / each, kept[1].size);
   return MakePass(problem, layout, box, apart, kSlabs);
