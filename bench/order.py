@@ -11,14 +11,13 @@ import argparse
 import importlib
 import math
 import statistics
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
+from call_timing import Call, timed
 from cases import COLUMNS, parse_case, read_rows
-from order_calls import Call, Problem
+from order_calls import Problem
 from peer_inputs import Inputs
 
 Problems = Iterator[tuple[str, Problem]]
@@ -74,27 +73,6 @@ def random(cases: Path, device: str) -> Problems:
         numbers = {"topk": min(count // 32 + 1, 50), "histogram": min(count // 32 + 1, 256)}
         number = None if case.op == "median" else numbers.get(case.op, 0.9)
         yield f"{case.name} {tuple(x.shape)} {dims}", Problem(case.op, x, dims, number)
-
-
-def timed(call: Call, device: str) -> tuple[float, Any]:
-    """The seconds of a call, as bench/timing.h takes them, and its result."""
-    result = None
-
-    def batch(calls: int) -> float:
-        nonlocal result
-        wait = torch.cuda.synchronize if device == "cuda" else lambda: None
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            result = call()
-        wait()
-        return (time.perf_counter() - start) / calls
-
-    batch(1)
-    seconds = batch(1)
-    if seconds < 0.05:
-        seconds = statistics.median(batch(math.ceil(0.008 / seconds)) for _ in range(3))
-    return seconds, result
 
 
 def main() -> None:

@@ -3,15 +3,14 @@
 import ctypes
 import dataclasses
 import math
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorreduce as tr
 import torch
+from call_timing import Call
 
-Call = Callable[[], Any]
 BOUND = 6
 FRACTION = 0.1
 

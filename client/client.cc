@@ -1,5 +1,6 @@
 #include "client/client.h"
 
+#include <algorithm>
 #include <random>
 #include <type_traits>
 #include <utility>
@@ -11,8 +12,10 @@
 #include "client/internal/call.h"
 #include "client/internal/connections.h"
 #include "client/internal/spread.h"
+#include "proto/convert.h"
 #include "proto/error_reason.h"
 #include "proto/status.h"
+#include "tensor/scalar.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -75,6 +78,26 @@ absl::StatusOr<v1::Accumulator> LookUp(Call& call, const std::string& name) {
   return Send(call, &Header::mutable_get_accumulator, &Reply::mutable_get_accumulator, get, {});
 }
 
+// The server can count the groups itself, but not of labels that a stream brings.
+bool LacksGroups(const v1::ReduceRequest& request) {
+  const v1::Tensor& labels = request.operands().by();
+  return request.operands().groups() == 0 && (!labels.data().empty() || !labels.values().empty());
+}
+
+// Labels that are wrong are left for the server to explain.
+void CountGroups(v1::Operands& operands) {
+  const absl::StatusOr<Tensor> labels = FromProto(operands.by(), "");
+  operands.set_groups(1);
+  if (!labels.ok() || IsFloat(labels->view.dtype())) return;
+  const std::string bytes(labels->data);
+  Int128 greatest = 0;
+  labels->view.ForEachOffset([&](int64_t at) {
+    const DType dtype = labels->view.dtype();
+    greatest = std::max(greatest, Scalar::Load(dtype, &bytes[at * SizeOf(dtype)]).integer());
+  });
+  operands.set_groups(static_cast<int64_t>(std::min<Int128>(greatest + 1, INT64_MAX)));
+}
+
 absl::Status WithAdvice(const absl::Status& status, std::string_view advice) {
   return Reworded(status, absl::StrCat(status.message(), "; ", advice));
 }
@@ -117,6 +140,11 @@ Client::Client(std::shared_ptr<Connections> connections, const ClientOptions& op
 
 absl::StatusOr<v1::ReduceResponse> Client::Reduce(const v1::ReduceRequest& request,
                                                   const CallOptions& options) const {
+  if (LacksGroups(request)) {
+    v1::ReduceRequest counted = request;
+    CountGroups(*counted.mutable_operands());
+    return Reduce(counted, options);
+  }
   Call call(*connections_, options_, Repeat::kFewTimes);
   return Send(call, &Header::mutable_reduce, &Reply::mutable_reduce, request, options);
 }
@@ -135,6 +163,13 @@ absl::StatusOr<v1::MergeResponse> Client::Merge(const v1::MergeRequest& request,
 
 absl::StatusOr<v1::BatchReduceResponse> Client::BatchReduce(const v1::BatchReduceRequest& request,
                                                             const CallOptions& options) const {
+  if (std::ranges::any_of(request.tasks(), LacksGroups, &v1::BatchReduceRequest::Task::request)) {
+    v1::BatchReduceRequest counted = request;
+    for (v1::BatchReduceRequest::Task& task : *counted.mutable_tasks()) {
+      if (LacksGroups(task.request())) CountGroups(*task.mutable_request()->mutable_operands());
+    }
+    return BatchReduce(counted, options);
+  }
   Call call(*connections_, options_, Repeat::kFewTimes);
   return Send(call, &Header::mutable_batch_reduce, &Reply::mutable_batch_reduce, request, options);
 }

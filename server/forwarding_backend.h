@@ -56,6 +56,10 @@ class ForwardingLease : public Lease {
                      const OrderOutput& output) override {
     return lease_->Order(task, input, output);
   }
+  absl::Status Form(const OperandPlan& plan, const std::byte* input,
+                    const Joining& joining) override {
+    return lease_->Form(plan, input, joining);
+  }
   absl::Status Wait() override { return lease_->Wait(); }
 
  private:

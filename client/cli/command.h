@@ -21,12 +21,16 @@ struct Subcommand;
 
 // The fields are named after their options. An empty string is an option that was not given.
 struct Command {
+  bool has_operands() const {
+    return !(where.empty() && weights.empty() && minus.empty() && by.empty());
+  }
+
   const Subcommand* subcommand = nullptr;
   // As it was typed: "cumsum", "acc add".
   std::string operation;
   // Of stored tensors or accumulators.
   std::vector<std::string> names;
-  // One input, or the states to merge.
+  // One input, two to compare, or the states to merge.
   std::vector<std::string> files;
 
   std::string stored;
@@ -48,6 +52,16 @@ struct Command {
   std::vector<double> quantiles;
   std::optional<double> weight;
   std::optional<v1::Placement> placement;
+
+  std::string where;
+  std::string weights;
+  std::string minus;
+  std::string by;
+  int64_t groups = 0;
+
+  std::optional<double> rtol;
+  std::optional<double> atol;
+  bool sort = false;
 
   std::string accumulator;
   std::string state;

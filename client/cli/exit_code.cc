@@ -5,19 +5,19 @@
 namespace tensorreduce::cli {
 namespace {
 
-constexpr std::string_view kNotFinite = "tensorreduce/not-finite";
+constexpr std::string_view kVerdict = "tensorreduce/verdict";
 
 }  // namespace
 
-absl::Status NotFiniteError(std::string_view message) {
+absl::Status Verdict(std::string_view message) {
   absl::Status status = absl::OutOfRangeError(message);
-  status.SetPayload(kNotFinite, absl::Cord());
+  status.SetPayload(kVerdict, absl::Cord());
   return status;
 }
 
 int ExitCode(const absl::Status& status, bool detailed) {
   if (status.ok()) return 0;
-  if (status.GetPayload(kNotFinite)) return 3;
+  if (status.GetPayload(kVerdict)) return 3;
   if (!detailed) return 1;
   switch (status.code()) {
     case absl::StatusCode::kInvalidArgument:
@@ -42,7 +42,8 @@ int ExitCode(const absl::Status& status, bool detailed) {
 }
 
 std::string_view DescribeExitCodes() {
-  return "0 success, 1 failure, 2 wrong command line, 3 found by --check-finite. With "
+  return "0 success, 1 failure, 2 wrong command line, 3 found by --check-finite, --atol or --rtol. "
+         "With "
          "--detailed-exit-codes, these replace 1: 4 bad input, 5 not found, 6 conflict, 7 over a "
          "limit, 8 server unreachable, 9 past --timeout, 10 an untrusted server or a refused "
          "token.";

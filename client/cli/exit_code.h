@@ -11,8 +11,8 @@ namespace tensorreduce::cli {
 
 inline constexpr int kWrongCommandLine = 2;
 
-// The verdict of --check-finite, which has a status of its own.
-absl::Status NotFiniteError(std::string_view message);
+// What --check-finite, --atol or --rtol found, which has a status of its own.
+absl::Status Verdict(std::string_view message);
 
 // For a command that ran.
 int ExitCode(const absl::Status& status, bool detailed);

@@ -14,16 +14,25 @@ namespace tensorreduce::client_internal {
 namespace {
 
 template <typename Visitor>
-void VisitPrior(const v1::ReduceRequest& request, Visitor& visit) {
+void VisitOperands(const v1::Operands& operands, Visitor& visit) {
+  if (operands.has_where()) visit(operands.where());
+  if (operands.has_weights()) visit(operands.weights());
+  if (operands.has_minus()) visit(operands.minus());
+  if (operands.has_by()) visit(operands.by());
+}
+
+template <typename Visitor>
+void VisitAllButInput(const v1::ReduceRequest& request, Visitor& visit) {
   if (request.has_accumulator()) visit(request.accumulator());
   if (request.has_state()) visit(request.state());
+  VisitOperands(request.operands(), visit);
 }
 
 // Calls `visit` with each v1::Tensor and v1::State that is set, in the order of a stream.
 template <typename Visitor>
 void ForEachBuffer(const v1::StreamHeader& request, Visitor visit) {
-  VisitPrior(request.reduce(), visit);
-  for (const auto& task : request.batch_reduce().tasks()) VisitPrior(task.request(), visit);
+  VisitAllButInput(request.reduce(), visit);
+  for (const auto& task : request.batch_reduce().tasks()) VisitAllButInput(task.request(), visit);
   for (const v1::State& state : request.merge().states()) visit(state);
 
   if (request.reduce().has_input()) visit(request.reduce().input());
@@ -32,6 +41,7 @@ void ForEachBuffer(const v1::StreamHeader& request, Visitor visit) {
   const v1::StoredTensor& stored = request.create_stored_tensor().stored_tensor();
   if (stored.has_tensor()) visit(stored.tensor());
   for (const auto& part : request.contribute().parts()) {
+    VisitOperands(part.operands(), visit);
     if (part.has_input()) visit(part.input());
   }
 }

@@ -205,8 +205,10 @@ std::optional<Cut> CutInput(const v1::Tensor& input, const ClientOptions& option
 
 std::optional<CutReduction> CutReduction::Plan(const v1::ReduceRequest& request, const Cut& cut) {
   const auto reduced = ReducedDims(request.reduction(), cut.whole.view.rank());
-  // An order statistic has no state, or results that don't just follow each other.
-  if (!reduced || OpHas(request.reduction().op(), kOrders)) return std::nullopt;
+  // An order statistic has no state, or results that don't just follow each other. Operands
+  // would have to be cut too.
+  if (!reduced || OpHas(request.reduction().op(), kOrders) || request.has_operands())
+    return std::nullopt;
   CutReduction plan;
   plan.parts_.assign(cut.parts(), request);
   for (v1::ReduceRequest& part : plan.parts_) part.clear_input();

@@ -15,7 +15,9 @@ std::optional<double> ReduceBytes(const v1::Tensor& input, const v1::ReduceReque
   const v1::Reduction& reduction = request.reduction();
   const bool keeps_dims = reduction.elementwise() || !reduction.dims().empty();
   if (HasStoredView(input) && keeps_dims) return std::nullopt;
-  double outputs = 1;
+  const v1::Operands& operands = request.operands();
+  if (operands.has_by() && operands.groups() <= 0) return std::nullopt;
+  double outputs = operands.has_by() ? static_cast<double>(operands.groups()) : 1;
   if (const auto reduced = ReducedDims(reduction, input.shape_size())) {
     for (int d = 0; d < input.shape_size(); ++d) {
       if (!(*reduced)[d]) outputs *= input.shape(d);

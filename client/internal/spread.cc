@@ -200,7 +200,7 @@ class BatchPlan {
 bool MaySpread(const v1::BatchReduceRequest& batch) {
   const auto is_plain = [&](const v1::BatchReduceRequest::Task& task) {
     return task.input() >= 0 && task.input() < batch.inputs_size() && !task.request().has_input() &&
-           !IsOnServer(task.request().accumulator());
+           !IsOnServer(task.request().accumulator()) && !task.request().has_operands();
   };
   return batch.tasks_size() <= kMaxTasks && std::ranges::all_of(batch.tasks(), is_plain) &&
          std::ranges::none_of(batch.inputs(), IsOnServer);

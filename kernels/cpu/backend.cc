@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cpu/operands/run.h"
 #include "kernels/cpu/order/run.h"
 #include "kernels/cpu/recount.h"
 #include "kernels/cpu/schedule.h"
@@ -81,12 +82,15 @@ class CpuLease final : public Lease {
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    if (plan.operands) return cpu::OperandWork(*plan.operands, input, scratch, pool_).Join(joining);
     if (joining.misfit != nullptr) *joining.misfit = {};
     return StatusOf(cpu::Run(plan, input, nullptr, &joining, scratch, pool_));
   }
   absl::Status Recount(const Plan& plan, const std::byte* input,
                        absl::Span<const int64_t> positions, int64_t* records) override {
-    return StatusOf(cpu::RecordDoubts(plan, input, positions, records, pool_));
+    if (!plan.operands) return StatusOf(cpu::RecordDoubts(plan, input, positions, records, pool_));
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
+    return cpu::OperandWork(*plan.operands, input, scratch, pool_).Recount(positions, records);
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
@@ -96,6 +100,10 @@ class CpuLease final : public Lease {
   absl::Status Order(const OrderTask& task, const std::byte* input,
                      const OrderOutput& output) override {
     return StatusOf(cpu::Run(task, input, output, pool_));
+  }
+  absl::Status Form(const OperandPlan& plan, const std::byte* input,
+                    const Joining& joining) override {
+    return cpu::OperandWork(plan, input, nullptr, pool_).Form(joining);
   }
   absl::Status Wait() override { return absl::OkStatus(); }
 

@@ -14,7 +14,7 @@ namespace {
 // The elements of a long output that a thread takes at a time.
 constexpr int64_t kPart = 1 << 16;
 
-using Words = std::array<int64_t, Recount::Words({0, Places::kMost})>;
+using Words = std::array<int64_t, kRecountPartWords>;
 
 struct Work {
   // Adds elements [next, end) of an output.
@@ -40,36 +40,15 @@ struct Work {
   // Calls `use(number, position, total)` for `count` outputs. With no positions, they are all.
   bool ForEach(int64_t count, const int64_t* positions, ThreadPool& pool,
                absl::FunctionRef<void(int64_t, int64_t, Recount&)> use) const {
-    const int64_t length = SizeOf(layout.reduced);
     const auto position_of = [&](int64_t i) {
       return positions != nullptr ? positions[i] : layout.output_offset + i;
     };
-    Words words;
-    if (length <= 2 * kPart) {
-      return pool.ForEachRange(count, [&](int64_t begin, int64_t end) {
-        Words own;
-        for (int64_t i = begin; i < end; ++i) {
-          Recount total(own.data(), 1, recounter.places());
-          Fold(position_of(i), 0, length, total);
-          use(i, position_of(i), total);
-        }
-      });
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      absl::Mutex mutex;
-      Recount total(words.data(), 1, recounter.places());
-      const auto add_parts = [&](int64_t begin, int64_t end) {
-        Words own;
-        Recount part(own.data(), 1, recounter.places());
-        Fold(position_of(i), begin * kPart, std::min(end * kPart, length), part);
-        part.sum.Carry();
-        const absl::MutexLock lock(mutex);
-        total.Join([&](int word) { return own[word]; });
-      };
-      if (!pool.ForEachRange(CeilDiv(length, kPart), add_parts)) return false;
-      use(i, position_of(i), total);
-    }
-    return true;
+    return Recounts{recounter.places(), count, [&](int64_t) { return SizeOf(layout.reduced); },
+                    [&](int64_t i, int64_t begin, int64_t end, Recount& total) {
+                      Fold(position_of(i), begin, end, total);
+                    },
+                    [&](int64_t i, Recount& total) { use(i, position_of(i), total); }}
+        .Run(pool);
   }
 
   Recounter recounter;
@@ -78,6 +57,37 @@ struct Work {
 };
 
 }  // namespace
+
+bool Recounts::Run(ThreadPool& pool) const {
+  const auto is_long = [&](int64_t i) { return length(i) > 2 * kPart; };
+  const auto take_short = [&](int64_t begin, int64_t end) {
+    Words words;
+    for (int64_t i = begin; i < end; ++i) {
+      if (is_long(i)) continue;
+      Recount total(words.data(), 1, places);
+      fold(i, 0, length(i), total);
+      use(i, total);
+    }
+  };
+  if (!pool.ForEachRange(count, take_short)) return false;
+  for (int64_t i = 0; i < count; ++i) {
+    if (!is_long(i)) continue;
+    absl::Mutex mutex;
+    Words words;
+    Recount total(words.data(), 1, places);
+    const auto add_parts = [&](int64_t begin, int64_t end) {
+      Words own;
+      Recount part(own.data(), 1, places);
+      fold(i, begin * kPart, std::min(end * kPart, length(i)), part);
+      part.sum.Carry();
+      const absl::MutexLock lock(mutex);
+      total.Join([&](int word) { return own[word]; });
+    };
+    if (!pool.ForEachRange(CeilDiv(length(i), kPart), add_parts)) return false;
+    use(i, total);
+  }
+  return true;
+}
 
 bool FinishDoubts(const ReducerSpec& spec, const Recounting& plan, const std::byte* input,
                   const Joining& joining, ThreadPool& pool) {

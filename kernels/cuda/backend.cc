@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "kernels/cuda/node_arena.h"
+#include "kernels/cuda/operands/enqueue.h"
 #include "kernels/cuda/order/enqueue.h"
 #include "kernels/cuda/probe.h"
 #include "kernels/cuda/router.h"
@@ -86,12 +87,14 @@ class CudaLease final : public Lease {
                     "launching a reduction");
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
+    if (plan.operands) return Busy(With(*plan.operands, input).Join(joining));
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     return ToStatus(cuda::Enqueue(plan, input, nullptr, &joining, scratch, slot_->stream.Use()),
                     "launching a reduction");
   }
   absl::Status Recount(const Plan& plan, const std::byte* input,
                        absl::Span<const int64_t> positions, int64_t* records) override {
+    if (plan.operands) return Busy(With(*plan.operands, input).Recount(positions, records));
     TR_ASSIGN_OR_RETURN(std::byte* const scratch, slot_->partials.Reserve(plan.scratch_bytes));
     return ToStatus(
         cuda::EnqueueRecords(plan, input, positions, records, scratch, slot_->stream.Use()),
@@ -105,13 +108,24 @@ class CudaLease final : public Lease {
   }
   absl::Status Order(const OrderTask& task, const std::byte* input,
                      const OrderOutput& output) override {
-    return cuda::Enqueue(
-        task, input, output, *this, [&](int64_t bytes) { return slot_->partials.Reserve(bytes); },
-        slot_->stream.Use());
+    return cuda::Enqueue(task, input, output, *this, slot_->partials, slot_->stream.Use());
+  }
+  absl::Status Form(const OperandPlan& plan, const std::byte* input,
+                    const Joining& joining) override {
+    return With(plan, input).Form(joining);
   }
   absl::Status Wait() override { return slot_->stream.Wait(); }
 
  private:
+  cuda::OperandWork With(const OperandPlan& plan, const std::byte* input) {
+    return {plan, input, *this, slot_->partials, slot_->stream.Use()};
+  }
+  // For work that waited for the stream, and then enqueued more.
+  absl::Status Busy(absl::Status status) {
+    slot_->stream.Use();
+    return status;
+  }
+
   LeasePool<Slot>::Loan slot_;
   const Machine& machine_;
 };

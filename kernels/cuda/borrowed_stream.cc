@@ -2,11 +2,13 @@
 
 #include <cudaTypedefs.h>
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "kernels/cuda/operands/enqueue.h"
 #include "kernels/cuda/order/enqueue.h"
 #include "kernels/cuda/router.h"
 #include "kernels/cuda/runtime.h"
@@ -17,7 +19,8 @@ namespace {
 
 using cuda::ToStatus;
 
-constexpr std::string_view kWaiting = "work with a state, or check that an integer result fits";
+constexpr std::string_view kWaiting =
+    "work with a state or with groups, check weights, or check that an integer result fits";
 
 template <typename Function>
 Function DriverFunction(const char* name) {
@@ -38,7 +41,7 @@ class SavedContext {
   CUcontext context_ = nullptr;
 };
 
-class BorrowedStream final : public Lease {
+class BorrowedStream final : public BorrowedLease {
  public:
   BorrowedStream(cudaStream_t stream, StreamAllocator allocate)
       : stream_(stream), allocate_(allocate) {}
@@ -73,7 +76,7 @@ class BorrowedStream final : public Lease {
     return absl::OkStatus();
   }
   absl::StatusOr<const std::byte*> Stage(const absl::Cord& host) override {
-    TR_ASSIGN_OR_RETURN(std::byte* const staged, Reserve(static_cast<int64_t>(host.size())));
+    TR_ASSIGN_OR_RETURN(std::byte* const staged, allocate_(std::max<int64_t>(std::ssize(host), 1)));
     TR_RETURN_IF_ERROR(Upload(host, staged));
     return staged;
   }
@@ -83,13 +86,12 @@ class BorrowedStream final : public Lease {
   absl::StatusOr<const std::byte*> StagePrior(const absl::Cord& host) override {
     return Stage(host);
   }
-  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override {
-    if (bytes == 0) return nullptr;
-    return allocate_(bytes);
+  absl::StatusOr<std::byte*> Reserve(int64_t bytes) override { return aside_.Reserve(bytes); }
+  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override {
+    return shared_.Reserve(bytes);
   }
-  absl::StatusOr<std::byte*> ReserveShared(int64_t bytes) override { return Reserve(bytes); }
   absl::StatusOr<std::byte*> OutputFor(absl::Span<std::byte> host) override {
-    return Reserve(std::ssize(host));
+    return output_.Reserve(std::ssize(host));
   }
   absl::Status Download(const std::byte* source, absl::Span<std::byte> host) override {
     TR_RETURN_IF_ERROR(CheckNotCapturing(kWaiting));
@@ -99,41 +101,58 @@ class BorrowedStream final : public Lease {
     return Wait();
   }
   absl::Status Reduce(const Plan& plan, const std::byte* input, std::byte* output) override {
-    TR_ASSIGN_OR_RETURN(std::byte* const scratch, Reserve(plan.scratch_bytes));
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, partials_.Reserve(plan.scratch_bytes));
     return ToStatus(cuda::Enqueue(plan, input, output, nullptr, scratch, stream_),
                     "launching a reduction");
   }
   absl::Status Join(const Plan& plan, const std::byte* input, const Joining& joining) override {
-    TR_ASSIGN_OR_RETURN(std::byte* const scratch, Reserve(plan.scratch_bytes));
+    if (plan.operands) return With(*plan.operands, input).Join(joining);
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, partials_.Reserve(plan.scratch_bytes));
     return ToStatus(cuda::Enqueue(plan, input, nullptr, &joining, scratch, stream_),
                     "launching a reduction");
   }
   absl::Status Recount(const Plan& plan, const std::byte* input,
                        absl::Span<const int64_t> positions, int64_t* records) override {
-    TR_ASSIGN_OR_RETURN(std::byte* const scratch, Reserve(plan.scratch_bytes));
+    if (plan.operands) return With(*plan.operands, input).Recount(positions, records);
+    TR_ASSIGN_OR_RETURN(std::byte* const scratch, partials_.Reserve(plan.scratch_bytes));
     return ToStatus(cuda::EnqueueRecords(plan, input, positions, records, scratch, stream_),
                     "launching a recount");
   }
   absl::Status Scan(const ScanPlan& plan, const std::byte* input, std::byte* output,
                     const ScanCarry& carry) override {
-    TR_ASSIGN_OR_RETURN(std::byte* const nodes, Reserve(plan.scratch_bytes));
+    TR_ASSIGN_OR_RETURN(std::byte* const nodes, partials_.Reserve(plan.scratch_bytes));
     // A graph replays the same epoch, so the nodes are cleared each time.
     cudaError_t error = cudaSuccess;
-    if (nodes != nullptr) error = cudaMemsetAsync(nodes, 0, plan.scratch_bytes, stream_);
+    if (plan.scratch_bytes > 0) error = cudaMemsetAsync(nodes, 0, plan.scratch_bytes, stream_);
     if (error == cudaSuccess)
       error = cuda::Enqueue(plan, input, output, carry, {nodes, 1}, stream_);
     return ToStatus(error, "launching a scan");
   }
   absl::Status Order(const OrderTask& task, const std::byte* input,
                      const OrderOutput& output) override {
-    return cuda::Enqueue(task, input, output, *this, allocate_, stream_);
+    return cuda::Enqueue(task, input, output, *this, partials_, stream_);
+  }
+  absl::Status Form(const OperandPlan& plan, const std::byte* input,
+                    const Joining& joining) override {
+    return With(plan, input).Form(joining);
   }
   absl::Status Wait() override {
     TR_RETURN_IF_ERROR(CheckNotCapturing(kWaiting));
     return ToStatus(cudaStreamSynchronize(stream_), "waiting for the GPU");
   }
 
+  // Any size but 0, which is the host's.
+  int64_t device_bytes() const override { return INT64_MAX; }
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    TR_ASSIGN_OR_RETURN(std::byte* const memory, allocate_(std::max<int64_t>(bytes, 1)));
+    return Buffer(Buffer(), memory);
+  }
+
  private:
+  cuda::OperandWork With(const OperandPlan& plan, const std::byte* input) {
+    return {plan, input, *this, partials_, stream_};
+  }
+
   absl::Status CheckNotCapturing(std::string_view doing) const {
     cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
     TR_RETURN_IF_ERROR(ToStatus(cudaStreamIsCapturing(stream_, &capture), "asking the stream"));
@@ -145,12 +164,17 @@ class BorrowedStream final : public Lease {
   StreamAllocator allocate_;
   Machine machine_;
   std::optional<SavedContext> saved_;
+  // The caller's allocator keeps memory for later calls, so these take no slack.
+  Scratch aside_{*this, /*slack=*/false};
+  Scratch shared_{*this, /*slack=*/false};
+  Scratch output_{*this, /*slack=*/false};
+  Scratch partials_{*this, /*slack=*/false};
 };
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Lease>> BorrowCudaStream(int device, void* stream,
-                                                        StreamAllocator allocate) {
+absl::StatusOr<std::unique_ptr<BorrowedLease>> BorrowCudaStream(int device, void* stream,
+                                                                StreamAllocator allocate) {
   auto lease = std::make_unique<BorrowedStream>(static_cast<cudaStream_t>(stream), allocate);
   TR_RETURN_IF_ERROR(lease->Open(device));
   return lease;

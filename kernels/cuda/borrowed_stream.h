@@ -21,11 +21,13 @@ namespace tensorreduce {
 // Gives device memory that is not reused until the stream has done the lease's work.
 using StreamAllocator = absl::FunctionRef<absl::StatusOr<std::byte*>(int64_t bytes)>;
 
+class BorrowedLease : public Lease, public Allocator {};
+
 // Unlike a backend's, this lease doesn't wait for its work when it is destroyed. It makes `device`
 // current for as long as it lives, and must not outlive `allocate`. During a capture, whatever
 // involves the host is FAILED_PRECONDITION.
-absl::StatusOr<std::unique_ptr<Lease>> BorrowCudaStream(int device, void* stream,
-                                                        StreamAllocator allocate);
+absl::StatusOr<std::unique_ptr<BorrowedLease>> BorrowCudaStream(int device, void* stream,
+                                                                StreamAllocator allocate);
 
 }  // namespace tensorreduce
 

@@ -3,32 +3,13 @@
 #ifndef TENSORREDUCE_KERNELS_CUDA_INDEXER_CUH_
 #define TENSORREDUCE_KERNELS_CUDA_INDEXER_CUH_
 
-#include <bit>
 #include <cstdint>
 
+#include "kernels/plan/divisor.h"
 #include "kernels/plan/layout.h"
 #include "tensor/portable.h"
 
 namespace tensorreduce::cuda {
-
-// Divides numbers below 2^63 by multiplying (Granlund and Montgomery's round-up method).
-class Divisor {
- public:
-  Divisor() = default;
-  explicit Divisor(int64_t divisor)
-      : divisor_(divisor), shift_(std::bit_width(static_cast<uint64_t>(divisor) - 1)) {
-    const unsigned __int128 excess = (uint64_t{1} << shift_) - divisor;
-    magic_ = static_cast<uint64_t>((excess << 64) / divisor) + 1;
-  }
-
-  __device__ int64_t Quotient(int64_t n) const { return (__umul64hi(n, magic_) + n) >> shift_; }
-  __device__ int64_t value() const { return divisor_; }
-
- private:
-  int64_t divisor_ = 1;
-  uint64_t magic_ = 1;
-  int shift_ = 0;
-};
 
 // Divides the numbers of a tile, for which n * divisor is below 2^31.
 class SmallDivisor {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/jobs/fetch.h"
-#include "kernels/ops/recount.h"
+#include "kernels/operands/recount.h"
 #include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
 
@@ -16,8 +16,9 @@ constexpr int64_t kRecordBytes = 8 << 20;
 }  // namespace
 
 absl::StatusOr<Doubts> ReserveDoubts(Lease& lease, const Plan& plan) {
-  if (!plan.recount) return Doubts{};
-  const int64_t outputs = SizeOf(plan.recount->layout.kept);
+  if (plan.operands ? !InfoOf(plan.spec.op).Has(kSums) : !plan.recount) return Doubts{};
+  const int64_t outputs =
+      plan.operands ? plan.operands->walk.outputs() : SizeOf(plan.recount->layout.kept);
   TR_ASSIGN_OR_RETURN(std::byte* const list, lease.Reserve((1 + outputs) * 8));
   return Doubts{reinterpret_cast<int64_t*>(list), outputs};
 }
@@ -29,7 +30,9 @@ absl::Status Leftovers::Collect(Lease& lease, const Plan& plan, const std::byte*
   int64_t count = 0;
   TR_RETURN_IF_ERROR(lease.Download(reinterpret_cast<const std::byte*>(doubts.list),
                                     {reinterpret_cast<std::byte*>(&count), sizeof count}));
-  const int64_t words = 1 + Places::For(plan.spec).count;
+  const Places places =
+      plan.operands ? OperandRecounter::PlacesFor(*plan.operands, nullptr) : Places::For(plan.spec);
+  const int64_t words = 1 + places.count;
   const int64_t most = kRecordBytes / 8 / words;
   for (int64_t done = 0; done < count; done += most) {
     const absl::Span<const int64_t> positions(doubts.list + 1 + done, std::min(most, count - done));
@@ -41,7 +44,7 @@ absl::Status Leftovers::Collect(Lease& lease, const Plan& plan, const std::byte*
     sums.Resize(header.outputs());
     const absl::Span<const int64_t> records(reinterpret_cast<const int64_t*>(fetched.bytes.data()),
                                             positions.size() * words);
-    TR_RETURN_IF_ERROR(host.Charge(AddRecords(header, records, place, sums)));
+    TR_RETURN_IF_ERROR(host.Charge(AddRecords(header, places, records, place, sums)));
   }
   return absl::OkStatus();
 }

@@ -11,18 +11,24 @@ namespace tensorreduce {
 namespace {
 
 // `first`, finished as `reduction` asks.
-absl::StatusOr<StateHeader> FinishedAs(const StateHeader& first, const Reduction& reduction) {
+absl::StatusOr<StateHeader> FinishedAs(const StateHeader& first, Reduction reduction) {
   StateHeader header = first;
   if (!CanFinishAs(first.op, reduction.op)) header.op = reduction.op;
   header.pre = reduction.pre;
   header.skip_nan = reduction.skip_nan;
   header.last_index = reduction.last_index;
   TR_RETURN_IF_ERROR(header.SetParameters(reduction));
+  header.binned = nullptr;
+  if (first.binned && reduction.op == Op::kHistogram) {
+    header.footprint.kept_shape.pop_back();
+    header.Weigh();
+    reduction.op = header.op;
+  }
   TR_RETURN_IF_ERROR(CheckCompatible(first, header, "states[0]", "reduction"));
 
   if (!reduction.dims.empty() || reduction.elementwise) {
-    TR_ASSIGN_OR_RETURN(const DimMask reduced, ResolveDims(reduction, first.footprint.rank()));
-    if (reduced != first.footprint.reduced) {
+    TR_ASSIGN_OR_RETURN(const DimMask reduced, ResolveDims(reduction, first.input_rank()));
+    if (reduced != first.reduced()) {
       return absl::InvalidArgumentError(absl::StrFormat(
           "reduction.dims is [%s], but states[0] reduced other dimensions; give those, or none",
           absl::StrJoin(reduction.dims, ", ")));

@@ -11,7 +11,7 @@
 
 namespace tensorreduce {
 
-MemoryNeed OrderBoxes::NeedFor(const Extents& shape, const Backend& backend) const {
+MemoryNeed OrderBoxes::NeedFor(const Extents& shape, const Allocator& backend) const {
   const int64_t each =
       job_.header().result_axis().width * (SizeOf(job_.output_dtype()) + (indices() > 0 ? 8 : 0));
   const int64_t of_box = SaturatingBytes(OutputsOfPiece(job_, shape), each);

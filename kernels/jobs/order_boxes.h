@@ -18,7 +18,7 @@ class OrderBoxes {
   explicit OrderBoxes(ReduceJob job) : job_(std::move(job)) {}
 
   // For boxes of this shape.
-  MemoryNeed NeedFor(const Extents& shape, const Backend& backend) const;
+  MemoryNeed NeedFor(const Extents& shape, const Allocator& backend) const;
 
   // `box` starts at `origin` of the job's input, and lies in `buffer`.
   absl::Status Add(Lease& lease, const View& box, const Extents& origin, const std::byte* buffer);

@@ -11,6 +11,20 @@
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
+namespace {
+
+// The greatest of the groups' float64 ends if `side` is 1, and the least if it is -1.
+double Outermost(std::string_view ends, double side, const StateHeader& header) {
+  double end = NAN;
+  for (size_t at = 0; at < ends.size(); at += sizeof end)
+    end = std::fmax(end, side * LoadAs<double>(&ends[at]));
+  // It may be an integer that was rounded.
+  const bool rounded = std::fabs(end) >= 0x1p53 && std::fabs(end) <= 0x1p65 &&
+                       (header.binned || !IsFloat(header.mapped_dtype()));
+  return side * (rounded ? std::nextafter(end, INFINITY) : end);
+}
+
+}  // namespace
 
 Layout LayoutOfBox(const ReduceJob& job, const View& box, const Extents& origin) {
   const Numbering& numbering = job.numbering();
@@ -18,7 +32,7 @@ Layout LayoutOfBox(const ReduceJob& job, const View& box, const Extents& origin)
   Dims reduced;
   int64_t outputs = 1;
   for (int d = box.rank() - 1; d >= 0; --d) {
-    if ((job.header().footprint.reduced >> d & 1) != 0) {
+    if ((job.header().reduced() >> d & 1) != 0) {
       reduced.push_back(
           {box.shape()[d], box.strides()[d], numbering.steps.empty() ? 0 : numbering.steps[d]});
       layout.index_offset += origin[d] * reduced.back().step;
@@ -60,6 +74,12 @@ absl::StatusOr<Outcome> OrderJob::RunInto(Lease& lease, const std::byte* input,
 OrderTask TaskFor(const ReduceJob& job, const View& box, const Extents& origin) {
   const StateHeader& header = job.header();
   OrderTask task = {header.elements(), LayoutOfBox(job, box, origin)};
+  // The box is then one that they have formed.
+  if (job.operands().any()) {
+    task.elements.dtype = task.elements.key_dtype = box.dtype();
+    task.elements.pre = Function::kNone;
+    task.elements.skip_nan = true;
+  }
   if (header.op == Op::kTopK) {
     Top top = {header.result_axis(), header.finishing.dtype};
     top.axis.width = std::min(top.axis.width, SizeOf(task.layout.reduced));
@@ -98,15 +118,17 @@ absl::StatusOr<HostBytes> FetchOrder(Lease& lease, const OrderTask& task, const 
 }
 
 bool NeedsRange(const ReduceJob& job) {
-  return job.header().op == Op::kHistogram && job.header().order->edges.empty();
+  return job.header().histogram() != nullptr && job.header().histogram()->edges.empty();
 }
 
 std::array<ReduceJob, 2> RangeJobs(const ReduceJob& job) {
   const Function pre = job.header().pre;
   const auto end = [&](Op op) {
     Reduction reduction = {.op = op, .skip_nan = true, .pre = pre};
-    if (pre != Function::kNone) reduction.out_dtype = DType::kFloat64;
-    return ReduceJob::Create(job.input(), reduction).value();
+    if (pre != Function::kNone || job.operands().any()) reduction.out_dtype = DType::kFloat64;
+    ReduceOptions options = {.operands = job.operands()};
+    options.operands.of[kWeights].reset();
+    return ReduceJob::Create(job.input(), reduction, options).value();
   };
   return {end(Op::kMin), end(Op::kMax)};
 }
@@ -118,14 +140,16 @@ absl::StatusOr<ReduceJob> WithRange(ReduceJob job,
   for (size_t i = 0; i < ends.size() && job.input().size() > 0; ++i) {
     TR_RETURN_IF_ERROR(ends[i].status());
     const auto& [view, data] = *ends[i]->output;
-    const Scalar end = Scalar::Load(view.dtype(), std::string(data).data());
+    const std::string bytes(data);
+    Scalar end = Scalar::Load(view.dtype(), bytes.data());
+    if (job.operands().any()) end = Scalar::Float(Outermost(bytes, i == 0 ? -1 : 1, job.header()));
     if (std::isinf(end.ToDouble())) {
       return absl::InvalidArgumentError(
           "the input holds an infinity, so no even bins reach over all of it; give a range");
     }
     if (!end.is_nan()) range[i] = end;
   }
-  job.SetEdges(EdgesAround(range[0], range[1], job.header().order->bins));
+  job.SetEdges(EdgesAround(range[0], range[1], job.header().histogram()->bins));
   return job;
 }
 

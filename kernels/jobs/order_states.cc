@@ -15,16 +15,55 @@ namespace tensorreduce {
 
 OrderStates::OrderStates(ReduceJob job) : job_(std::move(job)), count_(job_.count()) {}
 
+void OrderStates::Start(const Layout& layout) {
+  if (raw_.leftovers) return;
+  const StateHeader& header = job_.header();
+  raw_ = {HostBytes(header.outputs() * header.cell_bytes(count_)), ToString(job_, layout), 0,
+          Leftovers{}};
+  ClearOrderCells(header, {raw_.bytes.data(), count_}, header.outputs());
+}
+
+void OrderStates::AddToSketch(SketchCell& cell, int code, int64_t count) const {
+  // In a formed box, a NaN stands for no element.
+  if (code != sketch::kNan || !job_.operands().any()) cell.Add(code, count);
+}
+
+void OrderStates::AddSingly(const View& box, const Extents& origin, const uint64_t* elements,
+                            const int32_t* groups) {
+  const StateHeader& header = job_.header();
+  const Layout layout = LayoutOfBox(job_, box, origin);
+  Start(layout);
+  const int64_t each = header.outputs() / std::max<int64_t>(job_.operands().groups, 1);
+  const int bytes = header.cell_bytes(count_);
+  const TopRank rank(header);
+  const Dim run = layout.reduced[0];
+  for (int64_t i = 0, outputs = SizeOf(layout.kept); i < outputs; ++i) {
+    const Place output = Locate(layout.kept, i);
+    for (int64_t outer = 0, runs = SizeOf(layout.reduced, 1); outer < runs; ++outer) {
+      const Place first = Locate(layout.reduced, outer, 1);
+      for (int64_t j = 0; j < run.size; ++j) {
+        const int64_t at = output.offset + first.offset + j * run.stride;
+        if (groups[at] < 0) continue;
+        std::byte* const cell =
+            raw_.bytes.data() + (groups[at] * each + layout.output_offset + output.step) * bytes;
+        if (header.op == Op::kTopK) {
+          rank.Insert({elements[at], layout.index_offset + first.step + j * run.step},
+                      {reinterpret_cast<TopEntry*>(cell), bytes / sizeof(TopEntry)});
+        } else {
+          SketchCell(cell, bytes)
+              .Add(sketch::CodeOf(Scalar::Load(box.dtype(), &elements[at]).ToDouble()), 1);
+        }
+      }
+    }
+  }
+}
+
 absl::Status OrderStates::Add(Lease& lease, const View& box, const Extents& origin,
                               const std::byte* buffer) {
   const StateHeader& header = job_.header();
   OrderTask task = TaskFor(job_, box, origin);
   const Layout whole = task.layout;
-  if (!raw_.leftovers) {
-    raw_ = {HostBytes(header.outputs() * header.cell_bytes(count_)), ToString(job_, whole), 0,
-            Leftovers{}};
-    ClearOrderCells(header, {raw_.bytes.data(), count_}, header.outputs());
-  }
+  Start(whole);
   int64_t each = header.cell_bytes(count_);
   if (header.op == Op::kApproxQuantile) {
     // The host takes the elements themselves, if they are fewer than the buckets.
@@ -63,8 +102,10 @@ absl::Status OrderStates::AddTop(Lease& lease, OrderTask task, const std::byte* 
   const auto* const indices = reinterpret_cast<const int64_t*>(values + outputs * k);
   std::vector<TopEntry> entries(header.order->k, {0, -1});
   for (int64_t i = 0; i < outputs; ++i) {
-    for (int64_t place = 0; place < k; ++place)
-      entries[place] = {values[i * k + place], indices[i * k + place]};
+    for (int64_t place = 0; place < k; ++place) {
+      const int64_t index = indices[i * k + place];
+      entries[place] = {index < 0 ? 0 : values[i * k + place], index};
+    }
     JoinOrderCells(header, CellOf(batch, i), {reinterpret_cast<std::byte*>(entries.data()), 0}, 1,
                    0);
   }
@@ -88,7 +129,7 @@ absl::Status OrderStates::AddCounts(Lease& lease, OrderTask task, const std::byt
     SketchCell cell(CellOf(batch, i).data, header.cell_bytes(count_));
     for (int bin = 0; bin < bins.size(); ++bin) {
       if (const auto count = LoadAs<int64_t>(counts + int64_t{bin} * 8); count != 0)
-        cell.Add(bins.CodeOfBin(bin), count);
+        AddToSketch(cell, bins.CodeOfBin(bin), count);
     }
   }
   return absl::OkStatus();
@@ -99,7 +140,8 @@ absl::Status OrderStates::AddElements(Lease& lease, const OrderTask& task,
   const StateHeader& header = job_.header();
   const Layout& batch = task.layout;
   // The greatest of one element is that element, after `pre`.
-  ReducerSpec spec = header.SpecFor(1);
+  ReducerSpec spec =
+      job_.operands().any() ? ReducerSpec{.dtype = task.elements.dtype} : header.SpecFor(1);
   spec.op = Op::kMax;
   Layout copy = {.offset = batch.offset, .kept = batch.reduced};
   copy.kept.insert(copy.kept.end(), batch.kept.begin(), batch.kept.end());
@@ -116,7 +158,7 @@ absl::Status OrderStates::AddElements(Lease& lease, const OrderTask& task,
     for (int64_t i = 0; i < outputs; ++i) {
       SketchCell cell(CellOf(batch, i).data, header.cell_bytes(count_));
       for (const T* const end = next + count; next != end; ++next)
-        cell.Add(sketch::CodeOf(static_cast<double>(ValueOf(*next))), 1);
+        AddToSketch(cell, sketch::CodeOf(static_cast<double>(ValueOf(*next))), 1);
     }
   });
   return absl::OkStatus();

@@ -11,6 +11,7 @@
 #include "kernels/jobs/reduce_job.h"
 #include "kernels/order/task.h"
 #include "kernels/state/order_cells.h"
+#include "kernels/state/sketch_cell.h"
 
 namespace tensorreduce {
 
@@ -23,10 +24,16 @@ class OrderStates {
 
   // `box` is not empty, starts at `origin` of the job's input, and lies in `buffer`.
   absl::Status Add(Lease& lease, const View& box, const Extents& origin, const std::byte* buffer);
+  // The same for a top-k or a sketch, from the host's copy of a dense box of WideDType and its
+  // groups, as Lease::Form wrote them.
+  void AddSingly(const View& box, const Extents& origin, const uint64_t* elements,
+                 const int32_t* groups);
   // Once every element has been added.
   absl::StatusOr<Outcome> Finish() &&;
 
  private:
+  void Start(const Layout& layout);
+  void AddToSketch(SketchCell& cell, int code, int64_t count) const;
   // These have a task for a batch of outputs, whose layout's steps number them in the whole.
   absl::Status AddTop(Lease& lease, OrderTask task, const std::byte* buffer);
   absl::Status AddCounts(Lease& lease, OrderTask task, const std::byte* buffer);

@@ -15,7 +15,7 @@
 namespace tensorreduce {
 
 inline bool IsReduced(const ReduceJob& job, int dim) {
-  return (job.header().footprint.reduced >> dim & 1) != 0;
+  return (job.header().reduced() >> dim & 1) != 0;
 }
 
 inline int64_t OutputsOfPiece(const ReduceJob& job, const Extents& shape) {
@@ -55,7 +55,8 @@ inline bool CutsMemoryFinely(const View& input, const Pieces& pieces) {
 
 // What an order statistic of such a piece takes of a GPU. A small one stays within what leases
 // keep.
-inline int64_t OrderScratchOn(const Backend& backend, const ReduceJob& job, const Extents& shape) {
+inline int64_t OrderScratchOn(const Allocator& backend, const ReduceJob& job,
+                              const Extents& shape) {
   const int64_t elements = ElementCount(shape).value_or(0);
   return backend.device_bytes() > 0 && elements > 1 << 20
              ? OrderScratchBytes(elements, job.input().dtype())
@@ -63,7 +64,7 @@ inline int64_t OrderScratchOn(const Backend& backend, const ReduceJob& job, cons
 }
 
 // The CPU writes straight to the host's copy.
-inline MemoryNeed NeedOn(const Backend& backend, const ReduceJob& job, int64_t outputs) {
+inline MemoryNeed NeedOn(const Allocator& backend, const ReduceJob& job, int64_t outputs) {
   const MemoryNeed need = job.NeedFor(outputs);
   return {need.host, backend.device_bytes() > 0 ? need.backend : 0};
 }

@@ -18,6 +18,7 @@
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/memory_need.h"
 #include "kernels/state/outcome.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
@@ -47,6 +48,19 @@ class PieceWork {
   // Its output has the whole view, but only the bytes that were not taken.
   virtual absl::StatusOr<Outcome> Finish() = 0;
 };
+
+// Reads pieces of an input that lies whole in the backend's memory. All must outlive the result.
+inline auto ReaderOf(Lease& lease, const Piece& whole, const std::byte* buffer) {
+  return [&lease, &whole, buffer](const Pieces& pieces, PieceWork::UsePiece use) {
+    for (int64_t i = 0; i < pieces.count(); ++i) {
+      Piece piece = pieces[i];
+      piece.operands = whole.operands.Box(piece.origin, piece.view.shape());
+      piece.view = whole.view.Box(piece.origin, piece.view.shape());
+      TR_RETURN_IF_ERROR(use(lease, piece, buffer));
+    }
+    return absl::OkStatus();
+  };
+}
 
 }  // namespace tensorreduce
 

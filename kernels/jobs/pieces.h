@@ -11,6 +11,7 @@
 #include <limits>
 #include <vector>
 
+#include "kernels/operands/operands.h"
 #include "tensor/view.h"
 
 namespace tensorreduce {
@@ -29,18 +30,29 @@ struct Piece {
   // Along each dim, how many pieces came before it.
   Extents turns;
   bool last = false;
+  // Those of the job that it is given to, over the same box.
+  Operands operands = {};
 };
+
+// Innermost first.
+std::vector<int> MemoryOrder(const View& view);
+// A dense view whose dims lie in memory in that order.
+View DenseLike(const View& view, DType dtype);
 
 class Pieces {
  public:
   // The dims whose bit is in `whole` are cut last, if at all.
   static Pieces InMemoryOrder(const View& view, PieceLimits limits, uint32_t whole = 0);
+  // The same for a view that is read from a file, so with no long gap within a piece.
+  static Pieces AroundGaps(const View& view, PieceLimits limits);
   // Each piece is a stretch of the row-major order.
   static Pieces InRowMajorOrder(const View& view, PieceLimits limits);
   // The same for the dims whose bit is not in `whole`. The others are cut last, if at all.
   static Pieces Across(const View& view, uint32_t whole, PieceLimits limits);
   // The same pieces, from the last to the first.
   Pieces Reversed() const;
+  // The same pieces, of a view that starts at `origin` of a larger one.
+  Pieces At(Extents origin) const;
 
   // 0 for an empty view.
   int64_t count() const { return count_; }
@@ -73,6 +85,7 @@ class Pieces {
   PieceLimits limits_;
   std::vector<Cut> cuts_;
   Extents shape_;
+  Extents origin_;
   int64_t count_ = 0;
   bool disjoint_ = true;
 };

@@ -4,12 +4,14 @@
 #include <array>
 #include <utility>
 
+#include "kernels/jobs/formed_order.h"
 #include "kernels/jobs/order_boxes.h"
 #include "kernels/jobs/order_job.h"
 #include "kernels/jobs/order_states.h"
 #include "kernels/jobs/piece_sizes.h"
 #include "kernels/jobs/piecewise_reduction.h"
 #include "kernels/jobs/rereading_selection.h"
+#include "kernels/order/edges.h"
 #include "tensor/status_macros.h"
 
 namespace tensorreduce {
@@ -25,7 +27,7 @@ std::string Ending(const Pieces& pieces) {
 
 class WholeOutputs final : public PieceWork {
  public:
-  WholeOutputs(ReduceJob job, const Pieces& pieces, const Backend& backend)
+  WholeOutputs(ReduceJob job, const Pieces& pieces, const Allocator& backend)
       : boxes_(std::move(job)),
         need_(boxes_.NeedFor(pieces.shape(), backend)),
         ending_(Ending(pieces)) {}
@@ -45,7 +47,7 @@ class WholeOutputs final : public PieceWork {
 
 class ByStates final : public PieceWork {
  public:
-  ByStates(const ReduceJob& job, const Pieces& pieces, const Backend& backend)
+  ByStates(const ReduceJob& job, const Pieces& pieces, const Allocator& backend)
       : states_(job), ending_(Ending(pieces)) {
     // A sketch's batch has at most a word for each element, and any other's is its cells.
     const int64_t batch = std::min(
@@ -77,7 +79,7 @@ class ByStates final : public PieceWork {
 // The counters stay in the backend's memory, as a piece may have far more of them than elements.
 class RunningHistogram final : public PieceWork {
  public:
-  RunningHistogram(ReduceJob job, const Pieces& pieces, Backend& backend)
+  RunningHistogram(ReduceJob job, const Pieces& pieces, Allocator& backend)
       : job_(std::move(job)), backend_(backend), ending_(Ending(pieces)) {}
 
   MemoryNeed need() const override {
@@ -102,7 +104,7 @@ class RunningHistogram final : public PieceWork {
 
  private:
   ReduceJob job_;
-  Backend& backend_;
+  Allocator& backend_;
   std::string ending_;
   Buffer counters_;
   ReduceJob::Raw raw_;
@@ -111,12 +113,12 @@ class RunningHistogram final : public PieceWork {
 // A histogram that reads its input for its range, and then for its counts.
 class RangeFirst final : public PieceWork {
  public:
-  RangeFirst(ReduceJob job, Pieces pieces, Backend& backend)
+  RangeFirst(ReduceJob job, Pieces pieces, Allocator& backend)
       : job_(std::move(job)), pieces_(std::move(pieces)), backend_(backend) {}
 
   MemoryNeed need() const override {
     ReduceJob like = job_;
-    like.SetEdges({0, 1});
+    like.SetEdges(EdgesAround(Scalar::Float(0), Scalar::Float(1), job_.header().histogram()->bins));
     return OrderInPieces(std::move(like), pieces_, backend_)->need();
   }
 
@@ -139,9 +141,8 @@ class RangeFirst final : public PieceWork {
 
   // The one piece is at hand for both.
   absl::Status Add(Lease& lease, const Piece& piece, const std::byte* buffer,
-                   SharedPass& shared) override {
-    TR_RETURN_IF_ERROR(Start(WithRange(job_.Over(piece.view), lease, buffer)));
-    return ranged_->Add(lease, piece, buffer, shared);
+                   SharedPass&) override {
+    return Reread(ReaderOf(lease, piece, buffer));
   }
 
   absl::StatusOr<Outcome> Finish() override {
@@ -158,7 +159,7 @@ class RangeFirst final : public PieceWork {
 
   ReduceJob job_;
   Pieces pieces_;
-  Backend& backend_;
+  Allocator& backend_;
   std::unique_ptr<PieceWork> ranged_;
 };
 
@@ -166,11 +167,14 @@ class RangeFirst final : public PieceWork {
 
 bool MustReread(const ReduceJob& job, const Pieces& pieces) {
   return pieces.count() > 1 &&
-         (NeedsRange(job) || (InfoOf(job.header().op).Has(kStateless) && CutsOutputs(job, pieces)));
+         (NeedsRange(job) || (InfoOf(job.header().op).Has(kStateless) &&
+                              (job.operands().any() || CutsOutputs(job, pieces))));
 }
 
-std::unique_ptr<PieceWork> OrderInPieces(ReduceJob job, const Pieces& pieces, Backend& backend) {
+std::unique_ptr<PieceWork> OrderInPieces(ReduceJob job, const Pieces& pieces, Allocator& backend) {
   if (NeedsRange(job)) return std::make_unique<RangeFirst>(std::move(job), pieces, backend);
+  if (job.operands().any() && pieces.count() > 0)
+    return MakeFormedOrder(std::move(job), pieces, backend);
   if (MustReread(job, pieces)) return MakeRereadingSelection(job, pieces.limits(), backend);
   if (pieces.count() > 0 && job.separable() && !CutsOutputs(job, pieces))
     return std::make_unique<WholeOutputs>(std::move(job), pieces, backend);

@@ -18,7 +18,7 @@ namespace tensorreduce {
 bool MustReread(const ReduceJob& job, const Pieces& pieces);
 
 // As ReduceInPieces.
-std::unique_ptr<PieceWork> OrderInPieces(ReduceJob job, const Pieces& pieces, Backend& backend);
+std::unique_ptr<PieceWork> OrderInPieces(ReduceJob job, const Pieces& pieces, Allocator& backend);
 
 }  // namespace tensorreduce
 

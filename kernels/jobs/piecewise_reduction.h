@@ -18,11 +18,15 @@ namespace tensorreduce {
 
 // The pieces for jobs that share an input, each spanning at most `bytes`. They follow memory,
 // unless the input is `resident` in the backend's and is better cut into stretches of the output.
-Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs, const Backend& backend,
-                        int64_t bytes, bool resident);
+Pieces CutForReductions(const View& input, absl::Span<const ReduceJob> jobs,
+                        const Allocator& backend, int64_t bytes, bool resident);
 
 // `pieces` are of the job's input, in any order. `backend` must outlive the result.
-std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Backend& backend);
+std::unique_ptr<PieceWork> ReduceInPieces(ReduceJob job, const Pieces& pieces, Allocator& backend);
+
+// Runs any job whose input and operands lie in the backend's memory, and finishes it on the host.
+absl::StatusOr<Outcome> ReduceResident(const ReduceJob& job, Lease& lease, Allocator& backend,
+                                       const std::byte* input);
 
 }  // namespace tensorreduce
 

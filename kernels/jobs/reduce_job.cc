@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "kernels/jobs/fetch.h"
 #include "kernels/jobs/reduce_options.h"
+#include "kernels/operands/planner.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
@@ -33,14 +34,6 @@ absl::StatusOr<Finishing> ResolveFinishing(Reduction reduction, DType mapped_dty
   return Finishing::Create(reduction, mapped_dtype, "accumulator.dtype");
 }
 
-Extents KeptShape(const View& input, DimMask reduced) {
-  Extents shape;
-  for (int d = 0; d < input.rank(); ++d) {
-    if ((reduced >> d & 1) == 0) shape.push_back(input.shape()[d]);
-  }
-  return shape;
-}
-
 // A mean may turn out to continue the larger state of a var.
 StateHeader Widest(StateHeader header, bool continues) {
   if (continues && header.op == Op::kMean) header.op = Op::kVar;
@@ -54,25 +47,34 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   ReduceJob job(input);
   StateHeader& header = job.header_;
   header.op = reduction.op;
-  header.dtype = input.dtype();
   header.pre = reduction.pre;
   header.skip_nan = reduction.skip_nan;
   header.last_index = reduction.last_index;
   TR_RETURN_IF_ERROR(header.SetParameters(reduction));
-  TR_ASSIGN_OR_RETURN(header.footprint.reduced, ResolveDims(reduction, input.rank()));
-  header.footprint.kept_shape = KeptShape(input, header.footprint.reduced);
-  TR_ASSIGN_OR_RETURN(header.finishing,
-                      ResolveFinishing(reduction, header.mapped_dtype(), options.accumulator));
+  TR_ASSIGN_OR_RETURN(const DimMask reduced, ResolveDims(reduction, input.rank()));
+  TR_ASSIGN_OR_RETURN(job.operands_, options.operands.Against(input, reduction.op, reduced));
+  const Operands& operands = job.operands_;
+  header.dtype = operands.FormedDType(input.dtype());
+  header.grouped = operands.Has(kBy);
+  header.uneven = header.grouped || operands.Has(kWhere) || operands.Has(kWeights);
+  job.SetFootprint(reduced);
+  const bool weighs_bins = reduction.op == Op::kHistogram && operands.Has(kWeights);
+  Reduction finished = reduction;
+  if (weighs_bins) finished.op = Op::kSum;
+  TR_ASSIGN_OR_RETURN(
+      header.finishing,
+      ResolveFinishing(finished, weighs_bins ? DType::kFloat64 : header.mapped_dtype(),
+                       weighs_bins ? std::nullopt : options.accumulator));
+  if (operands.any()) TR_RETURN_IF_ERROR(CheckGroups(header, input));
 
-  TR_ASSIGN_OR_RETURN(const Numbering numbering,
-                      NumberElements(input, header.footprint.reduced, options.placement));
+  TR_ASSIGN_OR_RETURN(const Numbering numbering, NumberElements(input, reduced, options.placement));
   if (InfoOf(header.op).Has(kGivesIndex)) {
     job.numbering_ = numbering;
     header.placed = options.placement.has_value();
   }
   header.frame = options.placement;
   for (int d = 0; header.frame && d < input.rank(); ++d) {
-    if ((header.footprint.reduced >> d & 1) != 0) header.frame->origin[d] = 0;
+    if ((reduced >> d & 1) != 0) header.frame->origin[d] = 0;
   }
   if (options.weight) {
     TR_RETURN_IF_ERROR(CheckWeight(*options.weight, header));
@@ -82,10 +84,29 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   }
   if (header.order) TR_RETURN_IF_ERROR(CheckOrder(header, input, options));
   TR_RETURN_IF_ERROR(job.ExpectPrior(options));
+  if (weighs_bins) header.Weigh();
   job.unfinished_ = options.unfinished;
   job.host_ = options.host;
   job.wanted_ = Wanted::From(options.return_state, options.omit_output || options.unfinished);
   return job;
+}
+
+void ReduceJob::SetFootprint(DimMask reduced) {
+  Footprint& footprint = header_.footprint;
+  footprint.reduced = header_.grouped ? reduced << 1 : reduced;
+  footprint.kept_shape.clear();
+  if (header_.grouped) footprint.kept_shape.push_back(operands_.groups);
+  for (int d = 0; d < input_.rank(); ++d) {
+    if ((reduced >> d & 1) == 0) footprint.kept_shape.push_back(input_.shape()[d]);
+  }
+  if (header_.binned) footprint.kept_shape.push_back(header_.binned->bins);
+}
+
+int64_t ReduceJob::count() const {
+  int64_t count = std::min<int64_t>(input_.size(), 1);
+  for (int d = 0; count > 0 && d < input_.rank(); ++d)
+    count *= (header_.reduced() >> d & 1) != 0 ? input_.shape()[d] : 1;
+  return count;
 }
 
 absl::Status ReduceJob::ExpectPrior(const ReduceOptions& options) {
@@ -122,8 +143,8 @@ absl::Status ReduceJob::SetPrior(absl::Cord bytes) {
 }
 
 void ReduceJob::SetEdges(std::vector<double> edges) {
-  header_.order = std::make_shared<OrderParameters>(
-      OrderParameters{.bins = header_.order->bins, .edges = std::move(edges)});
+  (header_.binned ? header_.binned : header_.order) = std::make_shared<OrderParameters>(
+      OrderParameters{.bins = header_.histogram()->bins, .edges = std::move(edges)});
 }
 
 int64_t ReduceJob::HostBytesForCells(int64_t outputs) const {
@@ -155,10 +176,11 @@ MemoryNeed ReduceJob::NeedFor(int64_t outputs) const {
   return need;
 }
 
-ReduceJob ReduceJob::Over(const View& part, int64_t first_output) const {
+ReduceJob ReduceJob::Over(const View& part, int64_t first_output, const Operands& operands) const {
   ReduceJob job = *this;
   job.input_ = part;
-  job.header_.footprint.kept_shape = KeptShape(part, header_.footprint.reduced);
+  job.operands_ = operands_.TakenFrom(operands);
+  job.SetFootprint(header_.reduced());
   job.first_output_ = first_output;
   return job;
 }
@@ -181,13 +203,15 @@ ReducerSpec ReduceJob::spec() const { return header_.SpecFor(count()); }
 
 Sink ReduceJob::sink() const {
   const bool plain =
-      !has_prior() && !wanted_.state && weight_ == 1 && (header_.op != Op::kProd || !CanMisfit()) &&
-      header_.finishing.post == Function::kNone &&
+      !operands_.any() && !has_prior() && !wanted_.state && weight_ == 1 &&
+      (header_.op != Op::kProd || !CanMisfit()) && header_.finishing.post == Function::kNone &&
       header_.finishing.dtype == ResultDType(header_.op, header_.SpecFor(0).mapped_dtype());
   return plain ? Sink::kResults : Sink::kJoined;
 }
 
 Plan ReduceJob::MakePlan(const Machine& machine) const {
+  if (operands_.any())
+    return PlanBox(input_, operands_, Extents(input_.rank(), 0), separable(), machine);
   ReducerSpec reducer = spec();
   reducer.bracketed =
       machine.is_gpu() && header_.sums() && separable() && !header_.skip_nan &&
@@ -197,10 +221,48 @@ Plan ReduceJob::MakePlan(const Machine& machine) const {
                        sink(), machine);
 }
 
+Plan ReduceJob::PlanBox(const View& box, const Operands& operands, const Extents& origin,
+                        bool finishes, const Machine& machine) const {
+  OperandProblem problem = {.spec = spec(),
+                            .input = box,
+                            .operands = operands_.TakenFrom(operands),
+                            .reduced = header_.reduced(),
+                            .steps = Extents(box.rank(), 0),
+                            .index_offset = numbering_.offset,
+                            .label_step = 1,
+                            .sparse = header_.sparse(),
+                            .pairs = header_.pairs_per_cell(),
+                            .finishes = finishes};
+  if (const OrderParameters* const histogram = header_.histogram()) {
+    problem.edges = histogram->edges;
+    problem.label_step = histogram->bins;
+    if (header_.order) problem.spec.op = Op::kCount;
+  }
+  for (int d = box.rank() - 1; d >= 0; --d) {
+    const bool reduced = (problem.reduced >> d & 1) != 0;
+    if (!reduced) {
+      problem.steps[d] = std::exchange(problem.label_step, problem.label_step * input_.shape()[d]);
+    } else if (!numbering_.steps.empty()) {
+      problem.steps[d] = numbering_.steps[d];
+    }
+    (reduced ? problem.index_offset : problem.output_offset) += origin[d] * problem.steps[d];
+  }
+  const auto plan = std::make_shared<OperandPlan>(PlanOperands(problem, machine));
+  return {.spec = plan->spec,
+          .sink = Sink::kJoined,
+          .scratch_bytes = plan->scratch_bytes,
+          .operands = plan};
+}
+
+bool ReduceJob::CanMisfit(const Plan& plan) const {
+  return CanMisfit() || (plan.operands && plan.operands->MayMisfit());
+}
+
 bool ReduceJob::CanMisfit() const {
   const DType from = ResultDType(header_.op, header_.mapped_dtype());
   const DType to = output_dtype();
   if (IsFloat(to) || header_.finishing.wrap) return false;
+  if (header_.sparse() && header_.op != Op::kAbsMax) return true;
   if (InfoOf(header_.op).result == ResultRule::kTotal) {
     const bool grows =
         header_.op == Op::kProd
@@ -258,7 +320,7 @@ absl::StatusOr<ReduceJob::Raw> ReduceJob::LaunchCells(Lease& lease, const Plan& 
 absl::StatusOr<ReduceJob::Raw> ReduceJob::Launch(Lease& lease, const Plan& plan,
                                                  const std::byte* input) const {
   if (!separable()) return LaunchCells(lease, plan, input);
-  const bool checked = CanMisfit();
+  const bool checked = CanMisfit(plan);
   const auto enqueue = [&](std::byte* output) {
     return Join(lease, plan, input, output, checked ? output + MisfitOffset() : nullptr);
   };
@@ -269,7 +331,8 @@ absl::StatusOr<ReduceJob::Raw> ReduceJob::Launch(Lease& lease, const Plan& plan,
         ToStatus(LoadAs<Misfit>(fetched.bytes.data() + MisfitOffset()), header_, first_output_));
     fetched.bytes.Truncate(size().output_bytes);
   }
-  return Raw{std::move(fetched.bytes), ToString(plan), fetched.download_seconds};
+  return Raw{std::move(fetched.bytes), plan.operands ? ToString(*plan.operands) : ToString(plan),
+             fetched.download_seconds};
 }
 
 absl::StatusOr<Outcome> ReduceJob::RunInto(Lease& lease, const Plan& plan, const std::byte* input,
@@ -280,7 +343,7 @@ absl::StatusOr<Outcome> ReduceJob::RunInto(Lease& lease, const Plan& plan, const
     if (outcome.output) TR_RETURN_IF_ERROR(lease.Upload(outcome.output->data, results));
     return Outcome{.state = outcome.state};
   }
-  if (!CanMisfit()) {
+  if (!CanMisfit(plan)) {
     TR_RETURN_IF_ERROR(Join(lease, plan, input, results, nullptr));
     return Outcome{};
   }
@@ -298,7 +361,10 @@ absl::StatusOr<Outcome> ReduceJob::ConcludeCells(Raw& raw) const {
   if (continues_) {
     TR_ASSIGN_OR_RETURN(total, DecodeState(prior_, "state"));
   }
+  // The earlier cells keep their form.
+  const bool uneven = continues_ ? total.header.uneven : header_.uneven;
   total.header = header_;
+  total.header.uneven = uneven;
   if (raw.leftovers) {
     State later{header_, spec().count, std::move(raw.bytes), {}, WeightOf(spec().count)};
     TR_RETURN_IF_ERROR(AddLeftovers(later, raw.leftovers->sums, host_.pool));

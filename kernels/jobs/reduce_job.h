@@ -6,7 +6,6 @@
 #ifndef TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
 #define TENSORREDUCE_KERNELS_JOBS_REDUCE_JOB_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <optional>
@@ -17,6 +16,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
 #include "kernels/jobs/leftovers.h"
+#include "kernels/operands/operands.h"
 #include "kernels/ops/reduction.h"
 #include "kernels/plan/plan.h"
 #include "kernels/runtime/backend.h"
@@ -42,6 +42,8 @@ struct ReduceOptions {
   // Give Outcome::unfinished, and nothing else.
   bool unfinished = false;
   HostWork host;
+  // Their buffers come later, with the input's.
+  Operands operands;
 };
 
 class ReduceJob {
@@ -70,10 +72,12 @@ class ReduceJob {
   void SetResidentPrior(const std::byte* buffer) { resident_prior_ = buffer; }
 
   const View& input() const { return input_; }
+  // With the input's shape.
+  const Operands& operands() const { return operands_; }
   const StateHeader& header() const { return header_; }
   const Numbering& numbering() const { return numbering_; }
   // The input's elements behind each output.
-  int64_t count() const { return input_.size() / std::max<int64_t>(header_.outputs(), 1); }
+  int64_t count() const;
   OutcomeSize size() const { return SizeOfOutcome(header_, wanted_, prior_count_ + count()); }
   DType output_dtype() const { return header_.finishing.dtype; }
   Extents output_shape() const { return header_.output_shape(); }
@@ -93,7 +97,8 @@ class ReduceJob {
   bool separable() const { return !continues_ && !wanted_.state; }
   // The same job over the input in another buffer or, if separable, over a part of it that has all
   // of each reduced dim. Messages number that part's outputs from `first_output`.
-  ReduceJob Over(const View& part, int64_t first_output = 0) const;
+  // `operands` are that part's, with their buffers.
+  ReduceJob Over(const View& part, int64_t first_output = 0, const Operands& operands = {}) const;
   // For a job over such a part, which starts at `origin`: keeps only that part's share of a prior.
   void NarrowPrior(const Extents& origin);
 
@@ -102,6 +107,10 @@ class ReduceJob {
   ReducerSpec spec() const;
   Sink sink() const;
   Plan MakePlan(const Machine& machine) const;
+  // With operands: the plan for a box that starts at `origin`, which writes to the whole's outputs.
+  // A histogram has one too. `finishes` says that no cells are wanted.
+  Plan PlanBox(const View& box, const Operands& operands, const Extents& origin, bool finishes,
+               const Machine& machine) const;
 
   // Runs a plan that writes every output to sink(). `input` is in the backend's memory.
   absl::StatusOr<Raw> Launch(Lease& lease, const Plan& plan, const std::byte* input) const;
@@ -124,12 +133,15 @@ class ReduceJob {
   // A Joining's misfit follows its results.
   int64_t MisfitOffset() const { return RoundUp(size().output_bytes, alignof(Misfit)); }
   bool CanMisfit() const;
+  bool CanMisfit(const Plan& plan) const;
+  void SetFootprint(DimMask reduced);
   absl::Status Join(Lease& lease, const Plan& plan, const std::byte* input, std::byte* results,
                     std::byte* misfit) const;
   absl::StatusOr<Raw> LaunchCells(Lease& lease, const Plan& plan, const std::byte* input) const;
   absl::StatusOr<Outcome> ConcludeCells(Raw& raw) const;
 
   View input_;
+  Operands operands_;
   StateHeader header_;
   Numbering numbering_;
   Wanted wanted_;

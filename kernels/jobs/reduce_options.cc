@@ -59,12 +59,25 @@ absl::Status CheckOrder(const StateHeader& header, const View& input,
   const Extents& shape = has_state ? options.placement->full_shape : input.shape();
   Extents reduced;
   for (int d = 0; d < input.rank(); ++d) {
-    if ((header.footprint.reduced >> d & 1) != 0) reduced.push_back(shape[d]);
+    if ((header.reduced() >> d & 1) != 0) reduced.push_back(shape[d]);
   }
   const int64_t count = ElementCount(reduced).value_or(header.order->k);
   if (header.order->k <= count) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrFormat(
       "reduction.k is %d, but each output has only %d elements", header.order->k, count));
+}
+
+absl::Status CheckGroups(const StateHeader& header, const View& input) {
+  const bool bins = header.op == Op::kHistogram;
+  if (input.rank() + (header.grouped ? 1 : 0) + (bins ? 1 : 0) > kMaxRank) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "with its groups and bins, the input would have more than %d dimensions", kMaxRank));
+  }
+  const int64_t results = SaturatingBytes(header.outputs(), bins ? header.order->bins : 1);
+  if (results <= kMaxGroupedResults || !(header.grouped || bins)) return absl::OkStatus();
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the %s make %d results, and with operands there can be at most %d",
+                      header.grouped ? "groups of `by`" : "bins", results, kMaxGroupedResults));
 }
 
 absl::Status CheckWeight(double weight, const StateHeader& header) {

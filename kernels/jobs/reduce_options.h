@@ -19,6 +19,8 @@ struct ReduceOptions;
 absl::Status CheckOrder(const StateHeader& header, const View& input, const ReduceOptions& options);
 
 absl::Status CheckWeight(double weight, const StateHeader& header);
+// For a header with operands, and so perhaps groups.
+absl::Status CheckGroups(const StateHeader& header, const View& input);
 
 absl::Status CheckAccumulator(const View& accumulator, const StateHeader& header);
 

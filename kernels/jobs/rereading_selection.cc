@@ -1,8 +1,6 @@
 #include "kernels/jobs/rereading_selection.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -19,20 +17,10 @@ namespace {
 
 // A slab that is brought together, leaving room for the scratch memory of its selection.
 constexpr int64_t kSlabBytes = 16 << 20;
-// A stretch this long is worth a read of its own, to skip the gap after it.
-constexpr int64_t kLeastReadBytes = 32 << 10;
-
-// Innermost first.
-std::vector<int> MemoryOrder(const View& view) {
-  std::vector<int> order(view.rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](int d) { return std::abs(view.strides()[d]); });
-  return order;
-}
 
 class RereadingSelection final : public PieceWork {
  public:
-  RereadingSelection(const ReduceJob& job, PieceLimits limits, Backend& backend)
+  RereadingSelection(const ReduceJob& job, PieceLimits limits, Allocator& backend)
       : job_(job),
         limits_(limits),
         backend_(backend),
@@ -88,27 +76,11 @@ class RereadingSelection final : public PieceWork {
                                  job_.header().footprint.reduced);
   }
 
-  Pieces PiecesOf(const View& slab) const {
-    PieceLimits limits = limits_;
-    const int64_t size = SizeOf(slab.dtype());
-    int64_t span = size;
-    for (const int d : MemoryOrder(slab)) {
-      const int64_t stride = std::abs(slab.strides()[d]) * size;
-      if (!resident() && span >= kLeastReadBytes && stride > 2 * span)
-        limits.bytes = std::min(limits.bytes, span);
-      span += (slab.shape()[d] - 1) * stride;
-    }
-    return Pieces::InMemoryOrder(slab, limits);
-  }
-
   absl::Status Gather(const Piece& slab, ReadPieces read) {
     const View& view = slab.view;
-    const Pieces pieces = PiecesOf(view);
-    Extents strides(view.rank());
-    int64_t stride = 1;
-    for (const int d : MemoryOrder(view))
-      strides[d] = std::exchange(stride, stride * view.shape()[d]);
-    const int64_t bytes = view.size() * SizeOf(view.dtype());
+    const Pieces pieces = Pieces::AroundGaps(view, limits_);
+    const View together = DenseLike(view, view.dtype());
+    const Extents& strides = together.strides();
     return read(
         pieces, [&](Lease& lease, const Piece& piece, const std::byte* buffer) -> absl::Status {
           if (pieces.count() == 1) return boxes_.Add(lease, piece.view, slab.origin, buffer);
@@ -126,15 +98,13 @@ class RereadingSelection final : public PieceWork {
                             Sink::kResults, lease.machine());
           TR_RETURN_IF_ERROR(lease.Reduce(plan, buffer, memory_.get()));
           if (!piece.last) return absl::OkStatus();
-          TR_ASSIGN_OR_RETURN(const View together,
-                              View::Create(view.dtype(), view.shape(), strides, 0, bytes));
           return boxes_.Add(lease, together, slab.origin, memory_.get());
         });
   }
 
   absl::Status Narrow(const Piece& slab, ReadPieces read) {
     const ReduceJob part = job_.Over(slab.view);
-    const Pieces pieces = PiecesOf(slab.view);
+    const Pieces pieces = Pieces::AroundGaps(slab.view, limits_);
     if (!memory_) {
       TR_ASSIGN_OR_RETURN(memory_,
                           backend_.Allocate(OutputsOfPiece(job_, Slabs(slab_elements_).shape()) *
@@ -159,7 +129,7 @@ class RereadingSelection final : public PieceWork {
 
   ReduceJob job_;
   PieceLimits limits_;
-  Backend& backend_;
+  Allocator& backend_;
   OrderBoxes boxes_;
   OrderTask task_;
   Narrowing narrowing_;
@@ -172,7 +142,7 @@ class RereadingSelection final : public PieceWork {
 }  // namespace
 
 std::unique_ptr<PieceWork> MakeRereadingSelection(const ReduceJob& job, PieceLimits limits,
-                                                  Backend& backend) {
+                                                  Allocator& backend) {
   return std::make_unique<RereadingSelection>(job, limits, backend);
 }
 

@@ -17,7 +17,7 @@ namespace tensorreduce {
 
 // `limits` are those of the pieces that can be read.
 std::unique_ptr<PieceWork> MakeRereadingSelection(const ReduceJob& job, PieceLimits limits,
-                                                  Backend& backend);
+                                                  Allocator& backend);
 
 }  // namespace tensorreduce
 

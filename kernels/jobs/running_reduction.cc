@@ -17,7 +17,7 @@ namespace {
 // laid out with the cut dims outermost, which makes the outputs of every piece one stretch.
 class Running : public PieceWork {
  public:
-  Running(ReduceJob job, const Pieces& pieces, Backend& backend)
+  Running(ReduceJob job, const Pieces& pieces, Allocator& backend)
       : job_(std::move(job)),
         backend_(backend),
         outputs_(job_.header().outputs()),
@@ -78,7 +78,7 @@ class Running : public PieceWork {
   }
 
   ReduceJob job_;
-  Backend& backend_;
+  Allocator& backend_;
   int64_t outputs_;
   Buffer kept_;
   std::string plan_;
@@ -96,7 +96,7 @@ class Running : public PieceWork {
 // Keeps the partials of all outputs, and after them those of one piece.
 class RunningPartials final : public Running {
  public:
-  RunningPartials(ReduceJob job, const Pieces& pieces, Backend& backend)
+  RunningPartials(ReduceJob job, const Pieces& pieces, Allocator& backend)
       : Running(std::move(job), pieces, backend),
         spec_(job_.spec()),
         each_(InfoOf(spec_).partial_bytes) {
@@ -147,7 +147,7 @@ class RunningPartials final : public Running {
 // Keeps cells. A piece can't be read again, so what they can't take exactly is recounted at once.
 class RunningSums final : public Running {
  public:
-  RunningSums(ReduceJob job, const Pieces& pieces, Backend& backend)
+  RunningSums(ReduceJob job, const Pieces& pieces, Allocator& backend)
       : Running(std::move(job), pieces, backend),
         each_(job_.header().cell_bytes()),
         piece_outputs_(OutputsOfPiece(job_, pieces.shape())),
@@ -209,7 +209,7 @@ class RunningSums final : public Running {
 }  // namespace
 
 std::unique_ptr<PieceWork> MakeRunningReduction(ReduceJob job, const Pieces& pieces,
-                                                Backend& backend) {
+                                                Allocator& backend) {
   if (job.header().sums()) return std::make_unique<RunningSums>(std::move(job), pieces, backend);
   return std::make_unique<RunningPartials>(std::move(job), pieces, backend);
 }

@@ -12,7 +12,7 @@ namespace tensorreduce {
 
 // `backend` must outlive the work.
 std::unique_ptr<PieceWork> MakeRunningReduction(ReduceJob job, const Pieces& pieces,
-                                                Backend& backend);
+                                                Allocator& backend);
 
 }  // namespace tensorreduce
 

@@ -15,9 +15,11 @@ constexpr int64_t kLeastInputBytes = 1 << 20;
 constexpr int64_t kLeastOutputBytes = 4 << 10;
 
 // 0 if the job is no statistic.
-unsigned BitOf(const StateHeader& header) {
-  const int statistic = StatisticFor(header.op);
-  return statistic >= 0 && header.pre == Function::kNone ? 1U << statistic : 0;
+unsigned BitOf(const ReduceJob& job) {
+  const int statistic = StatisticFor(job.header().op);
+  return statistic >= 0 && job.header().pre == Function::kNone && !job.operands().any()
+             ? 1U << statistic
+             : 0;
 }
 
 }  // namespace
@@ -25,7 +27,7 @@ unsigned BitOf(const StateHeader& header) {
 SharedPass::SharedPass(absl::Span<const ReduceJob> jobs) {
   for (const ReduceJob& job : jobs) {
     const StateHeader& header = job.header();
-    const unsigned bit = BitOf(header);
+    const unsigned bit = BitOf(job);
     if (spec_.statistics == 0) {
       spec_.dtype = header.dtype;
       reduced_ = header.footprint.reduced;
@@ -34,13 +36,14 @@ SharedPass::SharedPass(absl::Span<const ReduceJob> jobs) {
       spec_.statistics |= bit;
       if (header.skip_nan) spec_.skipping |= bit;
     }
-    jobs_ += Serves(header) ? 1 : 0;
+    jobs_ += Serves(job) ? 1 : 0;
   }
   if (jobs_ < 2) spec_.statistics = 0;
 }
 
-bool SharedPass::Serves(const StateHeader& header) const {
-  const unsigned bit = BitOf(header) & spec_.statistics;
+bool SharedPass::Serves(const ReduceJob& job) const {
+  const StateHeader& header = job.header();
+  const unsigned bit = BitOf(job) & spec_.statistics;
   return bit != 0 && header.footprint.reduced == reduced_ &&
          header.skip_nan == ((spec_.skipping & bit) != 0);
 }
@@ -67,7 +70,7 @@ int64_t SharedPass::BytesFor(const Extents& shape, bool on_gpu) const {
 
 absl::StatusOr<Plan> SharedPass::PlanFor(Lease& lease, const ReduceJob& job,
                                          const std::byte* input) {
-  if (Serves(job.header())) {
+  if (Serves(job)) {
     const Layout layout = NormalizeReduction(job.input(), reduced_);
     TR_ASSIGN_OR_RETURN(const std::byte* const partials,
                         PartialsOf(job.header().op, lease, layout, input));
@@ -80,7 +83,7 @@ absl::StatusOr<Plan> SharedPass::PlanFor(Lease& lease, const ReduceJob& job,
 absl::StatusOr<Plan> SharedPass::PlanFor(Lease& lease, const ReduceJob& job,
                                          const ReducerSpec& spec, const Layout& layout, Sink sink,
                                          const std::byte* input) {
-  if (Serves(job.header())) {
+  if (Serves(job)) {
     TR_ASSIGN_OR_RETURN(const std::byte* const partials, PartialsOf(spec.op, lease, layout, input));
     if (partials != nullptr) return PlanFromPartials(spec, layout, sink, lease.machine(), partials);
   }

@@ -36,7 +36,7 @@ class SharedPass {
                                const Layout& layout, Sink sink, const std::byte* input);
 
  private:
-  bool Serves(const StateHeader& header) const;
+  bool Serves(const ReduceJob& job) const;
   bool Pays(int64_t outputs, int64_t count, bool on_gpu, bool along_rows = true) const;
   // The partials of a job that it serves, or null if the job must make its own.
   absl::StatusOr<const std::byte*> PartialsOf(Op op, Lease& lease, const Layout& layout,

@@ -16,10 +16,9 @@
 namespace tensorreduce {
 
 // Threads with later positions leave as soon as they see an earlier one, so few take the lock.
-TR_HOST_DEVICE_OUTLINED void Report(const Joining& joining, Misfit::Kind kind, Scalar value,
-                                    int64_t i) {
-  if (joining.misfit == nullptr) return;
-  Misfit& misfit = *joining.misfit;
+TR_HOST_DEVICE_OUTLINED void Report(Misfit* to, Misfit::Kind kind, Scalar value, int64_t i) {
+  if (to == nullptr) return;
+  Misfit& misfit = *to;
   const uint64_t rank = ~static_cast<uint64_t>(i);
 #ifdef __CUDA_ARCH__
   volatile uint64_t& first = misfit.rank;
@@ -39,6 +38,10 @@ TR_HOST_DEVICE_OUTLINED void Report(const Joining& joining, Misfit::Kind kind, S
     }
     unlock();
   }
+}
+
+TR_HOST_DEVICE void Report(const Joining& joining, Misfit::Kind kind, Scalar value, int64_t i) {
+  Report(joining.misfit, kind, value, i);
 }
 
 TR_HOST_DEVICE Scalar LoadPrior(const PriorResults& prior, int64_t i) {

@@ -23,6 +23,16 @@ struct Misfit {
     kCell,
     // Weights took a count beyond float64.
     kCount,
+    // No element took part in the min or max of integers.
+    kNothing,
+    // These are of an element, `value`, and have no position: its weight, its label, its difference
+    // that is no int64, or an integer that is no float64.
+    kWeight,
+    kLabel,
+    kDifference,
+    kInexact,
+    // No error: a NaN took part in what Lease::Form wrote.
+    kNan,
   };
 
   Scalar value = Scalar::Integer(0);

@@ -111,6 +111,13 @@ class LongSum {
     end_ = std::max(end_, end);
   }
 
+  // The carried digits of the places [begin, end) as a sum of their own, whose first is `lowest`.
+  TR_HOST_DEVICE LongSum Part(int begin, int end, int lowest) const {
+    LongSum part(&(*this)[begin], stride_, lowest);
+    part.Cover(lowest, lowest + end - begin);
+    return part;
+  }
+
   TR_HOST_DEVICE void Clear() {
     for (int place = begin_; place < end_; ++place) (*this)[place] = 0;
     *this = {digits_, stride_, lowest_};
@@ -169,6 +176,27 @@ class LongSum {
     int64_t rest = digit(place) & ((int64_t{1} << left_out) - 1);
     while (rest == 0 && --place >= begin_) rest = digit(place);
     return {rest < 0 ? top - 1 : top, exponent, negative, rest != 0};
+  }
+
+  // Leaves a remainder, which reaches below this sum by the positive divisor's length and 4 places.
+  TR_HOST_DEVICE Leading DivideBy(LongSum& divisor) {
+    const Leading dividend = Lead();
+    if (dividend.magnitude == 0) return {};
+    const Leading top = divisor.Lead();
+    // It has at least 56 bits, and is too small by less than two.
+    Leading quotient = {(dividend.magnitude >> 6) / ((top.magnitude >> 64) + 1),
+                        dividend.exponent + 6 - top.exponent - 64, dividend.negative, false};
+    for (auto times = static_cast<uint64_t>(quotient.magnitude);; times = 1, ++quotient.magnitude) {
+      for (int place = divisor.begin(); place < divisor.end(); ++place) {
+        const int64_t digit = divisor[place];
+        AddProduct({static_cast<uint64_t>(digit < 0 ? -digit : digit), 32 * place, digit < 0},
+                   {times, quotient.exponent, !dividend.negative});
+      }
+      const Leading rest = Lead();
+      if (rest.magnitude == 0) return quotient;
+      if (rest.negative != dividend.negative)
+        return {quotient.magnitude - 1, quotient.exponent, quotient.negative, true};
+    }
   }
 
   // A whole sum modulo 2^64.

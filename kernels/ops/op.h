@@ -87,6 +87,10 @@ enum OpTrait : uint16_t {
 
 struct OpInfo {
   bool Has(OpTrait trait) const { return (traits & trait) != 0; }
+  // min, max or absmax.
+  bool IsExtreme() const {
+    return !Has(kOrders) && (result == ResultRule::kSame || result == ResultRule::kMagnitude);
+  }
 
   Op op;
   std::string_view name;

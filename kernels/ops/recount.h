@@ -19,9 +19,6 @@ namespace tensorreduce {
 
 // The places of the digits that a recount needs.
 struct Places {
-  // The most that For gives.
-  static constexpr int kMost = 144;
-
   // `weight` and `prior` are those of a Joining.
   static Places For(const ReducerSpec& spec, double weight = 1,
                     const PriorResults* prior = nullptr) {
@@ -43,6 +40,9 @@ struct Places {
 
   int lowest;
   int count;
+  // The last so many hold a second sum, of weights, whose own places start at `lowest_of_weights`.
+  int of_weights = 0;
+  int lowest_of_weights = 0;
 };
 
 // The sum of some of an output's elements. It lives in `Words(places)` words, `stride` apart, and
@@ -75,6 +75,16 @@ class Recount {
   // Their sum, or zero if there were none.
   TR_HOST_DEVICE double non_finite() const {
     return Canonical((word(1) > 0 ? INFINITY : 0) - (word(2) > 0 ? INFINITY : 0));
+  }
+
+  TR_HOST_DEVICE void AddPrior(const Joining& joining, int64_t i) {
+    if (joining.prior.data == nullptr) return;
+    const Scalar prior = PriorOfSum(joining, i);
+    if (prior.is_float() && !std::isfinite(prior.ToDouble())) {
+      AddNonFinite(prior.ToDouble());
+    } else {
+      sum.Add(Dyadic::Of(prior));
+    }
   }
 
   // Writes the output's position and then its digits, which are int32s.
@@ -134,14 +144,7 @@ class Recounter {
 
   // `total` has all the elements of output i.
   TR_HOST_DEVICE void Finish(Recount& total, const Joining& joining, int64_t i) const {
-    if (joining.prior.data != nullptr) {
-      const Scalar prior = PriorOfSum(joining, i);
-      if (prior.is_float() && !std::isfinite(prior.ToDouble())) {
-        total.AddNonFinite(prior.ToDouble());
-      } else {
-        total.sum.Add(Dyadic::Of(prior));
-      }
-    }
+    total.AddPrior(joining, i);
     const int64_t divisor = spec_.op == Op::kMean ? spec_.count - total.omitted() : 1;
     if (divisor == 0) total.AddNonFinite(NAN);
     if (total.non_finite() != 0) return StoreResult(joining, Scalar::Float(total.non_finite()), i);

@@ -19,6 +19,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -117,6 +118,8 @@ struct Recounting {
   int64_t parts_at = 0;
 };
 
+struct OperandPlan;
+
 struct Plan {
   ReducerSpec spec;
   Sink sink;
@@ -133,6 +136,8 @@ struct Plan {
   // Absent if no output can be in doubt.
   std::optional<Recounting> recount;
   int64_t scratch_bytes = 0;
+  // If set, it stands in for all but the first two fields and the last.
+  std::shared_ptr<const OperandPlan> operands;
 
   int launches() const {
     return recount && recount->alone

@@ -40,8 +40,9 @@ constexpr int ColumnBlocks(int element_bytes, int partial_bytes) {
   return ColumnsPerThread(element_bytes, partial_bytes) * partial_bytes > 64 ? 2 : 3;
 }
 
-// What a block of the recount kernel hands on when it shares its outputs with others.
-inline constexpr int kRecountPartWords = 320;
+// The most words of a Recount, and what a block of the recount kernel hands on when it shares its
+// outputs with others.
+inline constexpr int kRecountPartWords = 384;
 
 // The most outputs in one CPU task. Their partials stay in cache, and on the stack.
 inline constexpr int64_t kCpuTaskOutputs = 2048;

@@ -133,7 +133,7 @@ void Addend::AddTo(std::byte* pairs, Terms& terms, int64_t first, int outputs) c
     std::vector<int64_t> records(doubts[0] * (1 + Places::For(plan.spec).count));
     cpu::RecordDoubts(plan, data, absl::MakeConstSpan(doubts).subspan(1, doubts[0]), records.data(),
                       this_thread);
-    AddRecords(header, records, std::identity(), leftovers);
+    AddRecords(header, Places::For(plan.spec), records, std::identity(), leftovers);
   });
   Terms own_terms;
   AddLeftovers(joining.cells, own_terms, leftovers[0]);

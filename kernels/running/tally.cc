@@ -13,6 +13,7 @@ absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) c
   Tally next = *this;
   if (!header.frame) next.header.frame = addend.header.frame;
   if (addend.count == 0) return next;
+  next.header.uneven = header.uneven || addend.header.uneven;
   if (__builtin_add_overflow(count, addend.count, &next.count)) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "with %s the accumulator would hold 2^63 elements or more for each output", name));

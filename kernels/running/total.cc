@@ -13,6 +13,7 @@
 #include "kernels/running/add_scaled.h"
 #include "kernels/running/whole.h"
 #include "kernels/state/order_cells.h"
+#include "kernels/state/sparse.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
@@ -59,18 +60,15 @@ void JoinOrderBlock(const Step& step, int64_t first, int64_t count, std::byte* c
   }
 }
 
-void AddToCells(const Step& step, int64_t first, int64_t count, std::byte* cells) {
-  int64_t joined = step.from->tally.count;
-  for (const Addend* addend : step.addends) {
-    if (addend->count == 0) continue;
-    // The tally has ruled every misfit out.
-    Joining joining = step.to.header.MakeJoining(joined);
-    joining.weight = addend->weight;
-    joining.earlier = joined > 0 ? cells : nullptr;
-    joining.cells = cells;
-    addend->Join(joining, first, count);
-    joined += addend->count;
-  }
+// `joined` elements are behind each of the cells.
+void AddToCells(const Addend& addend, int64_t joined, int64_t first, int64_t count,
+                std::byte* cells) {
+  // The tally has ruled every misfit out.
+  Joining joining = addend.header.MakeJoining(joined);
+  joining.weight = addend.weight;
+  joining.earlier = joined > 0 ? cells : nullptr;
+  joining.cells = cells;
+  addend.Join(joining, first, count);
 }
 
 // Models are averaged this way: each element is its output's whole sum.
@@ -102,6 +100,25 @@ void AddToSums(const Addend& addend, int64_t first, int64_t count, std::byte* ce
   }
 }
 
+// For an addend without operands, and cells that have the sparse form.
+void AddToSparse(const Addend& addend, const StateHeader& header, int64_t first, int64_t count,
+                 std::byte* cells, Terms* terms) {
+  const Terms weight = AddWeights({}, WeightOf(addend.count), addend.weight);
+  for (int64_t done = 0; done < count; done += kBlockOutputs, ++terms) {
+    const auto size = static_cast<int>(std::min(count - done, kBlockOutputs));
+    alignas(Pair) std::array<std::byte, kBlockOutputs * sizeof(Pair)> plain = {};
+    std::array<std::byte, kBlockOutputs * 2 * sizeof(Pair)> sparse;
+    Terms own;
+    header.sums() ? AddToSums(addend, first + done, size, plain.data(), &own)
+                  : AddToCells(addend, 0, first + done, size, plain.data());
+    MakeSparse(header.op, plain.data(), weight, size, sparse.data(), own);
+    Joining joining = header.MakeJoining();
+    joining.earlier = joining.cells = cells + done * header.cell_bytes();
+    header.sums() ? AddBlock(joining.cells, *terms, sparse.data(), own, 1, 2 * size)
+                  : header.cell_ops().join(joining, sparse.data(), 0, size);
+  }
+}
+
 using BlockTerms = std::array<Terms, kScatteredBlock / kBlockOutputs>;
 
 // `cells` may be where the total holds these outputs. Returns the terms of each of their blocks.
@@ -110,22 +127,34 @@ BlockTerms JoinBlock(const Step& step, int64_t first, int64_t count, std::byte* 
     JoinOrderBlock(step, first, count, cells);
     return {};
   }
+  const StateHeader& header = step.to.header;
+  const Total& from = *step.from;
   const int each = step.to.bytes_per_output();
+  BlockTerms terms;
+  for (int64_t i = 0; header.sums() && i < CeilDiv(count, kBlockOutputs); ++i)
+    terms[i] = std::as_const(from.spills)[first / kBlockOutputs + i];
   if (IsFirst(step)) {
     std::memset(cells, 0, count * each);
-  } else if (const std::byte* const earlier = step.from->data.data() + first * each;
-             cells != earlier) {
+  } else if (from.tally.header.sparse() != header.sparse()) {
+    for (int64_t done = 0; done < count; done += kBlockOutputs) {
+      MakeSparse(header.op, from.data.data() + (first + done) * each / 2, from.tally.exact_weight,
+                 static_cast<int>(std::min(count - done, kBlockOutputs)), cells + done * each,
+                 terms[done / kBlockOutputs]);
+    }
+  } else if (const std::byte* const earlier = from.data.data() + first * each; cells != earlier) {
     std::memcpy(cells, earlier, count * each);
   }
-  BlockTerms terms;
-  if (!step.to.header.sums()) {
-    AddToCells(step, first, count, cells);
-    return terms;
-  }
-  for (int64_t i = 0; i < CeilDiv(count, kBlockOutputs); ++i)
-    terms[i] = std::as_const(step.from->spills)[first / kBlockOutputs + i];
+  int64_t joined = from.tally.count;
   for (const Addend* addend : step.addends) {
-    if (addend->count > 0) AddToSums(*addend, first, count, cells, terms.data());
+    if (addend->count == 0) continue;
+    if (addend->header.sparse() != header.sparse()) {
+      AddToSparse(*addend, header, first, count, cells, terms.data());
+    } else if (header.sums()) {
+      AddToSums(*addend, first, count, cells, terms.data());
+    } else {
+      AddToCells(*addend, joined, first, count, cells);
+    }
+    joined += addend->count;
   }
   return terms;
 }
@@ -146,7 +175,7 @@ void TakeBlock(Step& step, int64_t first) noexcept {
   const HostBytes& data = Moves(step) ? step.fresh : step.from->data;
   BlockTerms terms =
       JoinBlock(step, first, count, data.data() + first * step.to.bytes_per_output());
-  Spills& spills = IsFirst(step) ? step.fresh_spills : step.from->spills;
+  Spills& spills = Moves(step) ? step.fresh_spills : step.from->spills;
   for (int64_t i = 0; step.to.header.sums() && i < CeilDiv(count, kBlockOutputs); ++i)
     spills[first / kBlockOutputs + i] = std::move(terms[i]);
 }
@@ -172,10 +201,11 @@ absl::StatusOr<Tensor> MakeWhole(Tensor reals, const Total& total, int64_t first
   const StateHeader& header = total.tally.header;
   const auto mean = [&](int64_t i, HostSum& sum, HostSum& weight) {
     const int64_t block = i / kBlockOutputs;
-    sum.AddSlot(total.data.data() + block * kBlockOutputs * header.cell_bytes(),
-                std::as_const(total.spills)[block],
-                static_cast<int>(i % kBlockOutputs) * header.pairs_per_cell());
-    weight.AddTerms(total.tally.exact_weight);
+    const std::byte* const pairs = total.data.data() + block * kBlockOutputs * header.cell_bytes();
+    const int slot = static_cast<int>(i % kBlockOutputs) * header.pairs_per_cell();
+    sum.AddSlot(pairs, std::as_const(total.spills)[block], slot);
+    header.sparse() ? weight.AddSlot(pairs, std::as_const(total.spills)[block], slot + 1)
+                    : weight.AddTerms(total.tally.exact_weight);
   };
   return RoundToWhole(std::move(reals), header, mean, first_output);
 }
@@ -297,6 +327,7 @@ absl::StatusOr<Outcome> Read(const Total& total, Wanted wanted, cpu::ThreadPool&
                         FinishOrder(header, {total.data.data(), total.tally.count}, {&pool}));
   } else if (wanted.output) {
     TR_ASSIGN_OR_RETURN(outcome.output, ReadOutput(total, pool, reading.first_output));
+    if (header.binned) outcome.second_output = EdgesOf(header);
   }
   if (outcome.output && reading.whole && CanRoundToWhole(header)) {
     TR_ASSIGN_OR_RETURN(outcome.output,

@@ -22,6 +22,7 @@
 namespace tensorreduce {
 
 struct Joining;
+struct OperandPlan;
 struct OrderOutput;
 struct OrderTask;
 struct Plan;
@@ -69,27 +70,36 @@ class Lease {
   // Carries out a task of kernels/order/task.h. It reads as little as Reduce does.
   virtual absl::Status Order(const OrderTask& task, const std::byte* input,
                              const OrderOutput& output) = 0;
+  // Writes what operands make of a box of the input (kernels/operands/forming.h) to the joining's
+  // results. It first clears the misfit.
+  virtual absl::Status Form(const OperandPlan& plan, const std::byte* input,
+                            const Joining& joining) = 0;
 
   virtual absl::Status Wait() = 0;
 };
 
-class Backend {
+// Gives memory that outlasts a lease.
+class Allocator {
  public:
-  virtual ~Backend() = default;
+  virtual ~Allocator() = default;
 
+  // The size of the memory that Allocate draws on, or 0 if that is the host's.
+  virtual int64_t device_bytes() const { return 0; }
+  // RESOURCE_EXHAUSTED when there is no room.
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+};
+
+class Backend : public Allocator {
+ public:
   // "cuda" or "cpu".
   virtual std::string_view name() const = 0;
   // The hardware, for logs.
   virtual std::string description() const = 0;
   // How many leases can be held at once.
   virtual int capacity() const = 0;
-  // The size of the memory that Allocate draws on, or 0 if that is the host's.
-  virtual int64_t device_bytes() const { return 0; }
 
   // Blocks until a lease is free. A lease must not outlive the backend.
   virtual std::unique_ptr<Lease> Acquire() = 0;
-  // RESOURCE_EXHAUSTED when there is no room.
-  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
   // Host memory that the backend reads at full speed: on a GPU, pinned.
   virtual absl::StatusOr<Buffer> AllocateHost(int64_t bytes) { return Allocate(bytes); }
 

@@ -15,16 +15,17 @@ namespace tensorreduce {
 
 class Scratch {
  public:
-  explicit Scratch(Backend& backend) : backend_(backend) {}
+  // With `slack`, slowly growing requests don't each allocate.
+  explicit Scratch(Allocator& allocator, bool slack = true)
+      : allocator_(allocator), slack_(slack) {}
 
   // The contents are lost when it grows.
   absl::StatusOr<std::byte*> Reserve(int64_t bytes) {
     if (bytes > capacity_) {
       buffer_.reset();
       capacity_ = 0;
-      // Some slack, so that slowly growing requests don't each allocate.
-      const int64_t capacity = RoundUp(bytes + bytes / 8, 1 << 20);
-      TR_ASSIGN_OR_RETURN(buffer_, backend_.Allocate(capacity));
+      const int64_t capacity = slack_ ? RoundUp(bytes + bytes / 8, 1 << 20) : bytes;
+      TR_ASSIGN_OR_RETURN(buffer_, allocator_.Allocate(capacity));
       capacity_ = capacity;
     }
     return buffer_.get();
@@ -40,7 +41,8 @@ class Scratch {
  private:
   // Above the largest message that a server takes by default.
   static constexpr int64_t kMaxKeptBytes = int64_t{80} << 20;
-  Backend& backend_;
+  Allocator& allocator_;
+  bool slack_;
   Buffer buffer_;
   int64_t capacity_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include "kernels/ops/families.h"
 #include "kernels/ops/join.h"
+#include "kernels/ops/sparse_cell.h"
 
 namespace tensorreduce {
 namespace {
@@ -37,9 +38,23 @@ struct Typed {
   }
 };
 
+template <typename Cell>
+CellOps SparseOps() {
+  using T = Typed<SparseCell<Cell>>;
+  const auto hold = [](Scalar result, const ReducerSpec& spec, std::byte* to) {
+    StoreAs<uint64_t>(to + sizeof(Cell), 1);
+    return Typed<Cell>::Hold(result, spec, to);
+  };
+  return {sizeof(SparseCell<Cell>), T::Valid, T::JoinAll, hold};
+}
+
 }  // namespace
 
-CellOps CellOpsFor(Op op, DType mapped_dtype) {
+CellOps CellOpsFor(Op op, DType mapped_dtype, bool sparse) {
+  if (sparse && InfoOf(op).IsExtreme()) {
+    return IsFloat(mapped_dtype) ? SparseOps<ExtremeFamily::Cell<double>>()
+                                 : SparseOps<ExtremeFamily::Cell<int64_t>>();
+  }
   return VisitCell(op, mapped_dtype, []<typename Cell>(TypeTag<Cell>) {
     if constexpr (std::is_void_v<Cell>) {
       return CellOps{};

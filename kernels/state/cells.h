@@ -22,7 +22,7 @@ struct CellOps {
 };
 
 // The specs passed to these have the mapped dtype as their `dtype`. Sums have none: see sums.h.
-CellOps CellOpsFor(Op op, DType mapped_dtype);
+CellOps CellOpsFor(Op op, DType mapped_dtype, bool sparse);
 
 }  // namespace tensorreduce
 

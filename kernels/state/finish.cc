@@ -8,9 +8,11 @@
 #include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/operands/operands.h"
 #include "kernels/ops/join.h"
 #include "kernels/ops/op_info.h"
 #include "kernels/state/order_cells.h"
+#include "kernels/state/sparse.h"
 #include "kernels/state/state_format.h"
 #include "kernels/state/sums.h"
 #include "tensor/status_macros.h"
@@ -63,8 +65,8 @@ OutcomeSize SizeOfOutcome(const StateHeader& header, Wanted wanted, int64_t coun
   if (!wanted.output) return size;
   size.output_bytes = SaturatingBytes(size.elements, SizeOf(header.finishing.dtype));
   if (header.op == Op::kTopK) size.second_bytes = SaturatingBytes(size.elements, sizeof(int64_t));
-  if (header.op == Op::kHistogram)
-    size.second_bytes = (header.order->bins + 1) * int64_t{sizeof(double)};
+  if (header.histogram() != nullptr)
+    size.second_bytes = (header.histogram()->bins + 1) * int64_t{sizeof(double)};
   return size;
 }
 
@@ -84,14 +86,15 @@ absl::Status CheckEmptyHasResult(const StateHeader& header) {
 
 absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t first_output) {
   const int64_t position = first_output + misfit.position();
+  const absl::int128 whole = misfit.value.is_float() ? 0 : misfit.value.integer();
   switch (misfit.kind) {
     case Misfit::Kind::kNone:
+    case Misfit::Kind::kNan:
       break;
     case Misfit::Kind::kResult:
       return absl::OutOfRangeError(absl::StrFormat(
           "result %d is %s, which doesn't fit %s; ask for a wider dtype%s", position,
-          misfit.value.is_float() ? Roughly(misfit.value.ToDouble())
-                                  : absl::StrCat(absl::int128(misfit.value.integer())),
+          misfit.value.is_float() ? Roughly(misfit.value.ToDouble()) : absl::StrCat(whole),
           Name(header.finishing.dtype),
           CheckWraps(header.op, header.finishing.dtype, "").ok()
               ? " or a float, or set wrap to keep its low bits"
@@ -104,6 +107,29 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
     case Misfit::Kind::kCount:
       return absl::InvalidArgumentError(
           "weight makes the total count too large for a float64; scale the weights down");
+    case Misfit::Kind::kNothing:
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "%s leaves no element for result %d, and a %s of %s has no NaN to give for that; %s",
+          header.grouped ? "`by` or `where`" : "`where`", position, Name(header.op),
+          Name(header.finishing.dtype),
+          header.order ? "ask for a float out_dtype"
+                       : "give `initial` (an accumulator), or ask for a float out_dtype"));
+    case Misfit::Kind::kWeight:
+      return absl::InvalidArgumentError(
+          absl::StrFormat("weights holds %g, but those of a %s must be finite and not negative",
+                          misfit.value.ToDouble(), header.binned ? "histogram" : Name(header.op)));
+    case Misfit::Kind::kLabel:
+      return LabelError(misfit.value, header.footprint.kept_shape[0]);
+    case Misfit::Kind::kDifference:
+      return absl::OutOfRangeError(absl::StrFormat(
+          "`minus` makes the difference %d, which doesn't fit the 64 bits that %s works in; give "
+          "one of the two as float64",
+          whole, Name(header.op)));
+    case Misfit::Kind::kInexact:
+      return absl::OutOfRangeError(absl::StrFormat(
+          "with `where`, %s works in float64, which can't hold the element %d; subtract a number "
+          "near it with `minus`",
+          Name(header.op), whole));
   }
   return absl::OkStatus();
 }
@@ -129,6 +155,8 @@ absl::Status Continue(State& total, State later, HostWork host, double weight) {
   const StateHeader& header = total.header;
   if (!header.frame) total.header.frame = later.header.frame;
   if (header.order) return ContinueOrder(total, std::move(later), host);
+  if (header.sparse() != later.header.sparse())
+    TR_RETURN_IF_ERROR(MakeSparse(header.sparse() ? later : total, host.pool));
   Joining joining = header.MakeJoining(total.count);
   TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
   if (header.op == Op::kMean) total.weight = AddWeights(total.weight, later.weight, weight);
@@ -189,6 +217,7 @@ absl::StatusOr<Outcome> Finish(State state, Wanted wanted, HostWork host,
   if (wanted.output) {
     outcome.output = {View::Dense(finishing.dtype, header.footprint.OutputShape(finishing.keepdim)),
                       std::move(results).ToCord()};
+    if (header.binned) outcome.second_output = EdgesOf(header);
   }
   if (wanted.state) outcome.state = EncodeState(std::move(state));
   return outcome;

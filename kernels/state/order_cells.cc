@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -23,14 +24,7 @@ absl::Span<T> ItemsOf(const StateHeader& header, OrderCells cells, int64_t outpu
 
 void JoinTops(const StateHeader& header, OrderCells to, OrderCells later, int64_t outputs,
               int64_t shift) {
-  const DType wide = WideDType(header);
-  const Ordering<uint64_t> order(
-      {wide, Function::kNone, wide, header.skip_nan, true, !header.order->smallest});
-  // Places that are not filled come last.
-  const auto rank = [&](TopEntry entry) {
-    return std::pair(entry.index < 0 ? order.all : order.Ranked(order.Key(entry.value)),
-                     static_cast<uint64_t>(entry.index));
-  };
+  const TopRank rank(header);
   std::vector<TopEntry> earlier;
   for (int64_t output = 0; output < outputs; ++output) {
     const auto joined = ItemsOf<TopEntry>(header, to, output);
@@ -89,8 +83,9 @@ void FinishQuantiles(const StateHeader& header, OrderCells cells, std::byte* to)
     if (cells.data != nullptr)
       SketchCell::Read(cells.at(header, output), header.cell_bytes(cells.count), buckets);
     int64_t valid = 0;
-    for (const auto& [code, count] : buckets) valid += code != sketch::kNan ? count : 0;
-    const bool nan = results.IsNan(valid, cells.count);
+    int64_t nans = 0;
+    for (const auto& [code, count] : buckets) (code != sketch::kNan ? valid : nans) += count;
+    const bool nan = results.IsNan(valid, valid + nans);
     auto bucket = buckets.begin();
     int64_t before = 0;
     for (int i = 0; i < selection.axis.width; ++i) {
@@ -114,6 +109,17 @@ absl::Status Charge(HostWork host, int64_t bytes) {
 DType WideDType(const StateHeader& header) {
   const DType dtype = header.mapped_dtype();
   return IsFloat(dtype) ? DType::kFloat64 : IsSignedInteger(dtype) ? DType::kInt64 : DType::kUint64;
+}
+
+TopRank::TopRank(const StateHeader& header)
+    : order_({WideDType(header), Function::kNone, WideDType(header), header.skip_nan, true,
+              !header.order->smallest}) {}
+
+void TopRank::Insert(TopEntry entry, absl::Span<TopEntry> best) const {
+  if ((*this)(entry) >= (*this)(best.back())) return;
+  auto* const place = std::ranges::upper_bound(best, (*this)(entry), {}, std::cref(*this));
+  std::shift_right(place, best.end(), 1);
+  *place = entry;
 }
 
 void ClearOrderCells(const StateHeader& header, OrderCells cells, int64_t outputs) {
@@ -205,11 +211,12 @@ absl::StatusOr<Outcome> FinishOrder(const StateHeader& header, OrderCells cells,
 }
 
 Tensor EdgesOf(const StateHeader& header) {
-  const std::vector<double>& edges = header.order->edges;
+  const std::vector<double>& edges = header.histogram()->edges;
   const std::string_view bytes(reinterpret_cast<const char*>(edges.data()),
                                edges.size() * sizeof(double));
-  return {View::Dense(DType::kFloat64, {std::ssize(edges)}),
-          absl::MakeCordFromExternal(bytes, [owner = header.order] {})};
+  return {
+      View::Dense(DType::kFloat64, {std::ssize(edges)}),
+      absl::MakeCordFromExternal(bytes, [owner = header.binned ? header.binned : header.order] {})};
 }
 
 }  // namespace tensorreduce

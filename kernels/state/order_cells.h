@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "kernels/state/host_work.h"
@@ -33,6 +34,20 @@ struct OrderCells {
 
   std::byte* data;
   int64_t count;
+};
+
+// The order of a top-k's entries, best first. Places that are not filled come last.
+class TopRank {
+ public:
+  explicit TopRank(const StateHeader& header);
+
+  std::pair<uint64_t, uint64_t> operator()(TopEntry entry) const {
+    return {entry.index < 0 ? order_.all : order_.Ranked(order_.Key(entry.value)), entry.index};
+  }
+  void Insert(TopEntry entry, absl::Span<TopEntry> best) const;
+
+ private:
+  Ordering<uint64_t> order_;
 };
 
 // Leaves no element in them, and room for cells.count.

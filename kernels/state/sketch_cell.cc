@@ -112,6 +112,8 @@ void SketchCell::Read(const std::byte* cell, int bytes, Buckets& buckets) {
 bool SketchCell::IsValid(const std::byte* cell, int64_t count) {
   if (count <= kMostListed) {
     const auto list = ListOf(cell, SketchBytes(count));
+    // Operands may have left some out.
+    count = std::min<int64_t>(count, std::ranges::find(list, kNoCode) - list.begin());
     return std::ranges::all_of(list.first(count),
                                [](int32_t x) { return x >= -kInfinity && x <= kNan; }) &&
            std::ranges::all_of(list.subspan(count), [](int32_t x) { return x == kNoCode; });
@@ -130,7 +132,7 @@ bool SketchCell::IsValid(const std::byte* cell, int64_t count) {
     if (some < 0 || some > count) return false;
     count -= some;
   }
-  return count == 0;
+  return true;
 }
 
 }  // namespace tensorreduce

@@ -56,25 +56,6 @@ void HostSum::AppendTo(Terms& terms, int slot) {
   }
 }
 
-Leading HostSum::DivideBy(HostSum& divisor) {
-  const Leading dividend = Lead();
-  if (dividend.magnitude == 0) return {};
-  const Leading top = divisor.Lead();
-  // It has at least 56 bits, and is too small by less than two.
-  Leading quotient = {(dividend.magnitude >> 6) / ((top.magnitude >> 64) + 1),
-                      dividend.exponent + 6 - top.exponent - 64, dividend.negative, false};
-  for (auto times = static_cast<uint64_t>(quotient.magnitude);; times = 1, ++quotient.magnitude) {
-    for (int place = divisor.begin(); place < divisor.end(); ++place) {
-      AddProduct({static_cast<uint64_t>(std::abs(divisor[place])), 32 * place, divisor[place] < 0},
-                 {times, quotient.exponent, !dividend.negative});
-    }
-    const Leading rest = Lead();
-    if (rest.magnitude == 0) return quotient;
-    if (rest.negative != dividend.negative)
-      return {quotient.magnitude - 1, quotient.exponent, quotient.negative, true};
-  }
-}
-
 void Amend(std::byte* pairs, Terms& terms, const Slots& slots,
            absl::FunctionRef<void(int, HostSum&)> add) {
   if (slots.begin() == slots.end() && terms.empty()) return;

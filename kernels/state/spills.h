@@ -48,8 +48,6 @@ class HostSum : private HostDigits, public LongSum {
                Dyadic factor = {1, 0, false});
 
   void AppendTo(Terms& terms, int slot = 0);
-  // Leaves a remainder. `divisor` is positive.
-  Leading DivideBy(HostSum& divisor);
 };
 
 // Some slots of a block, in ascending order.

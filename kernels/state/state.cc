@@ -20,13 +20,20 @@ int64_t StateHeader::outputs() const {
   return ElementCount(footprint.kept_shape).value_or(std::numeric_limits<int64_t>::max());
 }
 
-int StateHeader::pairs_per_cell() const { return PairsPerCell(op, skip_nan); }
+int StateHeader::pairs_per_cell() const { return PairsPerCell(op, skip_nan || uneven); }
 
 absl::Status StateHeader::SetParameters(const Reduction& reduction) {
   TR_ASSIGN_OR_RETURN(OrderParameters resolved, ResolveParameters(reduction));
   order = InfoOf(reduction.op).Has(kOrders) ? std::make_shared<OrderParameters>(std::move(resolved))
                                             : nullptr;
   return absl::OkStatus();
+}
+
+void StateHeader::Weigh() {
+  op = Op::kSum;
+  dtype = DType::kFloat64;
+  binned = std::exchange(order, nullptr);
+  footprint.kept_shape.push_back(binned->bins);
 }
 
 int StateHeader::cell_bytes(int64_t count) const {
@@ -71,8 +78,11 @@ absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::st
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s has %s %v, but %s has %v; they must be the same", a_name, what, in_a, b_name, in_b));
   };
-  if (a.op != b.op && !(IsSpread(a.op) && IsSpread(b.op)))
-    return differ("op", Name(a.op), Name(b.op));
+  const auto name = [](const StateHeader& one) {
+    return one.binned ? "weighted histogram" : Name(one.op);
+  };
+  if (name(a) != name(b) && !(IsSpread(a.op) && IsSpread(b.op)))
+    return differ("op", name(a), name(b));
   if (a.dtype != b.dtype) return differ("input dtype", Name(a.dtype), Name(b.dtype));
   if (a.pre != b.pre) return differ("pre", Name(a.pre), Name(b.pre));
   if (a.skip_nan != b.skip_nan) return differ("skip_nan", a.skip_nan, b.skip_nan);
@@ -80,10 +90,17 @@ absl::Status CheckCompatible(const StateHeader& a, const StateHeader& b, std::st
   if (a.order && a.order->k != b.order->k) return differ("k", a.order->k, b.order->k);
   if (a.order && a.order->smallest != b.order->smallest)
     return differ("smallest", a.order->smallest, b.order->smallest);
-  if (a.order && a.order->edges != b.order->edges) {
+  if (a.histogram() != nullptr && a.histogram()->edges != b.histogram()->edges) {
     return absl::InvalidArgumentError(absl::StrFormat(
         "%s and %s have different edges; give the same bins and range for all", a_name, b_name));
   }
+  if (a.grouped != b.grouped) {
+    return absl::InvalidArgumentError(
+        absl::StrFormat("%s has groups and %s has none; give `by` for every piece or for none",
+                        a.grouped ? a_name : b_name, a.grouped ? b_name : a_name));
+  }
+  if (a.grouped && a.footprint.kept_shape[0] != b.footprint.kept_shape[0])
+    return differ("groups", a.footprint.kept_shape[0], b.footprint.kept_shape[0]);
   if (a.footprint.kept_shape != b.footprint.kept_shape) {
     return differ("kept shape", ShapeToString(a.footprint.kept_shape),
                   ShapeToString(b.footprint.kept_shape));

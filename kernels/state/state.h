@@ -25,6 +25,7 @@ namespace tensorreduce {
 struct StateHeader {
   // What the cells hold. A var or std state keeps its op when it is finished as a mean.
   Op op = Op::kSum;
+  // That of the elements, once operands have formed them.
   DType dtype = DType::kFloat32;
   Function pre = Function::kNone;
   bool skip_nan = false;
@@ -38,16 +39,36 @@ struct StateHeader {
   std::optional<Placement> frame;
   // Set for an order statistic, as ResolveParameters gives them.
   std::shared_ptr<const OrderParameters> order;
+  // Operands give each output elements or weights of its own.
+  bool uneven = false;
+  // The footprint's first dim is not the input's, but has the groups.
+  bool grouped = false;
+  // Set for a weighted histogram, which is a sum whose footprint's last dim has the bins.
+  std::shared_ptr<const OrderParameters> binned;
 
   // Checks them for any op.
   absl::Status SetParameters(const Reduction& reduction);
+
+  // Makes a histogram's header that of a weighted one, but for its finishing.
+  void Weigh();
 
   DType mapped_dtype() const { return ReducerSpec{.dtype = dtype, .pre = pre}.mapped_dtype(); }
   // The cells of sums are Pairs, those of order statistics are in order_cells.h, and any others
   // have ops.
   bool sums() const { return InfoOf(op).Has(kSums); }
   int pairs_per_cell() const;
-  CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype()); }
+  // Its cells have a larger form than they would without operands. See sparse.h.
+  bool sparse() const {
+    return uneven && (InfoOf(op).IsExtreme() || (op == Op::kMean && !skip_nan));
+  }
+  // Those of either kind, or null.
+  const OrderParameters* histogram() const {
+    return op == Op::kHistogram ? order.get() : binned.get();
+  }
+  // The dims of the input that are reduced, and its rank.
+  DimMask reduced() const { return footprint.reduced >> (grouped ? 1 : 0); }
+  int input_rank() const { return footprint.rank() - (grouped ? 1 : 0) - (binned ? 1 : 0); }
+  CellOps cell_ops() const { return CellOpsFor(op, mapped_dtype(), sparse()); }
   // Only a sketch's depends on how many elements are behind it.
   int cell_bytes(int64_t count = 0) const;
   // The number of cells, or 2^63 - 1 if that is more.

@@ -29,7 +29,9 @@ enum Flag : uint8_t {
   kPlaced = 4,
   kKeepdim = 8,
   kWrap = 16,
-  kAllFlags = 31
+  kSparse = 32,
+  kGrouped = 64,
+  kBinned = 128,
 };
 
 // The start of a state. The kept shape, the frame, the cells, any terms and the checksum follow.
@@ -62,7 +64,7 @@ struct Parameters {
 };
 
 const std::vector<double>& NumbersOf(const StateHeader& header) {
-  return header.op == Op::kHistogram ? header.order->edges : header.order->q;
+  return header.histogram() != nullptr ? header.histogram()->edges : header.order->q;
 }
 
 absl::string_view Bytes(const void* data, size_t size) {
@@ -89,7 +91,8 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
   const auto post = FunctionFromNumber(preamble.post);
   const Footprint footprint{preamble.reduced, kept_shape};
   if (!op || !finish_op || !dtype || !out_dtype || !pre || !post || !CanFinishAs(*op, *finish_op) ||
-      preamble.flags > kAllFlags || preamble.zeros != decltype(preamble.zeros){} ||
+      (preamble.version == 1 && preamble.flags >= kSparse) ||
+      preamble.zeros != decltype(preamble.zeros){} ||
       (preamble.version == 1 && preamble.frame_rank != 0) || preamble.frame_rank > kMaxRank ||
       preamble.count < 0 || footprint.rank() > kMaxRank ||
       uint64_t{preamble.reduced} >> footprint.rank() != 0 ||
@@ -102,7 +105,13 @@ std::optional<StateHeader> ParseHeader(const Preamble& preamble, const Extents& 
                      .skip_nan = (preamble.flags & kSkipNan) != 0,
                      .last_index = (preamble.flags & kLastIndex) != 0,
                      .placed = (preamble.flags & kPlaced) != 0,
-                     .footprint = footprint};
+                     .footprint = footprint,
+                     .uneven = (preamble.flags & kSparse) != 0,
+                     .grouped = (preamble.flags & kGrouped) != 0};
+  if (header.uneven != header.sparse() ||
+      (header.grouped && (kept_shape.empty() || (preamble.reduced & 1) != 0))) {
+    return std::nullopt;
+  }
   const absl::StatusOr<Finishing> finishing =
       Finishing::Create({.op = *finish_op,
                          .keepdim = (preamble.flags & kKeepdim) != 0,
@@ -140,6 +149,22 @@ bool ReadParameters(const absl::Cord& bytes, size_t end, size_t& at, StateHeader
          header.output_shape().size() <= kMaxRank;
 }
 
+// The same for those of a weighted histogram.
+bool ReadBins(const absl::Cord& bytes, size_t end, size_t& at, StateHeader& header) {
+  StateHeader plain = header;
+  plain.op = Op::kHistogram;
+  Extents& shape = plain.footprint.kept_shape;
+  if (std::ssize(shape) <= (header.grouped ? 1 : 0) || header.op != Op::kSum ||
+      header.dtype != DType::kFloat64 ||
+      header.footprint.reduced >> (header.footprint.rank() - 1) != 0) {
+    return false;
+  }
+  shape.pop_back();
+  if (!ReadParameters(bytes, end, at, plain)) return false;
+  header.binned = plain.order;
+  return plain.order->bins == header.footprint.kept_shape.back();
+}
+
 bool HasValidCells(const State& state) {
   const StateHeader& header = state.header;
   if (header.order) return HasValidOrderCells(state);
@@ -170,35 +195,36 @@ absl::Cord EncodeState(State state) {
   const Extents& shape = header.footprint.kept_shape;
   const Placement none;
   const Placement& frame = header.frame ? *header.frame : none;
-  const Preamble preamble{.magic = kMagic,
-                          .version = kVersion,
-                          .op = static_cast<uint8_t>(header.op),
-                          .dtype = static_cast<uint8_t>(header.dtype),
-                          .pre = static_cast<uint8_t>(header.pre),
-                          .flags = static_cast<uint8_t>((header.skip_nan ? kSkipNan : 0) |
-                                                        (header.last_index ? kLastIndex : 0) |
-                                                        (header.placed ? kPlaced : 0) |
-                                                        (header.finishing.keepdim ? kKeepdim : 0) |
-                                                        (header.finishing.wrap ? kWrap : 0)),
-                          .kept_rank = static_cast<uint8_t>(shape.size()),
-                          .cell_bytes = static_cast<uint8_t>(empty          ? 0
-                                                             : header.order ? kComputedSize
-                                                                            : header.cell_bytes()),
-                          .reduced = header.footprint.reduced,
-                          .count = state.count,
-                          .correction = header.finishing.correction,
-                          .finish_op = static_cast<uint8_t>(header.finishing.op),
-                          .post = static_cast<uint8_t>(header.finishing.post),
-                          .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
-                          .frame_rank = static_cast<uint8_t>(frame.origin.size()),
-                          .zeros = {}};
+  const Preamble preamble{
+      .magic = kMagic,
+      .version = kVersion,
+      .op = static_cast<uint8_t>(header.op),
+      .dtype = static_cast<uint8_t>(header.dtype),
+      .pre = static_cast<uint8_t>(header.pre),
+      .flags = static_cast<uint8_t>(
+          (header.skip_nan ? kSkipNan : 0) | (header.last_index ? kLastIndex : 0) |
+          (header.placed ? kPlaced : 0) | (header.finishing.keepdim ? kKeepdim : 0) |
+          (header.finishing.wrap ? kWrap : 0) | (header.sparse() ? kSparse : 0) |
+          (header.grouped ? kGrouped : 0) | (header.binned ? kBinned : 0)),
+      .kept_rank = static_cast<uint8_t>(shape.size()),
+      .cell_bytes = static_cast<uint8_t>(empty          ? 0
+                                         : header.order ? kComputedSize
+                                                        : header.cell_bytes()),
+      .reduced = header.footprint.reduced,
+      .count = state.count,
+      .correction = header.finishing.correction,
+      .finish_op = static_cast<uint8_t>(header.finishing.op),
+      .post = static_cast<uint8_t>(header.finishing.post),
+      .out_dtype = static_cast<uint8_t>(header.finishing.dtype),
+      .frame_rank = static_cast<uint8_t>(frame.origin.size()),
+      .zeros = {}};
   absl::Cord bytes(Bytes(&preamble, sizeof preamble));
   for (const Extents* list : {&shape, &frame.origin, &frame.full_shape})
     bytes.Append(Bytes(list->data(), list->size() * sizeof(int64_t)));
-  if (header.order) {
+  if (const auto& order = header.binned ? header.binned : header.order) {
     const std::vector<double>& numbers = NumbersOf(header);
-    const Parameters stored = {static_cast<uint32_t>(header.order->k), header.order->smallest,
-                               header.order->keep_q_dim, numbers.size()};
+    const Parameters stored = {static_cast<uint32_t>(order->k), order->smallest, order->keep_q_dim,
+                               numbers.size()};
     bytes.Append(Bytes(&stored, sizeof stored));
     bytes.Append(Bytes(numbers.data(), numbers.size() * sizeof(double)));
   }
@@ -216,7 +242,8 @@ int64_t EncodedSize(const StateHeader& header, int64_t count) {
   const size_t numbers =
       header.footprint.kept_shape.size() + (header.frame ? 2 * header.frame->origin.size() : 0);
   size_t terms = header.sums() ? CeilDiv(header.outputs(), kBlockOutputs) * sizeof(uint32_t) : 0;
-  if (header.order) terms += sizeof(Parameters) + NumbersOf(header).size() * sizeof(double);
+  if (header.order || header.binned)
+    terms += sizeof(Parameters) + NumbersOf(header).size() * sizeof(double);
   if (header.op == Op::kMean) terms += sizeof(uint32_t) + 4 * sizeof(Term);
   const auto fixed =
       static_cast<int64_t>(sizeof(Preamble) + numbers * sizeof(int64_t) + terms + sizeof(uint32_t));
@@ -258,7 +285,9 @@ absl::StatusOr<State> DecodeState(const absl::Cord& bytes, std::string_view fiel
   std::optional<StateHeader> header = ParseHeader(preamble, kept_shape);
   const bool old = preamble.version == 1;
   if (!header ||
-      (InfoOf(header->op).Has(kOrders) && (old || !ReadParameters(bytes, body, cells_at, *header))))
+      (InfoOf(header->op).Has(kOrders) &&
+       (old || !ReadParameters(bytes, body, cells_at, *header))) ||
+      ((preamble.flags & kBinned) != 0 && !ReadBins(bytes, body, cells_at, *header)))
     return refuse("is damaged: its header describes no valid reduction");
   if (preamble.frame_rank > 0) header->frame = std::move(frame);
 

@@ -95,9 +95,9 @@ Terms WeightOf(int64_t count) {
 
 bool IsFinite(const Terms& weight) { return EstimateOfWeight(weight).IsBounded(); }
 
-int64_t AddRecords(const StateHeader& header, absl::Span<const int64_t> records,
+int64_t AddRecords(const StateHeader& header, Places places, absl::Span<const int64_t> records,
                    absl::FunctionRef<int64_t(int64_t)> place, Spills& leftovers) {
-  const Places places = Places::For(header.SpecFor(0));
+  const int split = places.count - places.of_weights;
   std::vector<int64_t> blocks;
   int64_t grown = 0;
   for (; !records.empty(); records.remove_prefix(1 + places.count)) {
@@ -106,8 +106,10 @@ int64_t AddRecords(const StateHeader& header, absl::Span<const int64_t> records,
     blocks.push_back(output / kBlockOutputs);
     for (int i = 0; i < places.count; ++i) {
       if (records[1 + i] == 0) continue;
-      leftovers[blocks.back()].push_back(
-          {slot, static_cast<int16_t>(places.lowest + i), static_cast<int32_t>(records[1 + i])});
+      const int at = i < split ? places.lowest + i : places.lowest_of_weights + i - split;
+      leftovers[blocks.back()].push_back({static_cast<uint16_t>(i < split ? slot : slot + 1),
+                                          static_cast<int16_t>(at),
+                                          static_cast<int32_t>(records[1 + i])});
       ++grown;
     }
   }

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "kernels/ops/recount.h"
 #include "kernels/state/host_work.h"
 #include "kernels/state/spills.h"
 #include "kernels/state/state.h"
@@ -40,7 +41,7 @@ bool IsFinite(const Terms& weight);
 
 // Adds what Lease::Recount wrote to `leftovers`, and returns the bytes by which they grew. `place`
 // gives the output that a recorded position stands for.
-int64_t AddRecords(const StateHeader& header, absl::Span<const int64_t> records,
+int64_t AddRecords(const StateHeader& header, Places places, absl::Span<const int64_t> records,
                    absl::FunctionRef<int64_t(int64_t)> place, Spills& leftovers);
 
 // These three need a state with cells.

@@ -12,8 +12,8 @@ namespace tensorreduce {
 
 // Outputs are taken in blocks of this many. A block's Pairs are its slots.
 inline constexpr int64_t kBlockOutputs = 4096;
-// Weighted squares of float64s stay within these places either way.
-inline constexpr int kMaxPlace = 110;
+// Squares of float64s, with weights of their own and of their input, stay within these places.
+inline constexpr int kMaxPlace = 144;
 
 // Adds digit * 2^(32 * place) to a slot.
 struct Term {

@@ -61,7 +61,8 @@ class Batch {
   // Add all tasks and then all inputs, as a stream sends their buffers. `input` is the position of
   // one, or the reason why the task has none.
   void AddTask(const v1::ReduceRequest& request, absl::StatusOr<int> input) {
-    tasks_.push_back({request, std::move(input), OpenPrior(inputs_, request, call_)});
+    tasks_.push_back({request, std::move(input), OpenPrior(inputs_, request, call_),
+                      OperandFeed::Open(inputs_, request.operands(), "operands", call_)});
   }
   void AddInput(const v1::Tensor& message, std::string_view field) {
     groups_.push_back({inputs_.Open(message, field, call_), EncodingOf(message, call_)});
@@ -77,7 +78,7 @@ class Batch {
     TR_RETURN_IF_ERROR(CheckReplySize());
     if (const absl::Status reserved = call_.Reserve(Need()); !reserved.ok())
       return Explained(reserved);
-    TR_RETURN_IF_ERROR(ReadPriors());
+    TR_RETURN_IF_ERROR(ReadPriorsAndOperands());
     TR_RETURN_IF_ERROR(CheckReplySize());
 
     std::vector<Response> responses(tasks_.size());
@@ -96,6 +97,7 @@ class Batch {
     const v1::ReduceRequest& request;
     absl::StatusOr<int> input;
     absl::StatusOr<Prior> prior;
+    absl::StatusOr<OperandFeed> operands;
     absl::StatusOr<ReduceJob> job = absl::UnknownError("not yet created");
   };
   // An input and the tasks that use it.
@@ -105,13 +107,42 @@ class Batch {
     std::vector<int> tasks;
   };
 
-  absl::StatusOr<ReduceJob> CreateJob(const Task& task) const {
+  // The size of the output depends on it, so this is done under a reservation of its own.
+  absl::Status CountGroups(OperandFeed& operands) {
+    Input* const labels = operands.UncountedLabels();
+    if (labels == nullptr) return absl::OkStatus();
+    TR_RETURN_IF_ERROR(CheckLabels(labels->view));
+    operands.SetGroups(1);
+    if (labels->view.size() == 0) return absl::OkStatus();
+    if (!labels->source->traits().seeks) {
+      return absl::InvalidArgumentError(
+          "operands.groups is unset, but operands.by is streamed, and so can't be read for its "
+          "greatest label first; give that plus one");
+    }
+    TR_ASSIGN_OR_RETURN(const ReduceJob job, ReduceJob::Create(labels->view, {.op = Op::kMax}));
+    Feed feed = Feed::ForReductions(*labels, {job}, inputs_.backend());
+    TR_RETURN_IF_ERROR(call_.Reserve(feed.need()));
+    const absl::StatusOr<std::vector<Fed>> found = feed.Run(call_);
+    call_.Release();
+    TR_RETURN_IF_ERROR(found.status());
+    TR_RETURN_IF_ERROR(found->front().outcome.status());
+    const auto& [view, data] = found->front().outcome->output.value();
+    TR_ASSIGN_OR_RETURN(const int64_t groups,
+                        GroupsUpTo(Scalar::Load(view.dtype(), std::string(data).data())));
+    operands.SetGroups(groups);
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<ReduceJob> CreateJob(Task& task) {
     TR_RETURN_IF_ERROR(task.input.status());
     const absl::StatusOr<Input>& input = groups_[*task.input].input;
     TR_RETURN_IF_ERROR(input.status());
     TR_ASSIGN_OR_RETURN(const Reduction reduction, ReadReduction(task.request.reduction()));
     TR_RETURN_IF_ERROR(task.prior.status());
+    TR_RETURN_IF_ERROR(task.operands.status());
+    TR_RETURN_IF_ERROR(CountGroups(*task.operands));
     ReduceOptions options = ReadReduceOptions(task.request);
+    options.operands = task.operands->described();
     options.accumulator = task.prior->view;
     options.host = host_;
     TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input->view, reduction, options));
@@ -133,14 +164,18 @@ class Batch {
     return CheckReply(call_, inputs_.limits(), HeldByReply() + others * kResultBytes);
   }
 
-  Feed FeedOf(Group& group) const {
+  Feed FeedOf(Group& group) {
     std::vector<ReduceJob> jobs;
-    jobs.reserve(group.tasks.size());
-    for (const int i : group.tasks) jobs.push_back(*tasks_[i].job);
-    return Feed::ForReductions(*group.input, std::move(jobs), inputs_.backend());
+    std::vector<OperandFeed*> operands;
+    for (const int i : group.tasks) {
+      jobs.push_back(*tasks_[i].job);
+      operands.push_back(&*tasks_[i].operands);
+    }
+    return Feed::ForReductions(*group.input, std::move(jobs), inputs_.backend(), operands);
   }
 
-  // Priors are held throughout, each input's results from its end on, and the rest in its turn.
+  // Priors and streamed operands are held throughout, each input's results from its end on, and the
+  // rest in its turn.
   MemoryNeed Need() {
     MemoryNeed throughout{.host = kTaskBytes * std::ssize(tasks_)};
     MemoryNeed results;
@@ -151,6 +186,7 @@ class Batch {
         const Task& task = tasks_[i];
         (group.encoding == Encoding::kValues ? throughout : results) +=
             {.host = HeldBytes(task.job->size(), group.encoding)};
+        throughout += task.operands->lasting();
         if (!task.job->has_prior() || StaysResident(*task.job, *task.prior)) continue;
         const auto& [source, range, view] = *task.prior;
         throughout += {.host = range.size()};
@@ -164,7 +200,25 @@ class Batch {
     const auto holds = [&](Group& group) {
       return !group.tasks.empty() && FeedOf(group).holds_for_rereading();
     };
-    if (LimitOf(refusal).empty() || !std::ranges::any_of(groups_, holds)) return refusal;
+    const auto streams_operands = [](const Task& task) {
+      return task.job.ok() && task.operands->lasting().backend > int64_t{1} << 20;
+    };
+    const auto has_groups = [](const Task& task) {
+      return task.job.ok() && task.job->header().grouped;
+    };
+    if (LimitOf(refusal).empty()) return refusal;
+    if (!std::ranges::any_of(groups_, holds)) {
+      return Reworded(
+          refusal,
+          absl::StrCat(refusal.message(),
+                       std::ranges::any_of(tasks_, has_groups)
+                           ? ". Each of the groups of `by` has its own outputs"
+                           : "",
+                       std::ranges::any_of(tasks_, streams_operands)
+                           ? ". Operands that are streamed are held whole; name a file under the "
+                             "server's --data-root, or send the tensors in parts"
+                           : ""));
+    }
     return Reworded(
         refusal,
         absl::StrCat(
@@ -174,14 +228,19 @@ class Batch {
             "without --server, or take approx_quantile or give a range"));
   }
 
-  absl::Status ReadPriors() {
+  absl::Status ReadAhead(Task& task) {
+    if (task.job->has_prior() && !StaysResident(*task.job, *task.prior)) {
+      TR_ASSIGN_OR_RETURN(absl::Cord bytes, Load(*task.prior->source, task.prior->range, call_));
+      TR_RETURN_IF_ERROR(task.job->SetPrior(std::move(bytes)));
+    }
+    return task.operands->ReadStreamed(call_);
+  }
+
+  // All that a stream sends before its inputs.
+  absl::Status ReadPriorsAndOperands() {
     for (Task& task : tasks_) {
-      if (!task.job.ok() || !task.job->has_prior() || StaysResident(*task.job, *task.prior))
-        continue;
-      absl::StatusOr<absl::Cord> bytes = Load(*task.prior->source, task.prior->range, call_);
-      const absl::Status status =
-          bytes.ok() ? task.job->SetPrior(*std::move(bytes)) : bytes.status();
-      if (!status.ok()) task.job = status;
+      if (!task.job.ok()) continue;
+      if (const absl::Status status = ReadAhead(task); !status.ok()) task.job = status;
       TR_RETURN_IF_ERROR(call_.Check());
     }
     return absl::OkStatus();
@@ -202,6 +261,8 @@ class Batch {
           results.ok() ? ResponseOf<v1::ReduceResponse>((*results)[job], group.encoding, call_,
                                                         inputs_.backend())
                        : results.status();
+      if (const absl::Status status = tasks_[group.tasks[job]].operands->Finish(); !status.ok())
+        responses[group.tasks[job]] = status;
     }
     return absl::OkStatus();
   }

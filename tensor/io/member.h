@@ -46,6 +46,8 @@ struct TensorFile {
   std::vector<std::string> notes;
   // Whether ReadOptions::dtype named the type of members that have none, and so of those alone.
   bool has_untyped_members = false;
+  // It is a table of text, which doesn't say what type or rank its numbers have.
+  bool is_text = false;
 };
 
 struct NamedTensor {

@@ -12,6 +12,7 @@
 #include "absl/strings/str_format.h"
 #include "client/cli/commands/subcommand.h"
 #include "client/cli/inputs.h"
+#include "client/cli/operand_files.h"
 #include "client/cli/rendering/table.h"
 #include "client/cli/rendering/text.h"
 #include "tensor/status_macros.h"
@@ -31,8 +32,12 @@ std::string ThisHost() {
 
 // The same for the same command on this host, for as long as its input is unchanged. Empty for a
 // pipe, which has nothing to be known by.
-std::string IdOfCommand(const Command& command, const std::vector<Input>& inputs) {
-  if (std::ranges::any_of(inputs, &std::string::empty, &Input::version)) return "";
+std::string IdOfCommand(const Command& command, const std::vector<Input>& inputs,
+                        const std::vector<std::string>& of_operands) {
+  if (std::ranges::any_of(inputs, &std::string::empty, &Input::version) ||
+      std::ranges::any_of(of_operands, &std::string::empty)) {
+    return "";
+  }
   std::string facts;
   const auto add = [&facts](const auto&... values) {
     const auto one = [&](const absl::AlphaNum& text) {
@@ -47,6 +52,7 @@ std::string IdOfCommand(const Command& command, const std::vector<Input>& inputs
     add(input.name, input.version);
     if (input.view.ok()) add(Name(input.view->dtype()), ShapeToString(input.view->shape()));
   }
+  for (const std::string& version : of_operands) add(version);
   const XXH128_hash_t hash = XXH3_128bits(facts.data(), facts.size());
   return absl::StrFormat("%016x%016x", hash.high64, hash.low64);
 }
@@ -63,13 +69,21 @@ void NoteIfClosed(const Client& client, const v1::ContributeRequest& request,
                    open->generation()));
 }
 
+absl::Status CheckGroups(const Command& command) {
+  if (command.by.empty() || command.groups > 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "acc add needs --groups with --by, as contributions must agree");
+}
+
 absl::Status Add(const Command& command, Session& session) {
   v1::ContributeRequest request;
   request.set_name(AccumulatorName(command.names.front()));
   request.set_generation(command.generation);
   if (command.weight) request.set_weight(*command.weight);
   TR_ASSIGN_OR_RETURN(const std::vector<Input> inputs, OpenInputs(command, session));
-  const std::string id = command.id.empty() ? IdOfCommand(command, inputs) : command.id;
+  TR_ASSIGN_OR_RETURN(const OperandFiles operands, OperandFiles::Open(command, session));
+  const std::string id =
+      command.id.empty() ? IdOfCommand(command, inputs, operands.versions()) : command.id;
   request.set_contribution_id(id.empty() ? NewContributionId() : id);
   if (command.id.empty() && command.generation.empty())
     request.set_replay(v1::ContributeRequest::REPLAY_DUPLICATE);
@@ -78,6 +92,9 @@ absl::Status Add(const Command& command, Session& session) {
     part.set_key(input.name);
     TR_ASSIGN_OR_RETURN(*part.mutable_input(), input.Load());
     if (command.placement) *part.mutable_placement() = *command.placement;
+    if (command.has_operands()) {
+      TR_ASSIGN_OR_RETURN(*part.mutable_operands(), operands.For(input.name));
+    }
   }
 
   TR_ASSIGN_OR_RETURN(const Client client, session.Connect());
@@ -111,9 +128,11 @@ Subcommand AccAddSubcommand() {
           "reported, and is a success. To count the file again, give a new --id, or in a new round "
           "its --generation.",
       .required = "--server",
-      .options = kInputOptions + "--id --generation --weight --origin --full-shape --json",
+      .options = kInputOptions + kOperandOptions +
+                 "--id --generation --weight --origin --full-shape --json",
       .examples = {"acc add avg model.safetensors --id worker-3 --server 127.0.0.1:50051",
                    "acc add avg model.npz --weight 600 --server 127.0.0.1:50051"},
+      .check = CheckGroups,
       .run = Add,
   };
 }

@@ -109,7 +109,8 @@ void Explain(const Command& command, const Input& input, const v1::Execution& ex
 
 absl::Status ComputeEach(
     const Command& command, Session& session,
-    absl::FunctionRef<absl::StatusOr<Reply>(const Client&, const v1::Tensor&, const CallOptions&)>
+    absl::FunctionRef<absl::StatusOr<Reply>(const Client&, const std::string&, const v1::Tensor&,
+                                            const CallOptions&)>
         call) {
   const bool has_prior = !command.accumulator.empty() || !command.state.empty();
   TR_ASSIGN_OR_RETURN(const std::vector<Input> inputs,
@@ -129,7 +130,7 @@ absl::Status ComputeEach(
     TR_ASSIGN_OR_RETURN(const v1::Tensor tensor, input.Load());
     const absl::Time start = absl::Now();
     const absl::StatusOr<Reply> reply =
-        call(client, tensor, session.Watched(results.Next(input.name), before, after));
+        call(client, input.name, tensor, session.Watched(results.Next(input.name), before, after));
     if (!reply.ok()) {
       return absl::IsUnavailable(reply.status()) ? reply.status()
                                                  : About(input.name, reply.status());

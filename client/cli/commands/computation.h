@@ -24,7 +24,8 @@ struct Reply {
 // succeed.
 absl::Status ComputeEach(
     const Command& command, Session& session,
-    absl::FunctionRef<absl::StatusOr<Reply>(const Client&, const v1::Tensor&, const CallOptions&)>
+    absl::FunctionRef<absl::StatusOr<Reply>(const Client&, const std::string& name,
+                                            const v1::Tensor&, const CallOptions&)>
         call);
 
 // Makes one call that has no input tensor.

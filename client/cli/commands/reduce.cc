@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/commands/computation.h"
 #include "client/cli/commands/subcommand.h"
+#include "client/cli/operand_files.h"
 #include "client/cli/rendering/text.h"
 #include "kernels/ops/op.h"
 #include "proto/convert.h"
@@ -58,12 +59,17 @@ absl::Status Reduce(const Command& command, Session& session) {
   if (command.placement) *request.mutable_placement() = *command.placement;
   request.set_return_state(!command.save_state.empty());
   request.set_omit_output(command.omit_output);
+  TR_ASSIGN_OR_RETURN(const OperandFiles operands, OperandFiles::Open(command, session));
 
   return ComputeEach(
       command, session,
-      [&](const Client& client, const v1::Tensor& input,
+      [&](const Client& client, const std::string& name, const v1::Tensor& input,
           const CallOptions& options) -> absl::StatusOr<Reply> {
         *request.mutable_input() = input;
+        if (command.has_operands()) {
+          TR_ASSIGN_OR_RETURN(*request.mutable_operands(), operands.For(name));
+          Lend(*request.mutable_operands(), session);
+        }
         if (Rereads(command.reduction)) session.Lend(*request.mutable_input());
         const absl::StatusOr<v1::ReduceResponse> response = client.Reduce(request, options);
         TR_RETURN_IF_ERROR(session.TakeBack());
@@ -82,6 +88,7 @@ Subcommand ReduceSubcommand() {
       .summary = "Reduce a tensor over some or all dimensions",
       .details = "A file of several tensors gives a result for each.",
       .options = kInputOptions + kFinishingOptions + kOutputOptions + kStateOptions +
+                 kOperandOptions +
                  "--dim --accumulator --state --clear --weight --origin --full-shape --explain "
                  "--verbose --connections",
       .examples = {"sum x.npy", "max x.npy --dim -1 --keepdim --view '[:, :3]'",
@@ -89,6 +96,7 @@ Subcommand ReduceSubcommand() {
                    "absmax model.safetensors --tensor '*.weight' --json",
                    "quantile x.npy --q 0.5,0.999 --dim 0", "topk x.npy --k 5 --dim -1",
                    "histogram x.npy --bins 20", "mean table.csv --dim 0 --skip-nan",
+                   "mean x.npy --dim 0 --by labels.npy --where valid.npy",
                    "sum - --dtype float32 --shape -1,4 --dim 0 <x.bin",
                    "sum x.npy --accumulator total.npy -o total.npy",
                    "argmax --stored x --view '[:100]' --server 127.0.0.1:50051",

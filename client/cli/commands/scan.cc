@@ -27,7 +27,7 @@ absl::Status Scan(const Command& command, Session& session) {
   request.set_wrap(reduction.wrap());
 
   return ComputeEach(command, session,
-                     [&](const Client& client, const v1::Tensor& input,
+                     [&](const Client& client, const std::string&, const v1::Tensor& input,
                          const CallOptions& options) -> absl::StatusOr<Reply> {
                        *request.mutable_input() = input;
                        TR_ASSIGN_OR_RETURN(const v1::ScanResponse response,

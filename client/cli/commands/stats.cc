@@ -12,12 +12,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/types/span.h"
 #include "client/cli/commands/subcommand.h"
+#include "client/cli/commands/tables.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/inputs.h"
 #include "client/cli/rendering/output.h"
 #include "client/cli/rendering/table.h"
 #include "client/cli/rendering/text.h"
-#include "proto/convert.h"
 #include "proto/error_reason.h"
 #include "tensor/io/bytes/file_watch.h"
 #include "tensor/scalar.h"
@@ -63,16 +63,6 @@ v1::Reduction ReductionFor(v1::Op op, const Command& command) {
   if (op == v1::OP_QUANTILE)
     reduction.mutable_q()->Assign(command.quantiles.begin(), command.quantiles.end());
   return reduction;
-}
-
-absl::StatusOr<Scalar> ValueOf(const v1::BatchReduceResponse::Result& result, int64_t i = 0) {
-  TR_RETURN_IF_ERROR(FromProto(result.error()));
-  TR_ASSIGN_OR_RETURN(const Tensor output,
-                      FromProto(result.response().output(), "the reply's output"));
-  const int64_t size = SizeOf(output.view.dtype());
-  if (std::ssize(output.data) < (i + 1) * size)
-    return absl::InternalError("the reply lacks a value");
-  return Scalar::Load(output.view.dtype(), std::string(output.data.Subcord(i * size, size)).data());
 }
 
 Scalar GreaterMagnitude(const Scalar& min, const Scalar& max) {
@@ -170,12 +160,6 @@ absl::StatusOr<std::vector<absl::StatusOr<Statistics>>> Measure(const std::vecto
   return all;
 }
 
-absl::Status CheckOutputFormat(const Command& command) {
-  const std::string_view format = OutputFormatOf(command);
-  if (command.output.empty() || format == "csv" || format == "json") return absl::OkStatus();
-  return absl::InvalidArgumentError("stats writes a table, so --output takes a .csv or .json file");
-}
-
 std::vector<Cell> RowOf(const std::string& name, const Input& input, const Statistics& s) {
   const View& view = *input.view;
   const std::string_view dtype =
@@ -187,18 +171,6 @@ std::vector<Cell> RowOf(const std::string& name, const Input& input, const Stati
       Cell::Integer(s.zeros),    Cell::Integer(s.nans),  Cell::Integer(s.infinities)};
   for (const std::optional<Scalar>& quantile : s.quantiles) row.push_back(Cell::Number(quantile));
   return row;
-}
-
-absl::Status Deliver(const Command& command, const Table& table, Session& session) {
-  if (command.output.empty() || command.json || command.csv) {
-    session.out() << Render(table, PrintedFormat(command.json, command.csv));
-    TR_RETURN_IF_ERROR(session.Flush());
-  }
-  if (command.output.empty()) return absl::OkStatus();
-  const TableFormat format =
-      OutputFormatOf(command) == "csv" ? TableFormat::kCsv : TableFormat::kJson;
-  TR_RETURN_IF_ERROR(WriteEncoded(command, absl::Cord(Render(table, format)), session.out()));
-  return session.Flush();
 }
 
 absl::Status Stats(const Command& command, Session& session) {
@@ -234,8 +206,7 @@ absl::Status Stats(const Command& command, Session& session) {
   for (const absl::Status& error : unread) session.Note(error.message());
   for (const std::string& line : not_finite) session.Note(line);
   const std::string of_all = absl::StrCat(" of ", Count(std::ssize(inputs), "tensor"));
-  if (!not_finite.empty())
-    return NotFiniteError(absl::StrCat("not finite: ", not_finite.size(), of_all));
+  if (!not_finite.empty()) return Verdict(absl::StrCat("not finite: ", not_finite.size(), of_all));
   if (unread.empty()) return absl::OkStatus();
   return {unread.front().code(), absl::StrCat("left out of the table: ", unread.size(), of_all)};
 }

@@ -8,10 +8,10 @@ namespace tensorreduce::cli {
 
 const std::vector<Subcommand>& Subcommands() {
   static const std::vector<Subcommand> subcommands = {
-      ReduceSubcommand(), ScanSubcommand(),   MergeSubcommand(),    StatsSubcommand(),
-      PutSubcommand(),    LsSubcommand(),     RmSubcommand(),       AccCreateSubcommand(),
-      AccAddSubcommand(), AccGetSubcommand(), AccResetSubcommand(), AccLsSubcommand(),
-      AccRmSubcommand(),  InfoSubcommand(),   BenchSubcommand(),
+      ReduceSubcommand(),    ScanSubcommand(),   MergeSubcommand(),  StatsSubcommand(),
+      DiffSubcommand(),      PutSubcommand(),    LsSubcommand(),     RmSubcommand(),
+      AccCreateSubcommand(), AccAddSubcommand(), AccGetSubcommand(), AccResetSubcommand(),
+      AccLsSubcommand(),     AccRmSubcommand(),  InfoSubcommand(),   BenchSubcommand(),
   };
   return subcommands;
 }

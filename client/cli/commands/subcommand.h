@@ -44,6 +44,7 @@ Subcommand ReduceSubcommand();
 Subcommand ScanSubcommand();
 Subcommand MergeSubcommand();
 Subcommand StatsSubcommand();
+Subcommand DiffSubcommand();
 Subcommand PutSubcommand();
 Subcommand LsSubcommand();
 Subcommand RmSubcommand();
@@ -57,13 +58,15 @@ Subcommand InfoSubcommand();
 Subcommand BenchSubcommand();
 
 // Options that go together, for Subcommand::options. Each ends with a space.
-inline const std::string kInputOptions =
-    "--stored --server-file --offset --tensor --view --input-format --dtype --shape --delimiter "
+inline const std::string kLocalInputOptions =
+    "--tensor --view --input-format --dtype --shape --delimiter "
     "--decimal --header --no-header --skip-lines --columns --na-values --empty --totals --comments "
     "--max-unpacked-bytes ";
+inline const std::string kInputOptions = kLocalInputOptions + "--stored --server-file --offset ";
 inline const std::string kFinishingOptions =
     "--keepdim --out-dtype --skip-nan --pre --post --correction --last-index --wrap --q --method "
     "--fraction --k --smallest --bins --range --edges ";
+inline const std::string kOperandOptions = "--where --weights --minus --by --groups ";
 inline const std::string kPrintingOptions = "--json --csv ";
 inline const std::string kOutputOptions = kPrintingOptions + "--output --output-format ";
 inline const std::string kStateOptions = "--save-state --omit-output ";

@@ -115,7 +115,8 @@ void MarkReducedDims(Command& command) {
   const v1::Op op = reduction.op();
   // Scans keep positions, stats counts NaNs, and what is stored or contributed may serve any op.
   const bool reduces = Takes(*command.subcommand, "--keepdim") && !reduction.elementwise();
-  if (!reduces || OpHas(op, kGivesIndex) || op == v1::OP_COUNT_NAN) return;
+  if (!reduces || OpHas(op, kGivesIndex) || op == v1::OP_COUNT_NAN || command.has_operands())
+    return;
   const auto has = [&](int dim) {
     return reduction.dims().empty() || absl::c_linear_search(reduction.dims(), dim);
   };

@@ -19,11 +19,17 @@ namespace {
 using Rule = std::pair<std::string_view, std::string_view>;
 
 constexpr Rule kRequires[] = {
-    {"--origin", "--full-shape"},      {"--full-shape", "--origin"},
-    {"--omit-output", "--save-state"}, {"--output-format", "--output"},
-    {"--stored", "--server"},          {"--server-file", "--server"},
-    {"--connections", "--server"},     {"--offset", "--server-file --dtype"},
-    {"--tls-cert", "--tls-key"},       {"--tls-key", "--tls-cert"},
+    {"--origin", "--full-shape"},
+    {"--full-shape", "--origin"},
+    {"--omit-output", "--save-state"},
+    {"--output-format", "--output"},
+    {"--stored", "--server"},
+    {"--server-file", "--server"},
+    {"--connections", "--server"},
+    {"--offset", "--server-file --dtype"},
+    {"--tls-cert", "--tls-key"},
+    {"--tls-key", "--tls-cert"},
+    {"--groups", "--by"},
 };
 
 constexpr std::string_view kLocalOnly =

@@ -45,6 +45,11 @@ absl::StatusOr<double> ParsePositive(std::string_view text) {
   return IsNot(text, "a finite, positive number");
 }
 
+absl::StatusOr<double> ParseTolerance(std::string_view text) {
+  if (const double x = ParseFinite(text).value_or(-1); x >= 0) return x;
+  return IsNot(text, "a finite number, 0 or more");
+}
+
 absl::StatusOr<int64_t> ParseInteger(std::string_view text, int64_t least, int64_t greatest) {
   int64_t x = 0;
   if (absl::SimpleAtoi(text, &x) && x >= least && x <= greatest) return x;
@@ -350,6 +355,36 @@ std::vector<Option> Ordering() {
   };
 }
 
+std::vector<Option> Operands() {
+  return {
+      {{"--where", "FILE"},
+       "Only the elements under a true take part",
+       Read(Text, &Command::where)},
+      {{"--weights", "FILE"},
+       "sum, mean, var, std, histogram: a weight for each element",
+       Read(Text, &Command::weights)},
+      {{"--minus", "FILE"}, "Subtract this from the input first", Read(Text, &Command::minus)},
+      {{"--by", "FILE"},
+       "Integer labels: a result for each, in a new first dimension",
+       Read(Text, &Command::by)},
+      {{"--groups", "N"},
+       "How many results --by gives; by default its greatest label plus one",
+       Read(Integer(1, std::numeric_limits<int32_t>::max()), &Command::groups)},
+  };
+}
+
+std::vector<Option> Comparing() {
+  return {
+      {{"--atol", "X"},
+       "Exit with 3 if max_abs is above this",
+       Read(ParseTolerance, &Command::atol)},
+      {{"--rtol", "X"},
+       "Exit with 3 if rel_l2 is above this; with both, either may hold",
+       Read(ParseTolerance, &Command::rtol)},
+      {{"--sort", ""}, "The largest rel_l2 first", Read(True, &Command::sort)},
+  };
+}
+
 std::vector<Option> Accumulating() {
   return {
       {{"--accumulator", "FILE"},
@@ -464,6 +499,8 @@ const std::vector<OptionGroup>& OptionGroups() {
   static const std::vector<OptionGroup> groups = {
       {"Computing", Computing()},
       {"Order statistics", Ordering()},
+      {"Operands", Operands()},
+      {"Comparing", Comparing()},
       {"Accumulating", Accumulating()},
       {"Keeping", Keeping()},
       {"Load", Load()},

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <string_view>
 
+#include "absl/strings/str_cat.h"
 #include "client/python/native/workplace.h"
 #include "kernels/jobs/merge_job.h"
+#include "kernels/jobs/operand_cells.h"
 #include "kernels/jobs/order_job.h"
+#include "kernels/jobs/piecewise_reduction.h"
 #include "kernels/jobs/scan_job.h"
 #include "kernels/jobs/shared_pass.h"
 #include "tensor/status_macros.h"
@@ -79,21 +82,21 @@ struct Request::Prepared {
     Answer answer = {input.Sibling(output_shape, job.output_dtype())};
     const StateHeader& header = job.header();
     if (header.op == Op::kTopK) answer.second = input.Sibling(output_shape, DType::kInt64);
-    if (header.op == Op::kHistogram)
-      answer.second = input.Sibling(nb::make_tuple(header.order->bins + 1), DType::kFloat64);
+    if (header.histogram() != nullptr)
+      answer.second = input.Sibling(nb::make_tuple(header.histogram()->bins + 1), DType::kFloat64);
     return answer;
   }
 
   // `how` is its plan, or another for the same job.
-  absl::Status Run(Lease& lease, const std::optional<Plan>& how, const Borrowed& input,
-                   Answer& answer) const {
+  absl::Status Run(Lease& lease, Allocator& memory, const std::optional<Plan>& how,
+                   const Borrowed& input, Answer& answer) const {
     std::byte* const results = answer.result ? answer.result->buffer : nullptr;
     std::byte* const second = answer.second ? answer.second->buffer : nullptr;
     TR_ASSIGN_OR_RETURN(
         Outcome outcome,
         order ? order->RunInto(lease, input.buffer, {results, reinterpret_cast<int64_t*>(second)})
         : how ? job.RunInto(lease, *how, input.buffer, results)
-              : job.Conclude({}));
+              : ReduceResident(job, lease, memory, input.buffer));
     answer.state = std::move(outcome.state);
     for (const auto& [tensor, to] :
          {std::pair{&outcome.output, results}, {&outcome.second_output, second}}) {
@@ -103,18 +106,27 @@ struct Request::Prepared {
     return absl::OkStatus();
   }
 
+  nb::tuple Answered(const Borrowed& input) const {
+    Answer answer = MakeResults(input);
+    WorkBeside(input, [&](Lease& lease, Allocator& memory) {
+      return Run(lease, memory, plan, input, answer);
+    });
+    return answer.ToTuple();
+  }
+
   bool gives_result;
   std::optional<int> device;
   ReduceJob job;
   nb::tuple output_shape;
-  // None for an empty input, or for an order statistic.
+  // None for an empty input, an order statistic, or operands that need more than one.
   std::optional<Plan> plan;
   std::optional<OrderJob> order;
 };
 
-std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
-                                                          nb::handle prior) const {
+std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input, nb::handle prior,
+                                                          Operands operands) const {
   ReduceOptions options = options_;
+  options.operands = std::move(operands);
   options.state = nb::isinstance<nb::bytes>(prior);
   const Borrowed* const earlier = options.state ? nullptr : nb::cast<const Borrowed*>(prior);
   absl::Cord state;
@@ -129,12 +141,15 @@ std::shared_ptr<const Request::Prepared> Request::Prepare(const Borrowed& input,
     OkOrRaise(absl::ResourceExhaustedError("no memory holds more than 2^48 results"));
   std::optional<Plan> plan;
   std::optional<OrderJob> order;
-  WorkBeside(input, [&](Lease& lease) -> absl::Status {
+  WorkBeside(input, [&](Lease& lease, Allocator&) -> absl::Status {
     if (options.state) TR_RETURN_IF_ERROR(job.SetPrior(state));
     if (earlier != nullptr)
       TR_RETURN_IF_ERROR(SetPrior(job, lease, *earlier, earlier->device == input.device));
-    if (job.header().order) order.emplace(job);
-    if (input.view.size() > 0 && !order) plan = job.MakePlan(lease.machine());
+    const bool plain = !job.operands().any();
+    if (job.header().order && plain) order.emplace(job);
+    if (input.view.size() > 0 && !job.header().order && !job.header().binned)
+      plan = job.MakePlan(lease.machine());
+    if (plan && !plain && !IsOnePlan(job, *plan)) plan.reset();
     return absl::OkStatus();
   });
   nb::tuple shape = ToTuple(job.output_shape());
@@ -150,11 +165,24 @@ std::shared_ptr<const Request::Prepared> Request::PrepareOrRepeat(const Borrowed
 }
 
 nb::tuple Request::Run(const Borrowed& input, nb::handle prior) {
-  const auto prepared = prior.is_none() ? PrepareOrRepeat(input) : Prepare(input, prior);
-  Answer answer = prepared->MakeResults(input);
-  WorkBeside(input,
-             [&](Lease& lease) { return prepared->Run(lease, prepared->plan, input, answer); });
-  return answer.ToTuple();
+  return (prior.is_none() ? PrepareOrRepeat(input) : Prepare(input, prior))->Answered(input);
+}
+
+nb::tuple Request::RunWith(const Borrowed& input, nb::handle prior,
+                           const std::vector<const Borrowed*>& arrays, int64_t groups,
+                           bool same_is_zero) const {
+  Operands operands = {.groups = groups, .same_is_zero = same_is_zero};
+  for (const Role role : kOperandRoles) {
+    const Borrowed* const array = arrays.at(role);
+    if (array == nullptr) continue;
+    if (array->device != input.device || array->stream != input.stream) {
+      throw nb::type_error(
+          absl::StrCat(kRoleNames[role], " is on a GPU or a stream that the input is not on")
+              .c_str());
+    }
+    operands.of[role] = {array->view, array->buffer};
+  }
+  return Prepare(input, prior, std::move(operands))->Answered(input);
 }
 
 nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& input) {
@@ -166,14 +194,14 @@ nb::list Request::RunAll(const std::vector<Request*>& requests, const Borrowed& 
     jobs.push_back(prepared.job);
     answers.push_back(prepared.MakeResults(input));
   }
-  WorkBeside(input, [&](Lease& lease) -> absl::Status {
+  WorkBeside(input, [&](Lease& lease, Allocator& memory) -> absl::Status {
     SharedPass shared(jobs);
     for (size_t i = 0; i < jobs.size(); ++i) {
       std::optional<Plan> plan;
       if (all[i]->plan) {
         TR_ASSIGN_OR_RETURN(plan, shared.PlanFor(lease, jobs[i], input.buffer));
       }
-      TR_RETURN_IF_ERROR(all[i]->Run(lease, plan, input, answers[i]));
+      TR_RETURN_IF_ERROR(all[i]->Run(lease, memory, plan, input, answers[i]));
     }
     return absl::OkStatus();
   });
@@ -187,7 +215,7 @@ nb::object RunScan(const Scan& scan, const Borrowed& input, const Borrowed* out)
   const Borrowed result =
       out != nullptr ? *out : input.Sibling(ToTuple(input.view.shape()), job.output_dtype());
   if (input.view.size() == 0) return result.array;
-  WorkBeside(input, [&](Lease& lease) {
+  WorkBeside(input, [&](Lease& lease, Allocator&) {
     return job.RunInto(lease, job.MakePlan(lease.machine()), input.buffer, result.buffer);
   });
   return result.array;

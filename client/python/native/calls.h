@@ -24,14 +24,19 @@ class Request {
   // pair. `prior` is None, the bytes of a state, or a Borrowed on the host or on the input's
   // device.
   nb::tuple Run(const Borrowed& input, nb::handle prior);
-  // The same for each of several, which have no priors and share what passes they can.
+  // The same with operands, which lie beside the input. `arrays` is by role, with null for none.
+  nb::tuple RunWith(const Borrowed& input, nb::handle prior,
+                    const std::vector<const Borrowed*>& arrays, int64_t groups,
+                    bool same_is_zero) const;
+  // The same for each of several, which have no priors or operands and share what passes they can.
   static nb::list RunAll(const std::vector<Request*>& requests, const Borrowed& input);
 
  private:
   struct Prepared;
 
   std::shared_ptr<const Prepared> PrepareOrRepeat(const Borrowed& input);
-  std::shared_ptr<const Prepared> Prepare(const Borrowed& input, nb::handle prior) const;
+  std::shared_ptr<const Prepared> Prepare(const Borrowed& input, nb::handle prior,
+                                          Operands operands = {}) const;
 
   Reduction reduction_;
   ReduceOptions options_;

@@ -84,7 +84,9 @@ Scan ScanOf(nb::handle message) {
 void Define(nb::module_& module) {
   // Caches in Python hold these until the process ends.
   nb::set_leak_warnings(false);
-  nb::class_<Borrowed>(module, "Borrowed");
+  nb::class_<Borrowed>(module, "Borrowed").def_prop_ro("on_gpu", [](const Borrowed& array) {
+    return array.device.has_value();
+  });
   nb::class_<Lender>(module, "Lender")
       .def(nb::init<nb::object, nb::object, nb::object, bool>(), nb::arg().none(), nb::arg().none(),
            nb::arg(), nb::arg())
@@ -100,6 +102,15 @@ void Define(nb::module_& module) {
         return request.Run(input, prior);
       },
       nb::arg(), nb::arg(), nb::arg().none());
+  module.def(
+      "run_with",
+      [](const Request& request, const Borrowed& input, nb::handle prior, const nb::list& operands,
+         int64_t groups, bool same_is_zero) {
+        std::vector<const Borrowed*> arrays;
+        for (const nb::handle one : operands) arrays.push_back(nb::cast<const Borrowed*>(one));
+        return request.RunWith(input, prior, arrays, groups, same_is_zero);
+      },
+      nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg());
   module.def("run_all", Request::RunAll);
   module.def(
       "scan",

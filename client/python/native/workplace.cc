@@ -72,10 +72,10 @@ void WorkOnHost(absl::FunctionRef<absl::Status()> work) {
   }());
 }
 
-void WorkBeside(const Borrowed& array, absl::FunctionRef<absl::Status(Lease&)> work) {
+void WorkBeside(const Borrowed& array, absl::FunctionRef<absl::Status(Lease&, Allocator&)> work) {
   if (!array.device) {
     Backend& backend = CpuBackend();
-    return WorkOnHost([&] { return work(*backend.Acquire()); });
+    return WorkOnHost([&] { return work(*backend.Acquire(), backend); });
   }
   // The library's allocator gives this memory out again only for later work on the same stream.
   std::vector<Borrowed> scratch;
@@ -86,7 +86,7 @@ void WorkBeside(const Borrowed& array, absl::FunctionRef<absl::Status(Lease&)> w
   };
   WorkOnHost([&]() -> absl::Status {
     TR_ASSIGN_OR_RETURN(const auto lease, BorrowCudaStream(*array.device, array.stream, allocate));
-    absl::Status status = work(*lease);
+    absl::Status status = work(*lease, *lease);
     if (array.lender.waits) status.Update(lease->Wait());
     return status;
   });

@@ -13,7 +13,7 @@ namespace tensorreduce::python {
 // These are called with the GIL, and release it for `work`, which must touch no Python object. They
 // raise its error.
 void WorkOnHost(absl::FunctionRef<absl::Status()> work);
-void WorkBeside(const Borrowed& array, absl::FunctionRef<absl::Status(Lease&)> work);
+void WorkBeside(const Borrowed& array, absl::FunctionRef<absl::Status(Lease&, Allocator&)> work);
 
 }  // namespace tensorreduce::python
 

@@ -75,12 +75,11 @@ Batching Batches(const OrderTask& task, const Machine& machine) {
 }  // namespace
 
 absl::Status Enqueue(const OrderTask& task, const std::byte* input, const OrderOutput& output,
-                     Lease& lease, absl::FunctionRef<absl::StatusOr<std::byte*>(int64_t)> reserve,
-                     cudaStream_t stream) {
+                     Lease& lease, Scratch& memory, cudaStream_t stream) {
   const Batching batching = Batches(task, lease.machine());
   std::byte* scratch = nullptr;
   if (batching.scratch_bytes > 0) {
-    TR_ASSIGN_OR_RETURN(scratch, reserve(batching.scratch_bytes));
+    TR_ASSIGN_OR_RETURN(scratch, memory.Reserve(batching.scratch_bytes));
   }
   if (!task.table.empty()) {
     const std::string_view table(reinterpret_cast<const char*>(task.table.data()),

@@ -43,6 +43,20 @@ absl::uint128 PartDigest(std::string_view key, const View& view, const Placement
   return description.value();
 }
 
+absl::uint128 WithOperands(absl::uint128 part, const Operands& operands,
+                           const ByRole<absl::uint128>& of_bytes) {
+  if (!operands.any()) return part;
+  Description description;
+  description.Add(part);
+  for (const Role role : kOperandRoles) {
+    if (operands.Has(role))
+      description.Add(PartDigest(kRoleNames[role], operands.view(role), {}, of_bytes[role]));
+  }
+  description.Add(operands.groups);
+  description.Add<int64_t>(operands.same_is_zero ? 1 : 0);
+  return description.value();
+}
+
 absl::uint128 ContributionDigest(double weight, absl::Span<const absl::uint128> parts) {
   Description description;
   description.Add(weight);

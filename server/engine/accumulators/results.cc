@@ -17,7 +17,7 @@ bool HasFloats(const std::vector<KeptTensor>& tensors) {
 
 absl::Status Explained(const absl::Status& status, const Rules& rules) {
   if (!absl::IsOutOfRange(status) || rules.like.empty()) return status;
-  // The usual advice, is to ask for another dtype.
+  // The usual advice is to ask for another dtype.
   return absl::OutOfRangeError(absl::StrFormat(
       "%s; `like` gives each result its key's dtype, so this needs an accumulator without `like`",
       status.message().substr(0, status.message().rfind("; ask for"))));

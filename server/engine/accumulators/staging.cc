@@ -65,7 +65,16 @@ absl::StatusOr<Staging> Staging::Open(const v1::ContributeRequest& request,
 absl::Status Staging::OpenParts(const v1::ContributeRequest& request, const Inputs& inputs,
                                 Call& call) {
   const auto open = [&](const v1::ContributeRequest::Part& message, Part& part) -> absl::Status {
+    // Both tell the call of their streamed buffers, whatever is wrong.
+    absl::StatusOr<OperandFeed> operands =
+        OperandFeed::Open(inputs, message.operands(), part.field + ".operands", call);
     TR_ASSIGN_OR_RETURN(Input input, inputs.Open(message.input(), part.field + ".input", call));
+    TR_RETURN_IF_ERROR(operands.status());
+    part.operands = std::make_unique<OperandFeed>(*std::move(operands));
+    if (part.operands->UncountedLabels() != nullptr) {
+      return Invalid("%s.operands.groups is unset; contributions must agree on it, so give it",
+                     part.field);
+    }
     if (message.key().size() > kMaxKeyBytes) {
       return Invalid("%s.key has %d bytes; the most is %d", part.field, message.key().size(),
                      kMaxKeyBytes);
@@ -83,8 +92,13 @@ absl::Status Staging::OpenParts(const v1::ContributeRequest& request, const Inpu
     part.field = absl::StrFormat("parts[%d]", i);
     if (status.ok()) {
       status = open(request.parts(i), part);
-    } else if (input.has_streamed_bytes()) {
-      call.Expect(input.streamed_bytes(), part.field + ".input.streamed_bytes").IgnoreError();
+      continue;
+    }
+    const v1::Operands& more = request.parts(i).operands();
+    for (const v1::Tensor* tensor :
+         {&more.where(), &more.weights(), &more.minus(), &more.by(), &input}) {
+      if (tensor->has_streamed_bytes())
+        call.Expect(tensor->streamed_bytes(), part.field + ".input.streamed_bytes").IgnoreError();
     }
   }
   TR_RETURN_IF_ERROR(status);
@@ -106,6 +120,7 @@ absl::Status Staging::Arrange(const v1::ContributeRequest& request, Backend& bac
   bool has_floats = false;
   bool placed = false;
   bool sparse = false;
+  bool has_operands = false;
   const size_t each = rules_->keeps ? 1 : rules_->reductions.size();
   contribution_.parts.resize(parts_.size() * each);
   for (size_t i = 0; i < by_key_.size(); ++i) {
@@ -117,14 +132,19 @@ absl::Status Staging::Arrange(const v1::ContributeRequest& request, Backend& bac
         contribution_.element_bytes, SaturatingBytes(view.size(), SizeOf(view.dtype())));
     has_floats = has_floats || IsFloat(view.dtype());
     placed = placed || part.placement;
+    has_operands = has_operands || part.operands->described().any();
     sparse = sparse || view.span_end() - view.span_begin() > view.size();
   }
   const bool clips = rules_->message.has_clip_norm();
   if (placed && (rules_->keeps || clips))
     return Invalid("a part has a placement, which this accumulator doesn't take");
+  if (has_operands && (rules_->keeps || clips)) {
+    return Invalid("a part has operands (where, weights, minus or by), but this accumulator %s",
+                   clips ? "has a clip_norm" : "keeps its contributions as they are");
+  }
   // Unpacking holds all that a view spans, which a log is not worth.
-  wants_file_ =
-      (rules_->keeps || !(placed || sparse)) && accumulator_->Keeps(contribution_.element_bytes);
+  wants_file_ = (rules_->keeps || !(placed || sparse || has_operands)) &&
+                accumulator_->Keeps(contribution_.element_bytes);
   unpacks_ = wants_file_ || clips;
   const auto weight = request.has_weight() ? std::optional(request.weight()) : std::nullopt;
   for (Part& part : parts_) TR_RETURN_IF_ERROR(Plan(part, has_floats, weight, backend));
@@ -140,12 +160,14 @@ absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double>
   const bool weight_is_taken = rules_->keeps || std::ranges::any_of(reductions, weighs);
   std::vector<ReduceJob> jobs;
   std::vector<double> weights;
-  bool as_elements = true;
+  const Operands& operands = part.operands->described();
+  bool as_elements = !operands.any();
   for (const Reduction& reduction : reductions) {
     ReduceOptions options{.weight = weighs(reduction) || !weight_is_taken ? weight : std::nullopt,
                           .placement = part.placement,
                           .unfinished = !rules_->keeps,
-                          .host = {.room = spill_room_.get()}};
+                          .host = {.room = spill_room_.get()},
+                          .operands = operands};
     const absl::Status valid = ReduceJob::Create(input.view, reduction, options).status();
     if (!valid.ok()) return {valid.code(), absl::StrCat(part.field, ": ", valid.message())};
     if (InfoOf(reduction.op).Has(kGivesIndex) && !part.placement) {
@@ -160,7 +182,8 @@ absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double>
     const Addend addend = Addend::For(job, 1);
     as_elements = as_elements && (addend.elements || addend.count == 0);
     const std::optional<Reduction> probe = ProbeFor(job.header());
-    if (probe && !rules_->message.allow_non_finite()) part.probes.push_back({*probe, job.header()});
+    if (probe && !rules_->message.allow_non_finite())
+      part.probes.push_back({*probe, job.header(), job.operands()});
     jobs.push_back(std::move(job));
   }
 
@@ -187,37 +210,47 @@ absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double>
     return absl::OkStatus();
   }
   for (const Probe& probe : part.probes) {
-    TR_ASSIGN_OR_RETURN(ReduceJob job, ReduceJob::Create(input.view, probe.reduction));
+    TR_ASSIGN_OR_RETURN(ReduceJob job, ProbeJob(input.view, probe.reduction, probe.operands));
     jobs.push_back(std::move(job));
   }
-  part.feed.emplace(Feed::ForReductions(input, std::move(jobs), backend));
+  const std::vector<OperandFeed*> feeds(jobs.size(), part.operands.get());
+  part.feed.emplace(Feed::ForReductions(input, std::move(jobs), backend, feeds));
   for (const Contribution::Part& target : part.targets) lasting_ += {.host = target.addend.bytes()};
-  passing_ = passing_ | part.feed->need();
+  passing_ = passing_ | (part.feed->need() + part.operands->lasting());
   return absl::OkStatus();
 }
 
 MemoryNeed Staging::need() const { return MemoryNeed{.host = room_bytes_} + lasting_ + passing_; }
 
 absl::Status Staging::Reduce(Part& part, Call& call) {
+  TR_RETURN_IF_ERROR(part.operands->ReadStreamed(call));
   TR_ASSIGN_OR_RETURN(const std::vector<Fed> results, part.feed->Run(call));
+  TR_RETURN_IF_ERROR(part.operands->Finish());
   for (const Fed& result : results) TR_RETURN_IF_ERROR(result.outcome.status());
   auto result = results.begin();
+  absl::Status of_weights;
   for (Contribution::Part& target : part.targets) {
     const State& state = *part.cells.emplace_back(result++->outcome->unfinished);
     target.addend.data = state.cells.data();
     target.addend.spills = &state.spills;
+    if (part.operands->described().Has(kWeights) && !rules_->message.allow_non_finite())
+      of_weights.Update(JudgeWeighted(state));
   }
   for (const Probe& probe : part.probes) {
     const auto& [view, data] = result++->outcome->output.value();
-    const Scalar found = Scalar::Load(view.dtype(), std::string(data).data());
-    contribution_.flaw.Update(AboutKey(part.key, JudgeProbe(found, probe.header)));
+    const std::string bytes(data);
+    for (size_t at = 0; at < bytes.size() && contribution_.flaw.ok(); at += SizeOf(view.dtype())) {
+      const Scalar found = Scalar::Load(view.dtype(), &bytes[at]);
+      contribution_.flaw.Update(AboutKey(part.key, JudgeProbe(found, probe.header)));
+    }
   }
+  contribution_.flaw.Update(AboutKey(part.key, of_weights));
   return absl::OkStatus();
 }
 
 void Staging::RunProbes(const Part& part, const View& view, const std::byte* data,
                         cpu::ThreadPool& pool) {
-  for (const auto& [reduction, header] : part.probes) {
+  for (const auto& [reduction, header, operands] : part.probes) {
     const Scalar found = running::ReduceAll(view, data, reduction, pool);
     contribution_.flaw.Update(AboutKey(part.key, JudgeProbe(found, header)));
   }
@@ -302,12 +335,15 @@ absl::Status Staging::Read(std::byte* room, cpu::ThreadPool& pool, Call& call) {
     std::byte* const own = room + part.in_room;
     for (Contribution::Part& target : part.targets) target.addend.data = own;
     source.StartDigest();
+    part.operands->StartDigests();
     TR_RETURN_IF_ERROR(part.feed  ? Reduce(part, call)
                        : unpacks_ ? Unpack(part, own, call)
                                   : Copy(part, own, pool, call));
     TR_ASSIGN_OR_RETURN(const absl::uint128 of_bytes, source.FinishDigest());
     part.digest = PartDigest(part.key, part.input->view, part.placement ? *part.placement : nowhere,
                              of_bytes);
+    TR_ASSIGN_OR_RETURN(const ByRole<absl::uint128> of_operands, part.operands->FinishDigests());
+    part.digest = WithOperands(part.digest, part.operands->described(), of_operands);
   }
   std::vector<absl::uint128> digests;
   digests.reserve(by_key_.size());

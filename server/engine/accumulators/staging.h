@@ -22,6 +22,7 @@
 #include "server/engine/call.h"
 #include "server/engine/data/feed.h"
 #include "server/engine/data/input.h"
+#include "server/engine/data/operand_feed.h"
 #include "tensorreduce/v1/reduce.pb.h"
 
 namespace tensorreduce::accumulators {
@@ -46,6 +47,7 @@ class Staging {
   struct Probe {
     Reduction reduction;
     StateHeader header;
+    Operands operands;
   };
 
   // It is staged in one of three ways: reduced to cells on the backend, as it is, or unpacked into
@@ -55,6 +57,7 @@ class Staging {
     std::string field;
     // On the heap, as the feed refers to it.
     std::unique_ptr<Input> input;
+    std::unique_ptr<OperandFeed> operands;
     std::optional<Placement> placement;
     std::vector<Probe> probes;
     // Its share of the contribution's parts.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "kernels/jobs/piecewise_order.h"
@@ -19,11 +20,6 @@ constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
 constexpr double kTurnSeconds = 0.1;
 constexpr int64_t kQuickElements = int64_t{1} << 24;
 
-ByteRange RangeOf(const View& view) {
-  const int64_t size = SizeOf(view.dtype());
-  return {view.span_begin() * size / kRangeAlignment * kRangeAlignment, view.span_end() * size};
-}
-
 // The piece in a buffer that starts at byte `begin` of its own.
 Piece From(Piece piece, int64_t begin) {
   piece.view = piece.view.WithoutPrefix(begin / SizeOf(piece.view.dtype()));
@@ -37,6 +33,7 @@ class Feed::Runner {
   Runner(Feed& feed, const Call& call, const Emit& emit)
       : feed_(feed), source_(*feed.input_->source), call_(call), emit_(emit) {
     for (std::unique_ptr<PieceWork>& work : feed.works_) jobs_.push_back({std::move(work)});
+    feed.operands_.resize(jobs_.size());
   }
 
   absl::StatusOr<std::vector<Fed>> Run() {
@@ -55,6 +52,8 @@ class Feed::Runner {
     absl::Status failure;
     absl::Cord output;
     double seconds = 0;
+    // The piece in hand, if the job has operands.
+    std::optional<Piece> piece = std::nullopt;
   };
   using Stage = absl::FunctionRef<absl::StatusOr<const std::byte*>(Lease&)>;
 
@@ -101,6 +100,13 @@ class Feed::Runner {
         });
   }
 
+  absl::Status BringOperands(Job& job, const Piece& piece) {
+    const auto& [feed, shaped] = feed_.operands_[&job - jobs_.data()];
+    if (feed == nullptr) return absl::OkStatus();
+    TR_ASSIGN_OR_RETURN(job.piece.emplace(piece).operands, feed->For(shaped, piece, call_));
+    return absl::OkStatus();
+  }
+
   // An error of the job's own fails it alone.
   absl::Status Reread(Job& job) {
     absl::Status of_input;
@@ -109,10 +115,11 @@ class Feed::Runner {
         job.work->Reread([&](const Pieces& pieces, PieceWork::UsePiece use) {
           absl::Status of_job;
           absl::Status read = Read(pieces, [&](const Piece& piece, Stage stage) -> absl::Status {
+            TR_RETURN_IF_ERROR(of_job = BringOperands(job, piece));
             const std::unique_ptr<Lease> lease = feed_.backend_->Acquire();
             TR_RETURN_IF_ERROR(call_.Check());
             TR_ASSIGN_OR_RETURN(const std::byte* const buffer, stage(*lease));
-            TR_RETURN_IF_ERROR(of_job = use(*lease, piece, buffer));
+            TR_RETURN_IF_ERROR(of_job = use(*lease, job.piece ? *job.piece : piece, buffer));
             return lease->Wait();
           });
           if (of_job.ok()) of_input = read;
@@ -136,7 +143,7 @@ class Feed::Runner {
       Job& job = jobs_[next];
       const bool had_run = shared.has_run();
       if (job.work && !job.work->rereads())
-        Record(job, job.work->Add(*lease, piece, buffer, shared));
+        Record(job, job.work->Add(*lease, job.piece ? *job.piece : piece, buffer, shared));
       // A GPU would otherwise take many long jobs in no time at all.
       if (piece.view.size() > kQuickElements) TR_RETURN_IF_ERROR(lease->Wait());
       const double seconds = stopwatch.Lap();
@@ -150,6 +157,11 @@ class Feed::Runner {
   }
 
   absl::Status Add(const Piece& piece, Stage stage) {
+    Stopwatch bringing;
+    for (Job& job : jobs_) {
+      if (job.work && !job.work->rereads()) Record(job, BringOperands(job, piece));
+    }
+    upload_seconds_ += bringing.Lap();
     for (size_t next = 0; next < jobs_.size();) TR_RETURN_IF_ERROR(TakeTurn(piece, stage, next));
     for (Job& job : jobs_) {
       if (!job.work) continue;
@@ -212,7 +224,8 @@ Feed::Feed(Input& input, Backend& backend, absl::FunctionRef<Pieces(int64_t)> cu
   if (!buffered_) pieces_ = std::move(bounded);
 }
 
-Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend) {
+Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend,
+                         absl::Span<OperandFeed* const> operands) {
   const bool resident = input.source->traits().resident != nullptr;
   Feed feed(input, backend, [&](int64_t bytes) {
     return CutForReductions(input.view, jobs, backend, bytes, resident);
@@ -223,6 +236,9 @@ Feed Feed::ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& bac
     feed.pieces_ = CutForReductions(input.view, jobs, backend, kNoLimit, /*resident=*/true);
   }
   feed.shared_ = SharedPass(jobs);
+  for (size_t i = 0; i < operands.size(); ++i)
+    feed.operands_.push_back(
+        {jobs[i].operands().any() ? operands[i] : nullptr, jobs[i].operands()});
   for (ReduceJob& job : jobs)
     feed.works_.push_back(ReduceInPieces(std::move(job), feed.pieces_, backend));
   return feed;
@@ -245,6 +261,11 @@ MemoryNeed Feed::need(bool emits) const {
     need = source.NeedFor(again ? kNoLimit : pieces_.count());
   }
   need += {.backend = shared_.BytesFor(pieces_.shape(), backend_->device_bytes() > 0)};
+  const OperandFeed* last = nullptr;
+  for (const auto& [feed, shaped] : operands_) {
+    if (feed != nullptr && std::exchange(last, feed) != feed)
+      need += feed->NeedFor(shaped, pieces_);
+  }
   for (const std::unique_ptr<PieceWork>& work : works_)
     need += work->need() + MemoryNeed{.host = emits ? 0 : work->early_bytes()};
   return need;

@@ -26,6 +26,7 @@
 #include "kernels/state/outcome.h"
 #include "server/engine/call.h"
 #include "server/engine/data/input.h"
+#include "server/engine/data/operand_feed.h"
 
 namespace tensorreduce {
 
@@ -44,7 +45,10 @@ class Feed {
   using Emit = std::function<absl::Status(int job, const absl::Cord& bytes)>;
 
   // The jobs are of the input's view. `input` and `backend` must outlive the feed.
-  static Feed ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend);
+  // So must the operands, which are those of each job if any has some. The caller reads those that
+  // are streamed before the run, and finishes them after it.
+  static Feed ForReductions(Input& input, std::vector<ReduceJob> jobs, Backend& backend,
+                            absl::Span<OperandFeed* const> operands = {});
   static Feed ForScan(Input& input, ScanJob job, Backend& backend);
 
   // While it runs, with the outputs and states that it returns. `emits` says that Run gets an Emit.
@@ -59,6 +63,11 @@ class Feed {
 
  private:
   class Runner;
+  // One job's. The feed is null if it has none.
+  struct JobOperands {
+    OperandFeed* feed = nullptr;
+    Operands shaped;
+  };
 
   // `cut` gives pieces that span at most so many bytes.
   Feed(Input& input, Backend& backend, absl::FunctionRef<Pieces(int64_t bytes)> cut);
@@ -69,6 +78,7 @@ class Feed {
   bool buffered_ = false;
   bool holds_for_rereading_ = false;
   std::vector<std::unique_ptr<PieceWork>> works_;
+  std::vector<JobOperands> operands_;
   // Never run itself: each turn on a lease has a copy.
   SharedPass shared_;
 };

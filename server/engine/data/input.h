@@ -41,6 +41,12 @@ struct Input {
   }
 };
 
+// The same for any view, from where its elements keep their alignment.
+inline ByteRange RangeOf(const View& view) {
+  const int64_t size = SizeOf(view.dtype());
+  return {view.span_begin() * size / kRangeAlignment * kRangeAlignment, view.span_end() * size};
+}
+
 // Thread-safe.
 class Inputs {
  public:

@@ -140,7 +140,7 @@ absl::StatusOr<TensorFile> Read(const SourceFile& source, const ReadOptions& opt
                                        options.max_unpacked_bytes));
   TR_ASSIGN_OR_RETURN(const std::string text, DecodeText(source.flat()));
   TR_RETURN_IF_ERROR(CheckNoZeroBytes(text));
-  TensorFile file;
+  TensorFile file = {.is_text = true};
   TR_ASSIGN_OR_RETURN(const TableLayout layout, FindLayout(text, options.text, file.notes));
   TR_ASSIGN_OR_RETURN(const ColumnPlan plan, PlanColumns(layout, options.text, file.notes));
 

@@ -11,6 +11,7 @@ import typing as _typing
 
 from ._accumulator import Accumulator as Accumulator, Receipt as Receipt
 from ._client import Client as Client, ServerInfo as ServerInfo
+from ._diff import diff as diff
 from ._errors import (
     AlreadyExistsError as AlreadyExistsError,
     BusyError as BusyError,

@@ -8,10 +8,10 @@ import uuid
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
-from . import _contract as pb, _resources
-from ._contribution import Contribution, check_identity, flatten
+from . import _contract as pb, _operands, _resources
+from ._contribution import Contribution, check_identity, flatten, operands_by_key
 from ._dtypes import to_wire
 from ._errors import (
     AlreadyExistsError,
@@ -20,9 +20,18 @@ from ._errors import (
     Error,
     OutcomeUnknownError,
 )
-from ._inputs import attach
+from ._inputs import attach, attach_operands
+from ._operands import OperandOptions
 from ._ops import Op
-from ._reduction import Axis, Ops, Placement, Reduction, ReductionOptions, named_reductions
+from ._reduction import (
+    Axis,
+    Ops,
+    Placement,
+    Reduction,
+    ReductionOptions,
+    check_keywords,
+    named_reductions,
+)
 from ._snapshot import Snapshot, reductions_of, snapshot
 from ._stream import Reply, Response
 from ._tasks import Result
@@ -67,6 +76,7 @@ class Accumulator:
         id: str | None = None,
         generation: str | None = None,
         placement: Placement | Mapping[str, Placement] | None = None,
+        **operands: Unpack[OperandOptions],
     ) -> Receipt:
         """Joins an array, or all of a dict or a list of them, exactly once.
 
@@ -74,7 +84,10 @@ class Accumulator:
         retries. If those run out, OutcomeUnknownError holds both, to repeat the call with.
         An `id` and contents that the previous generation counted need `generation`, to say which
         is meant.
+
+        An operand, such as `where`, serves every array, or is a dict with one for each key.
         """
+        check_keywords("add", operands, OperandOptions)
         check_identity(weight, id, generation)
         found = functools.cache(lambda: self._get().message)
         parts, form = flatten(contribution, lambda key: _splits(found(), key))
@@ -87,11 +100,14 @@ class Accumulator:
             weight=None if weight is None else float(weight),
             form=form,
         )
+        by_key = operands_by_key(_operands.split(operands)[0], parts)
         attachments: list[Attachment] = []
         for key in sorted(parts):
             place = places.get(key)
             part = request.parts.add(key=key, placement=place.to_wire() if place else None)
-            attachments += attach(parts[key], part.input, self._transport)
+            a, own = _operands.unmasked(parts[key], by_key[key])
+            attachments += attach_operands(own, a.dtype, part, self._transport)
+            attachments += attach(a, part.input, self._transport)
         request.generation = found().generation if generation is None else generation
         if generation is None:
             request.replay = pb.ContributeRequest.REPLAY_REFUSE

@@ -1,12 +1,12 @@
 """The calls that a Client and this process both answer: their arguments, checks and defaults."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Generic, TypeVar, Unpack
 
 import numpy as np
 
-from . import _contract as pb, _labelled
+from . import _contract as pb, _labelled, _operands
 from ._conversion import Conversion, plan_conversion
 from ._dtypes import Array, DType
 from ._inputs import Described, Input
@@ -58,16 +58,30 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         check_keywords(op, options, Options)
         if "dim" in options:
             return _labelled.reduce(self.reduce, a, op, axis, dtype, options)
-        given: Any = self._take(a)
-        fields, keywords = split_options(options)
-        plan = plan_conversion(Reduction(op, axis, **fields), given.dtype, dtype)
+        given, operands, rest = self._take_all(a, options)
+        fields, keywords = split_options(rest)
+        formed = _operands.formed_dtype(given.dtype, operands)
+        plan = plan_conversion(Reduction(op, axis, **fields), formed, dtype)
         plan.reduction.reduced_axes(given.ndim)
         if "initial" in keywords:
             if "prior" in keywords:
                 raise TypeError("pass initial or prior, not both")
-            keywords["prior"] = _prior_of(keywords.pop("initial"), given, plan)
-        result = self._run(Task(given, plan.reduction, **keywords), plan.before).result
+            keywords["prior"] = _prior_of(keywords.pop("initial"), given, operands, plan)
+        result = self._run(Task(given, plan.reduction, **keywords, **operands), plan.before).result
         return result if plan.after is None else self._converted(result, plan.after)
+
+    def _take_all(self, a: Input, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any], Any]:
+        """The input and its operands, as `_take` makes them, and the other options."""
+        operands, rest = _operands.split(options)
+        a, operands = _operands.unmasked(a, operands)
+        given = self._take(a)
+        if operands:
+            operands = _operands.taken(operands, given.dtype, self._take)
+            operands = _operands.counted(operands, self._greatest)
+        return given, operands, rest
+
+    def _greatest(self, labels: Any) -> Any:
+        return labels.max() if isinstance(labels, np.ndarray) else self.max(labels)
 
     def _checked_indices(self, indices: Result) -> Result:
         return require_index(indices)
@@ -82,11 +96,11 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         """
         if "dim" in options:
             return _labelled.reduce_many(self.reduce_many, a, ops, axis, options)
-        given: Any = self._take(a)
-        reductions = named_reductions(ops, axis, options)
+        given, operands, rest = self._take_all(a, options)
+        reductions = named_reductions(ops, axis, rest)
         for reduction in reductions.values():
             reduction.reduced_axes(given.ndim)
-        outcomes = self._run_all([Task(given, reduction) for reduction in reductions.values()])
+        outcomes = self._run_all([Task(given, each, **operands) for each in reductions.values()])
         return {name: outcome.result for name, outcome in zip(reductions, outcomes, strict=True)}
 
     def scan(
@@ -114,9 +128,12 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         check_keywords("state", options, StateOptions)
         if "dim" in options:
             return _labelled.state(self.state, a, op, axis, options)
-        fields, keywords = split_options(options)
+        given, operands, rest = self._take_all(a, options)
+        fields, keywords = split_options(rest)
         reduction = Reduction(op, axis, **fields)
-        task = Task(a, reduction, return_result=False, return_state=True, **keywords)
+        task = Task(
+            given, reduction, return_result=False, return_state=True, **keywords, **operands
+        )
         state = self._run(task).state
         assert state is not None
         return state
@@ -141,9 +158,12 @@ def _checked(states: Iterable[State]) -> list[State]:
     return listed
 
 
-def _prior_of(initial: Any, a: Described, plan: Conversion) -> Array:
+def _prior_of(initial: Any, a: Described, operands: Mapping[str, Any], plan: Conversion) -> Array:
     reduced = plan.reduction.reduced_axes(a.ndim)
     kept = [size for axis, size in enumerate(a.shape) if axis not in reduced]
+    if "by" in operands:
+        kept.insert(0, operands["groups"])
+    formed = _operands.formed_dtype(a.dtype, operands)
     # NumPy checks the range of Python's numbers, and wraps its own.
     values = initial.tolist() if isinstance(initial, np.generic | np.ndarray) else initial
-    return np.broadcast_to(np.asarray(values, plan.reduced_dtype(a.dtype)), kept)
+    return np.broadcast_to(np.asarray(values, plan.reduced_dtype(formed)), kept)

@@ -287,8 +287,24 @@ class Placement(_message.Message):
     full_shape: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, origin: _Optional[_Iterable[int]] = ..., full_shape: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class Operands(_message.Message):
+    __slots__ = ("where", "weights", "minus", "by", "groups", "same_is_zero")
+    WHERE_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    MINUS_FIELD_NUMBER: _ClassVar[int]
+    BY_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    SAME_IS_ZERO_FIELD_NUMBER: _ClassVar[int]
+    where: Tensor
+    weights: Tensor
+    minus: Tensor
+    by: Tensor
+    groups: int
+    same_is_zero: bool
+    def __init__(self, where: _Optional[_Union[Tensor, _Mapping]] = ..., weights: _Optional[_Union[Tensor, _Mapping]] = ..., minus: _Optional[_Union[Tensor, _Mapping]] = ..., by: _Optional[_Union[Tensor, _Mapping]] = ..., groups: _Optional[int] = ..., same_is_zero: _Optional[bool] = ...) -> None: ...
+
 class ReduceRequest(_message.Message):
-    __slots__ = ("input", "reduction", "clear", "accumulator", "state", "return_state", "omit_output", "weight", "placement")
+    __slots__ = ("input", "reduction", "clear", "accumulator", "state", "return_state", "omit_output", "weight", "placement", "operands")
     INPUT_FIELD_NUMBER: _ClassVar[int]
     REDUCTION_FIELD_NUMBER: _ClassVar[int]
     CLEAR_FIELD_NUMBER: _ClassVar[int]
@@ -298,6 +314,7 @@ class ReduceRequest(_message.Message):
     OMIT_OUTPUT_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     PLACEMENT_FIELD_NUMBER: _ClassVar[int]
+    OPERANDS_FIELD_NUMBER: _ClassVar[int]
     input: Tensor
     reduction: Reduction
     clear: bool
@@ -307,7 +324,8 @@ class ReduceRequest(_message.Message):
     omit_output: bool
     weight: float
     placement: Placement
-    def __init__(self, input: _Optional[_Union[Tensor, _Mapping]] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., clear: _Optional[bool] = ..., accumulator: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., return_state: _Optional[bool] = ..., omit_output: _Optional[bool] = ..., weight: _Optional[float] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ...) -> None: ...
+    operands: Operands
+    def __init__(self, input: _Optional[_Union[Tensor, _Mapping]] = ..., reduction: _Optional[_Union[Reduction, _Mapping]] = ..., clear: _Optional[bool] = ..., accumulator: _Optional[_Union[Tensor, _Mapping]] = ..., state: _Optional[_Union[State, _Mapping]] = ..., return_state: _Optional[bool] = ..., omit_output: _Optional[bool] = ..., weight: _Optional[float] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., operands: _Optional[_Union[Operands, _Mapping]] = ...) -> None: ...
 
 class ReduceResponse(_message.Message):
     __slots__ = ("output", "state", "execution", "second_output")
@@ -740,14 +758,16 @@ class ContributeRequest(_message.Message):
     REPLAY_REFUSE: ContributeRequest.Replay
     REPLAY_DUPLICATE: ContributeRequest.Replay
     class Part(_message.Message):
-        __slots__ = ("key", "input", "placement")
+        __slots__ = ("key", "input", "placement", "operands")
         KEY_FIELD_NUMBER: _ClassVar[int]
         INPUT_FIELD_NUMBER: _ClassVar[int]
         PLACEMENT_FIELD_NUMBER: _ClassVar[int]
+        OPERANDS_FIELD_NUMBER: _ClassVar[int]
         key: str
         input: Tensor
         placement: Placement
-        def __init__(self, key: _Optional[str] = ..., input: _Optional[_Union[Tensor, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ...) -> None: ...
+        operands: Operands
+        def __init__(self, key: _Optional[str] = ..., input: _Optional[_Union[Tensor, _Mapping]] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., operands: _Optional[_Union[Operands, _Mapping]] = ...) -> None: ...
     NAME_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     CONTRIBUTION_ID_FIELD_NUMBER: _ClassVar[int]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ._dtypes import Array
 from ._inputs import Input, as_input
+from ._operands import is_masked
 from ._reduction import weight_number
 from ._remote import RemoteTensor
 
@@ -40,6 +41,20 @@ def flatten(contribution: Contribution, splits: Callable[[str], bool]) -> tuple[
     return parts, "" if flat else json.dumps(form, separators=(",", ":"))
 
 
+def operands_by_key(operands: Mapping[str, Any], parts: Parts) -> dict[str, dict[str, Any]]:
+    if "by" in operands and "groups" not in operands:
+        raise TypeError("contributions must agree on their groups; pass groups with by")
+    by_key: dict[str, dict[str, Any]] = {key: {} for key in parts}
+    for name, given in operands.items():
+        keyed = isinstance(given, Mapping)
+        each = flatten(given, lambda key: True)[0] if keyed else dict.fromkeys(parts, given)
+        if differing := each.keys() ^ parts.keys():
+            raise ValueError(f"{name} and the contribution differ in the keys {sorted(differing)}")
+        for key, operand in each.items():
+            by_key[key][name] = operand
+    return by_key
+
+
 def nest(values: dict[str, Any], form: str) -> Any:
     """The inverse. A form comes from some sender, so one that doesn't match is passed over."""
     with contextlib.suppress(ValueError, TypeError, RecursionError):
@@ -61,7 +76,7 @@ def _visit(value: Any, path: tuple[str, ...], splits: Callable[[str], bool], par
     if key in parts:
         raise ValueError(f"two arrays of the contribution would both have the key {key!r}")
     try:
-        parts[key] = as_input(value)
+        parts[key] = value if is_masked(value) else as_input(value)
     except (TypeError, ValueError) as error:
         if path:
             error.add_note(f"Under the key {key!r} of the contribution.")

@@ -1,5 +1,7 @@
 """Between NumPy's dtypes and the contract's."""
 
+import contextlib
+import functools
 from typing import Any, TypeAlias
 
 import ml_dtypes
@@ -42,6 +44,13 @@ def supported(like: DTypeLike) -> DType:
     if name not in _DTYPES:
         raise TypeError(f"can't reduce {name}; the dtypes are {', '.join(_DTYPES)}")
     return _DTYPES[name]
+
+
+@functools.cache
+def is_known(like: DTypeLike) -> bool:
+    with contextlib.suppress(TypeError):
+        return supported(like) in _ENUMS
+    return False
 
 
 def to_wire(like: DTypeLike) -> str:

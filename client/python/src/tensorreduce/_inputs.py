@@ -1,10 +1,11 @@
 """Puts what callers pass as a tensor into a request."""
 
-from typing import Protocol, TypeAlias
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeAlias
 
 import numpy.typing as npt
 
-from . import _contract as pb
+from . import _contract as pb, _operands
 from ._dtypes import Array, DType, supported
 from ._layout import as_array, lay_out
 from ._remote import RemoteTensor
@@ -55,3 +56,22 @@ def attach(
         )
     value.describe(tensor, transport, checked)
     return []
+
+
+def attach_operands(
+    operands: Mapping[str, Any], dtype: DType, holder: Any, transport: Transport
+) -> list[Attachment]:
+    """Describes those of an input of `dtype` in the `operands` of a request or a part."""
+    made = _operands.taken(operands, dtype, as_input)
+    # The server counts the groups of labels that lie there.
+    if made.get("groups") is not None or not isinstance(made.get("by"), RemoteTensor):
+        made = _operands.counted(made, lambda labels: labels.max())
+    if made:
+        holder.operands.groups = made.get("groups", 0)
+        holder.operands.same_is_zero = bool(made.get("same_is_zero"))
+    return [
+        attachment
+        for role in _operands.ROLES
+        if role in made
+        for attachment in attach(made[role], getattr(holder.operands, role), transport)
+    ]

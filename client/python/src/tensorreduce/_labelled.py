@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from . import _operands
 from ._named import split_options
 from ._ops import OPS, Op
 from ._reduction import Axis, Ops, Reduction, State, named_reductions
@@ -19,16 +20,17 @@ def is_data_array(value: object) -> bool:
 
 def reduce(call: Plain, a: Any, op: Op, axis: Axis, dtype: Any, options: Mapping[str, Any]) -> Any:
     reduction, rest = _asked(a, op, axis, options)
-    return _labelled(call(a.data, op, reduction.axis, dtype, **rest), a, reduction)
+    return _labelled(call(a.data, op, reduction.axis, dtype, **rest), a, reduction, options)
 
 
 def reduce_many(
     call: Plain, a: Any, ops: Ops, axis: Axis, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     axes, rest = _numbered(a, axis, options)
+    operands, rest = _operands.split(rest)
     reductions = named_reductions(ops, axes, rest)
-    results = call(a.data, reductions)
-    return {name: _labelled(results[name], a, each) for name, each in reductions.items()}
+    results = call(a.data, reductions, **_plain_operands(a, operands))
+    return {name: _labelled(results[name], a, each, options) for name, each in reductions.items()}
 
 
 def state(
@@ -73,8 +75,29 @@ def _asked(a: Any, op: Op, axis: Axis, options: Mapping[str, Any]) -> tuple[Redu
     reduction = Reduction(op, axes, **split_options(rest)[0])
     for name in "prior", "initial":
         if is_data_array(rest.get(name)) and not OPS[op].orders:
-            rest[name] = _aligned(name, rest[name], a, reduction)
-    return reduction, rest
+            rest[name] = _aligned(name, rest[name], a, reduction, _group_dim(options))
+    return reduction, rest | _plain_operands(a, _operands.split(rest)[0])
+
+
+def _plain_operands(a: Any, operands: Mapping[str, Any]) -> dict[str, Any]:
+    """A DataArray broadcasts by the names of its dims. `by` may also name a coordinate."""
+    plain = dict(operands)
+    if isinstance(plain.get("by"), str):
+        plain["by"] = a[plain["by"]]
+    for role in _operands.ROLES:
+        if is_data_array(operand := plain.get(role)):
+            if not set(operand.dims) <= set(a.dims):
+                raise ValueError(f"{role} has the dims {operand.dims}, but the input has {a.dims}")
+            plain[role] = _along(role, operand, a.dims, a.coords)
+    return plain
+
+
+def _group_dim(options: Mapping[str, Any]) -> list[Hashable]:
+    """The name of the result's first dim, if there are labels."""
+    if (by := options.get("by")) is None:
+        return []
+    name = by.rpartition(".")[2] if isinstance(by, str) else by.name if is_data_array(by) else None
+    return ["group" if name is None else name]
 
 
 def _kept(a: Any, reduction: Reduction) -> tuple[list[Hashable], Any]:
@@ -85,28 +108,41 @@ def _kept(a: Any, reduction: Reduction) -> tuple[list[Hashable], Any]:
     return dims, a.drop_vars(gone).coords
 
 
-def _aligned(name: str, prior: Any, a: Any, reduction: Reduction) -> Any:
+def _aligned(name: str, prior: Any, a: Any, reduction: Reduction, first: list[Hashable]) -> Any:
     """The prior's elements, in the order of the result's. `initial` may lack some dims."""
     dims, coords = _kept(a, reduction if name == "prior" else replace(reduction, keepdims=False))
-    lacking = [dim for dim in dims if dim not in prior.dims]
-    if not set(prior.dims) <= set(dims) or (lacking and name == "prior"):
+    dims = first + dims
+    if not set(prior.dims) <= set(dims) or (prior.ndim < len(dims) and name == "prior"):
         raise ValueError(f"{name} has the dims {prior.dims}, but the result has {tuple(dims)}")
+    return _along(name, prior, dims, coords)
+
+
+def _along(name: str, other: Any, dims: Iterable[Hashable], coords: Any) -> Any:
+    """Its elements in the order of `dims`, with a size of 1 in those that it lacks."""
     for key, ours in coords.items():
-        shared = ours.dims and key in prior.coords
-        if shared and not ours.variable.broadcast_equals(prior.coords[key].variable):
+        shared = ours.dims and key in other.coords and other.coords[key].dims
+        if shared and not ours.variable.broadcast_equals(other.coords[key].variable):
             raise ValueError(f"{name} and the input have different labels in {key!r}")
-    return prior.variable.set_dims([*lacking, *prior.dims]).transpose(*dims).data
+    lacking = [dim for dim in dims if dim not in other.dims]
+    return other.variable.set_dims([*lacking, *other.dims]).transpose(*dims).data
 
 
-def _labelled(result: Any, a: Any, reduction: Reduction) -> Any:
+def _labelled(result: Any, a: Any, reduction: Reduction, options: Mapping[str, Any]) -> Any:
     dims, coords = _kept(a, reduction)
+    grouped = _group_dim(options)
+    for name in grouped:
+        if name in dims or name in coords:
+            raise ValueError(f"the result needs the name {name!r}; rename `by`, or the input's")
+        shape = (result[0] if reduction.gives_pair else result).shape
+        coords = coords.assign({name: range(shape[isinstance(reduction.q, tuple)])})
+        dims.insert(0, name)
     added: Hashable = {"topk": "rank", "histogram": "bin"}.get(reduction.op, "quantile")
     if reduction.op == "topk" and len(reduction.dims) == 1:
         added = a.dims[reduction.dims[0]]
     elif (reduction.width or reduction.q is not None) and (added in dims or added in coords):
         raise ValueError(f"the result needs the name {added!r}; rename or drop the input's")
     if reduction.width is not None:
-        dims[reduction.result_dim(a.ndim)] = [added]
+        dims[reduction.result_dim(a.ndim, bool(grouped))] = [added]
     if reduction.op == "topk":
         return tuple(_like(a, part, dims, coords) for part in result)
     if reduction.op == "histogram":

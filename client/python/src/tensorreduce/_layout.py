@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from . import _contract as pb, _torch
 from ._dtypes import Array, DType, supported, to_wire
+from ._operands import is_masked
 
 CHUNK_BYTES = 1 << 20
 
@@ -21,8 +22,8 @@ def as_array(value: Any) -> Array:
         return _torch.from_torch(value)
     if (cupy := sys.modules.get("cupy")) and isinstance(value, cupy.ndarray):
         value = value.get(order="A")
-    if type(value) is not np.ndarray and isinstance(value, np.ma.MaskedArray):
-        raise TypeError("a mask would be ignored; pass array.filled(np.nan), and skip NaNs")
+    if is_masked(value):
+        raise TypeError("a mask would be ignored here; pass array.filled(...) with a value for it")
     if isinstance(value, Mapping):
         raise TypeError("the input is a dict; pass one of its arrays, or give run_all a Task each")
     array = np.asarray(value)

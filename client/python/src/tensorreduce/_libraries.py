@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _torch
-from ._dtypes import WIRE_NUMBERS, DType, from_wire, supported
+from ._dtypes import WIRE_NUMBERS, Array, DType, from_wire, supported
 from ._extension import native
 from ._layout import as_array
 
@@ -47,6 +47,10 @@ class Library(ABC):
 
     def converted(self, array: Any, dtype: DType) -> Any:
         return array.astype(dtype)
+
+    def uploaded(self, array: Array, like: Any) -> Any:
+        """A copy of NumPy's `array` on the GPU that holds `like`."""
+        raise NotImplementedError
 
     def held(self, dtype: DType) -> DType:
         """The dtype that the library's arrays have in place of `dtype`."""
@@ -108,6 +112,9 @@ class PyTorch(Library):
     def converted(self, array: Any, dtype: DType) -> Any:
         return array.detach().to(self._dtypes[WIRE_NUMBERS[dtype]])
 
+    def uploaded(self, array: Array, like: Any) -> Any:
+        return _torch.to_torch(array.copy()).to(like.device)
+
 
 class CuPy(Library):
     def __init__(self) -> None:
@@ -134,6 +141,10 @@ class CuPy(Library):
         with like.device:
             return self._cupy.empty(shape, self._known(wanted)).view(wanted)
 
+    def uploaded(self, array: Array, like: Any) -> Any:
+        with like.device:
+            return self._cupy.asarray(array.view(self._known(array.dtype))).view(array.dtype)
+
 
 class Jax(Library):
     """On the CPU the kernels work on NumPy's view of an array."""
@@ -159,6 +170,10 @@ class Jax(Library):
         wanted = from_wire(dtype)
         with self._jax.enable_x64() if self.held(wanted) != wanted else contextlib.nullcontext():
             return self._jax.numpy.zeros(shape, wanted, device=like.device)
+
+    def uploaded(self, array: Array, like: Any) -> Any:
+        with self._jax.enable_x64():
+            return self._jax.device_put(array, like.device)
 
     def held(self, dtype: DType) -> DType:
         return supported(self._jax.dtypes.canonicalize_dtype(dtype))

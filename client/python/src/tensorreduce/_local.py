@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar, Unpack
 
 import numpy as np
 
-from . import _contract as pb
+from . import _contract as pb, _operands
 from ._calls import Calls
-from ._dtypes import WIRE_NUMBERS, DType, supported
+from ._dtypes import WIRE_NUMBERS, DType, is_known, supported
 from ._extension import native
 from ._inputs import Input
+from ._layout import as_array
 from ._libraries import BY_TYPE, NUMPY, Library, library_of
 from ._named import Cast, Options
 from ._named_scans import Dim
@@ -67,9 +68,16 @@ class Held:
     def cast(self, dtype: DType | None) -> "Held":
         return self if dtype is None else Held.of(self.library.converted(self.array, dtype))
 
-    def holding(self, reduction: Reduction) -> Reduction:
+    def beside(self, operand: Any) -> "Borrowed":
+        """An operand in the host's memory is copied to this array's GPU."""
+        held = Held.of(operand)
+        if held.borrowed.on_gpu or not self.borrowed.on_gpu:
+            return held.borrowed
+        return self.library.borrow(self.library.uploaded(as_array(held.array), self.array))
+
+    def holding(self, reduction: Reduction, operands: Mapping[str, Any]) -> Reduction:
         """The reduction with a result that this array's library can hold."""
-        usual = reduction.result_dtype(self.dtype)
+        usual = reduction.result_dtype(_operands.formed_dtype(self.dtype, operands))
         held = self.library.held(usual)
         return (
             reduction
@@ -140,6 +148,19 @@ def _are_plain(op: object, axis: object, options: Mapping[str, object]) -> bool:
     )
 
 
+def _plain_operands(
+    a: Any, op: object, axis: object, options: Mapping[str, Any]
+) -> tuple[list[Any], int, dict[str, Any]] | None:
+    """The operands, `groups` and the other options, if they need no checks or conversions here."""
+    rest = dict(options)
+    arrays = [rest.pop(role, None) for role in _operands.ROLES]
+    groups = rest.pop("groups", None) if arrays[-1] is not None else 0
+    # A dtype that an array lacks is reported with the operand's name.
+    alike = all(one is None or (type(one) is type(a) and is_known(one.dtype)) for one in arrays)
+    counted = type(groups) is int and (arrays[-1] is None or 0 < groups < 2**31)
+    return (arrays, groups, rest) if alike and counted and _are_plain(op, axis, rest) else None
+
+
 def _are_numbers(value: object) -> bool:
     return type(value) is tuple and all(type(one) in (int, float) for one in value)
 
@@ -162,6 +183,14 @@ class Local(Calls[Held]):
             )
             # A pair has no scalars, which are all that these libraries convert.
             return result if type(result) is tuple else library.delivered(result, array)
+        if library and dtype is None and (found := _plain_operands(array, op, axis, options)):
+            arrays, groups, rest = found
+            borrowed = library.borrow(array)
+            lent = [None if one is None else library.borrow(one) for one in arrays]
+            if all(one is None or one.on_gpu == borrowed.on_gpu for one in lent):
+                request = _plain_request(op, axis, array.ndim, **rest)
+                result, _ = native().run_with(request, borrowed, None, lent, groups, False)
+                return result if type(result) is tuple else library.delivered(result, array)
         return super().reduce(a, op, axis, dtype, **options)
 
     def scan(
@@ -186,6 +215,9 @@ class Local(Calls[Held]):
 
     def _run(self, task: Task, cast: DType | None = None) -> Outcome:
         a = Held.of(task.input).cast(cast)
+        operands = task.operands
+        if operands:
+            operands = _operands.taken(operands, a.dtype, Held.of)
         prior: Borrowed | bytes | None = None
         if isinstance(task.prior, State):
             prior = bytes(task.prior.data)
@@ -198,17 +230,24 @@ class Local(Calls[Held]):
         # An earlier result sets the dtype, unless one is asked for.
         settled = task.reduction.out_dtype is None and not isinstance(prior, bytes | None)
         if task.return_result and not settled:
-            task = replace(task, reduction=a.holding(task.reduction))
-        return a.outcome(*native().run(native().request(task.to_wire()), a.borrowed, prior))
+            task = replace(task, reduction=a.holding(task.reduction, operands))
+        request = native().request(task.to_wire())
+        if not operands:
+            return a.outcome(*native().run(request, a.borrowed, prior))
+        arrays = [
+            a.beside(operands[role]) if role in operands else None for role in _operands.ROLES
+        ]
+        groups, same = task.groups or 0, bool(task.same_is_zero)
+        return a.outcome(*native().run_with(request, a.borrowed, prior, arrays, groups, same))
 
     def _run_all(self, tasks: list[Task]) -> list[Outcome]:
-        """The tasks have one input, and no priors."""
-        if not tasks:
-            return []
+        """The tasks have one input, the same operands, and no priors."""
+        if not tasks or tasks[0].operands:
+            return list(map(self._run, tasks))
         a = Held.of(tasks[0].input)
         requests = []
         for task in tasks:
-            reduction = a.holding(task.reduction) if task.return_result else task.reduction
+            reduction = a.holding(task.reduction, {}) if task.return_result else task.reduction
             plain = task.weight is None and task.placement is None and not task.return_state
             if plain and all(isinstance(value, _FIXED) for value in vars(reduction).values()):
                 requests.append(_cached_request(reduction))

@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeAlias, TypeVar, Unpack
 
 from ._dtypes import DTypeLike
 from ._inputs import Input
+from ._operands import OperandOptions
 from ._ops import Op
 from ._reduction import Axis, DimOption, Placement, ReductionOptions, State
 
@@ -13,7 +14,7 @@ R = TypeVar("R")
 Cast: TypeAlias = DTypeLike | None
 
 
-class StateOptions(ReductionOptions, DimOption, total=False):
+class StateOptions(ReductionOptions, DimOption, OperandOptions, total=False):
     """With the fields of a `Task`."""
 
     prior: Input | State | None
@@ -154,5 +155,7 @@ class NamedReductions(ABC, Generic[A, R]):
 
 def require_index(indices: Any) -> Any:
     if (indices < 0).any():
-        raise ValueError("a slice holds only NaNs, so it has no index")
+        raise ValueError(
+            "a slice holds only NaNs, or no element that takes part, so it has no index"
+        )
     return indices

@@ -5,11 +5,12 @@ from typing import Any, Unpack
 
 from ._inputs import Input
 from ._named import A, NamedReductions, R
+from ._operands import OperandOptions
 from ._order import Method, Numbers
 from ._reduction import Axis, CommonOptions, DimOption, Placement, State
 
 
-class OrderOptions(CommonOptions, DimOption, total=False):
+class OrderOptions(CommonOptions, DimOption, OperandOptions, total=False):
     prior: Input | State | None
     placement: Placement | None
 

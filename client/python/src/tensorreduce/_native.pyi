@@ -5,7 +5,9 @@ from typing import Any
 
 from . import _contract as pb
 
-class Borrowed: ...
+class Borrowed:
+    @property
+    def on_gpu(self) -> bool: ...
 
 class Lender:
     def __init__(
@@ -23,6 +25,15 @@ class Request: ...
 def request(message: pb.ReduceRequest, /) -> Request: ...
 def run(
     request: Request, a: Borrowed, prior: Borrowed | bytes | None, /
+) -> tuple[Any, bytes | None]: ...
+def run_with(
+    request: Request,
+    a: Borrowed,
+    prior: Borrowed | bytes | None,
+    operands: list[Borrowed | None],
+    groups: int,
+    same_is_zero: bool,
+    /,
 ) -> tuple[Any, bytes | None]: ...
 def run_all(requests: list[Request], a: Borrowed, /) -> list[tuple[Any, bytes | None]]: ...
 def scan(message: pb.ScanRequest, a: Borrowed, out: Borrowed | None, /) -> Any: ...

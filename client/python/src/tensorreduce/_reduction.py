@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _contract as pb, _order
 from ._dtypes import DType, DTypeLike, from_wire, is_float, supported, to_wire
+from ._operands import OperandOptions
 from ._ops import OPS, Op
 from ._order import Method, Numbers, OrderKeywords
 
@@ -74,7 +75,7 @@ class ReductionOptions(CommonOptions, OrderKeywords, total=False):
     """The fields of a `Reduction`, as keywords."""
 
 
-class ManyOptions(ReductionOptions, DimOption, total=False):
+class ManyOptions(ReductionOptions, DimOption, OperandOptions, total=False):
     """Those of `reduce_many`."""
 
 
@@ -148,17 +149,19 @@ class Reduction:
             raise ValueError(f"axis is {self.axis}, which repeats an axis")
         return tuple(axes)
 
-    def result_dim(self, ndim: int) -> slice:
+    def result_dim(self, ndim: int, grouped: bool = False) -> slice:
         """Where the axis of each output's several results goes, among the result's others."""
         reduced = self.reduced_axes(ndim)
         if self.op == "topk" and reduced:
-            return slice(reduced[0], reduced[0] + self.keepdims)
-        return slice(ndim, ndim) if self.gives_pair else slice(0, 0)
+            return slice(reduced[0] + grouped, reduced[0] + grouped + self.keepdims)
+        return slice(ndim + 1, ndim + 1) if self.gives_pair else slice(0, 0)
 
-    def result_dtype(self, dtype: DTypeLike) -> DType:
+    def result_dtype(self, dtype: DTypeLike, weighted: bool = False) -> DType:
         """The dtype of the result, for an input of `dtype`."""
         if self.out_dtype is not None:
             return supported(self.out_dtype)
+        if weighted and self.op == "histogram":
+            return supported("f8")
         element = supported(dtype)
         real = np.dtype("f4" if is_float(element) and element.itemsize <= 4 else "f8")
         if self.pre:
@@ -262,7 +265,7 @@ def weight_number(weight: Any) -> float | None:
     given = f"an array of shape {tuple(shape)}" if shape else f"a {type(weight).__name__}"
     raise TypeError(
         f"weight is {given}, but it must be one number, which counts every element that many "
-        "times; to weight elements differently, take sum(a * w), and for a mean divide by sum(w)"
+        "times; to weight elements differently, pass it as weights"
     )
 
 

@@ -86,6 +86,7 @@ def spread(call: Call, connections: int, send: Send) -> Reply[pb.ReduceResponse]
 def _is_plain(request: pb.ReduceRequest) -> bool:
     """Whether it takes and gives nothing that would have to be cut or joined too."""
     others = request.WhichOneof("prior") or request.HasField("placement")
+    others = others or request.HasField("operands")
     orders = OPS[Reduction.from_wire(request.reduction).op].orders
     return not (others or orders or request.return_state or request.omit_output)
 

@@ -11,7 +11,7 @@ from ._local import LOCAL, Held
 from ._ops import Op
 from ._reduction import Reduction
 
-_NEST = (Mapping, list, tuple)
+NESTS = (Mapping, list, tuple)
 
 
 def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str, Any]:
@@ -20,13 +20,11 @@ def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str,
     For a dict or a list of tensors it gives those of each, by name. These may nest, and their
     names are joined with dots. Whatever else they hold, such as an epoch's number, is left out.
     """
-    named = list(_named_tensors(tensors, "")) if isinstance(tensors, _NEST) else []
+    named = by_name(tensors) if isinstance(tensors, NESTS) else {}
     if not named and not isinstance(tensors, Mapping):
         return _measure(Held.of(tensors), skip_nan, ddof)
     table = {}
-    for name, tensor in named:
-        if name in table:
-            raise ValueError(f"two tensors would have the name {name!r}")
+    for name, tensor in named.items():
         try:
             table[name] = _measure(Held.of(tensor), skip_nan, ddof)
         except TypeError as error:
@@ -34,9 +32,18 @@ def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str,
     return table
 
 
+def by_name(nest: Any) -> dict[str, Any]:
+    named = {}
+    for name, tensor in _named_tensors(nest, ""):
+        if name in named:
+            raise ValueError(f"two tensors would have the name {name!r}")
+        named[name] = tensor
+    return named
+
+
 def _named_tensors(nest: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in nest.items() if isinstance(nest, Mapping) else enumerate(nest):
-        if isinstance(value, _NEST):
+        if isinstance(value, NESTS):
             yield from _named_tensors(value, f"{prefix}{key}.")
         elif _is_tensor(value):
             yield f"{prefix}{key}", value

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
-from . import _contract as pb
+from . import _contract as pb, _operands
 from ._dtypes import DType
 from ._errors import Error, error_from_status
-from ._inputs import Input, attach
+from ._inputs import Input, as_input, attach, attach_operands
 from ._layout import Buffer
 from ._reduction import Placement, Reduction, State, weight_number
 from ._stream import Reply
@@ -32,9 +32,27 @@ class Task:
     placement: Placement | None = None
     return_result: bool = True
     return_state: bool = False
+    # The operands, as the reductions take them.
+    where: Input | None = None
+    weights: Input | None = None
+    minus: Input | None = None
+    same_is_zero: bool | None = None
+    by: Input | None = None
+    groups: int | None = None
+
+    def __post_init__(self) -> None:
+        if _operands.is_masked(self.input) or _operands.is_masked(self.minus):
+            a, operands = _operands.unmasked(self.input, self.operands)
+            for name, value in {"input": a, **operands}.items():
+                object.__setattr__(self, name, value)
+
+    @property
+    def operands(self) -> dict[str, Any]:
+        """Those that are given."""
+        return _operands.split(vars(self))[0]
 
     def to_wire(self) -> pb.ReduceRequest:
-        """With neither input nor prior."""
+        """With no input, prior or operand."""
         return pb.ReduceRequest(
             reduction=self.reduction.to_wire(),
             return_state=self.return_state,
@@ -109,10 +127,10 @@ def _reply_bytes(task: Task) -> int:
     """Roughly. A list has no shape, and is too small to matter."""
     shape: Sequence[int] = getattr(task.input, "shape", ())
     if task.reduction.axis is None or not shape:
-        return 0
-    reduced = {axis % len(shape) for axis in task.reduction.dims}
+        shape = ()
+    reduced = {axis % len(shape) for axis in task.reduction.dims if shape}
     outputs = math.prod(size for axis, size in enumerate(shape) if axis not in reduced)
-    return 8 * outputs * (task.reduction.width or 1)
+    return 8 * outputs * (task.reduction.width or 1) * (task.groups or 1)
 
 
 def _attach_state(state: State, holder: pb.State) -> Attachment:
@@ -120,13 +138,16 @@ def _attach_state(state: State, holder: pb.State) -> Attachment:
 
 
 def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> list[Attachment]:
-    """Fills in all but the input, and returns the prior's buffer."""
+    """Fills in all but the input, and returns the buffers of the prior and the operands."""
     request.MergeFrom(task.to_wire())
-    if task.prior is None:
-        return []
+    attachments = []
     if isinstance(task.prior, State):
-        return [_attach_state(task.prior, request.state)]
-    return attach(task.prior, request.accumulator, transport)
+        attachments.append(_attach_state(task.prior, request.state))
+    elif task.prior is not None:
+        attachments += attach(task.prior, request.accumulator, transport)
+    if operands := task.operands:
+        attachments += attach_operands(operands, as_input(task.input).dtype, request, transport)
+    return attachments
 
 
 def _outcome(reply: Reply[Any], response: pb.ReduceResponse, index: int) -> Outcome:

@@ -15,6 +15,7 @@ from google.protobuf.message import Message
 from . import _contract as pb
 from ._errors import BusyError, DeadlineExceededError, Error, UnavailableError
 from ._layout import CHUNK_BYTES
+from ._operands import ROLES
 from ._spread import spread
 from ._stream import Attachment as Attachment, Call as Call, Reply, Requests, Response, read_ahead
 
@@ -57,7 +58,8 @@ def _names_something(request: Message) -> bool:
     if isinstance(request, pb.Tensor):
         return request.WhichOneof("storage") in ("stored_tensor", "file")
     if isinstance(request, pb.ReduceRequest):
-        return _names_something(request.input) or _names_something(request.accumulator)
+        operands = (getattr(request.operands, role) for role in ROLES)
+        return any(map(_names_something, (request.input, request.accumulator, *operands)))
     if isinstance(request, pb.ScanRequest):
         return _names_something(request.input)
     if isinstance(request, pb.BatchReduceRequest):

@@ -24,7 +24,7 @@ except ImportError as error:
     error.add_note("tensorreduce.dask needs Dask: install the extra, tensorreduce[dask].")
     raise
 
-from . import _client, _labelled
+from . import _client, _dask_operands, _labelled, _operands
 from ._address import parse_addresses
 from ._calls import Calls
 from ._conversion import plan_conversion
@@ -121,15 +121,18 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
         check_keywords(op, options, Options)
         if "dim" in options:
             return _labelled.reduce(self.reduce, a, op, axis, dtype, options)
-        fields, keywords = split_options(options)
+        operands, rest = _operands.split(options)
+        fields, keywords = split_options(rest)
         weight = weight_number(keywords.pop("weight", None))
         if keywords:
             raise TypeError(f"a reduction of a Dask array takes no {' or '.join(keywords)}")
         a = da.asanyarray(a)
-        plan = plan_conversion(Reduction(op, axis, **fields), a.dtype, dtype)
+        reduction = Reduction(op, axis, **fields)
+        operands = _dask_operands.prepared(a, operands, [reduction])
+        plan = plan_conversion(reduction, _operands.formed_dtype(a.dtype, operands), dtype)
         if plan.before is not None:
             a = a.astype(plan.before)
-        [result] = self._build(a, [plan.reduction], weight)
+        [result] = self._in_cohorts(a, [plan.reduction], weight, operands)
         return result if plan.after is None else result.astype(plan.after)
 
     def reduce_many(
@@ -138,8 +141,10 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
         """As `tensorreduce.Client.reduce_many`. Computed together, they send each block once."""
         if "dim" in options:
             return _labelled.reduce_many(self.reduce_many, a, ops, axis, options)
-        reductions = named_reductions(ops, axis, options)
-        results = self._build(da.asanyarray(a), list(reductions.values()), None)
+        operands, rest = _operands.split(options)
+        reductions = named_reductions(ops, axis, rest)
+        a, listed = da.asanyarray(a), list(reductions.values())
+        results = self._in_cohorts(a, listed, None, _dask_operands.prepared(a, operands, listed))
         return dict(zip(reductions, results, strict=True))
 
     def _checked_indices(self, indices: da.Array) -> da.Array:
@@ -147,7 +152,22 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
             return indices.copy(data=self._checked_indices(indices.data))
         return indices.map_blocks(require_index, meta=indices._meta)
 
-    def _build(self, a: da.Array, reductions: list[Reduction], weight: float | None) -> list[Any]:
+    def _in_cohorts(
+        self, a: da.Array, reductions: list[Reduction], weight: float | None, operands: Any
+    ) -> list[Any]:
+        # Indices are the whole's, and some ops have another first axis.
+        simple = all(not OPS[each.op].gives_index and each.width is None for each in reductions)
+        alike = simple and len({each.axis for each in reductions}) == 1
+        cohorts = list(_dask_operands.cohorts(a, operands, reductions[0])) if alike else []
+        if not cohorts:
+            return self._build(a, reductions, weight, operands)
+        parts = [self._build(some, reductions, weight, own) for _, some, own in cohorts]
+        order = np.argsort([label for labels, _, _ in cohorts for label in labels])
+        return [da.concatenate(each)[order] for each in zip(*parts, strict=True)]
+
+    def _build(
+        self, a: da.Array, reductions: list[Reduction], weight: float | None, operands: Any
+    ) -> list[Any]:
         a = chunked_for(a, reductions)
         placed = any(OPS[reduction.op].gives_index for reduction in reductions)
         if placed and any(map(math.isnan, a.shape)):
@@ -163,21 +183,23 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
             repr((questions, weight, self._servers)),
             partial(_block_tasks, self._servers, questions, weight, placed, a.chunks),
             a.chunks,
-            np.empty((0,) * a.ndim, a.dtype),
-        ).over(a)
+            np.empty((0,) * a.ndim, _operands.formed_dtype(a.dtype, operands)),
+        ).over(_dask_operands.zipped(a, operands) if operands else a)
         return [
-            self._tree(answers, position, reduction)
+            self._tree(answers, position, reduction, operands)
             for position, reduction in enumerate(reductions)
         ]
 
-    def _tree(self, answers: da.Array, position: int, reduction: Reduction) -> Any:
+    def _tree(self, answers: da.Array, position: int, reduction: Reduction, operands: Any) -> Any:
         """Merges the answer at `position` of each block."""
         reduced = reduction.reduced_axes(answers.ndim)
         kept = [axis for axis in range(answers.ndim) if reduction.keepdims or axis not in reduced]
         # For each axis of the result, that of the blocks or else its own size.
         axes: list[int | tuple[int]] = [(1,) if axis in reduced else axis for axis in kept]
+        if "by" in operands:
+            axes.insert(0, (operands["groups"],))
         if reduction.width is not None:
-            axes[reduction.result_dim(answers.ndim)] = [(reduction.width,)]
+            axes[reduction.result_dim(answers.ndim, "by" in operands)] = [(reduction.width,)]
         groups: defaultdict[_Index, list[_Index]] = defaultdict(list)
         for index in np.ndindex(answers.numblocks):
             groups[tuple(index[axis] if isinstance(axis, int) else 0 for axis in axes)].append(
@@ -188,7 +210,9 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
             repr((position, self._split_every)),
             partial(_merge_tasks, self._servers, self._split_every, position, groups),
             tuple(answers.chunks[axis] if isinstance(axis, int) else axis for axis in axes),
-            np.empty((0,) * len(axes), reduction.result_dtype(answers.dtype)),
+            np.empty(
+                (0,) * len(axes), reduction.result_dtype(answers.dtype, "weights" in operands)
+            ),
         ).over(answers)
         return split_pair(result, reduction) if reduction.gives_pair else result
 
@@ -242,16 +266,18 @@ def _reduce_block(
     questions: Sequence[tuple[Reduction, bool]],
     weight: float | None,
     placement: Placement | None,
-    block: Array,
+    block: Array | tuple[Array, dict[str, Any]],
 ) -> list[State | Result]:
+    a, operands = _operands.unmasked(*(block if isinstance(block, tuple) else (block, {})))
     tasks = [
         Task(
-            block,
+            a,
             reduction,
             weight=weight,
             placement=placement,
             return_result=final,
             return_state=not final,
+            **operands,
         )
         for reduction, final in questions
     ]

@@ -1,0 +1,9 @@
+"""The sets of folders in folders.h."""
+
+FOLDERS = [
+    "ExtremeFolders",
+    "PickingFolders",
+    "RealFolders",
+    "SumFolders",
+    "WholeFolders",
+]
