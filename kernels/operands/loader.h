@@ -85,8 +85,8 @@ struct Loader {
 
   TR_HOST_DEVICE bool Has(Role role) const { return bytes[role] != 0; }
 
-  TR_HOST_DEVICE uint64_t Load(Role role, int64_t offset) const {
-    const std::byte* const at = data[role] + offset * bytes[role];
+  TR_HOST_DEVICE uint64_t Load(Role role, int64_t offset, int64_t more_bytes = 0) const {
+    const std::byte* const at = data[role] + offset * bytes[role] + more_bytes;
     if (bytes[role] == 4) return LoadAs<uint32_t>(at);
     if (bytes[role] == 1) return LoadAs<uint8_t>(at);
     if (bytes[role] == 8) return LoadAs<uint64_t>(at);

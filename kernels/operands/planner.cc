@@ -148,8 +148,7 @@ bool IsNarrow(const OperandProblem& problem, const Loader& loader) {
 // Whether each thread or task has room for a partial of every group.
 bool HoldsGroups(const OperandPlan& plan, int64_t count, const Machine& machine) {
   const int64_t groups = plan.walk.groups.value();
-  // A recount reads the input once for every few thousand.
-  if (!machine.is_gpu()) return groups <= std::min<int64_t>(count / 8, 1 << 16);
+  if (!machine.is_gpu()) return groups <= count / 8;
   const int64_t each = plan.narrow ? 32 : kMaxFolderBytes;
   return groups * each * kBlockThreads <= machine.shared_bytes - (2 << 10) &&
          count >= groups * kBlockThreads * 4;

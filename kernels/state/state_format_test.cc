@@ -110,8 +110,12 @@ INSTANTIATE_TEST_SUITE_P(
         // With the edges -6, 0 and 6.
         Case{"histogram_float64", {1, 2, 1, 2}, {2, 4, 2, 4}, 2},
         // Sketches: the median, and the quantiles 0, 0.5 and 1 of 3,000 times the first row.
-        Case{"codes_float64", {1, 4}, {1, 4}, 2},
-        Case{"counts_float64", {-2, 1, 3}, {-2, 1, 3}, 2}),
+        Case{"codes_float64", {1, 4}, {1, 4}, 2}, Case{"counts_float64", {-2, 1, 3}, {-2, 1, 3}, 2},
+        // Of the odd elements; with the weights 1, 0, 3; by 1, 0, 1; with the weights 0.5, 1, 2.
+        Case{"masked_max_int32", {3, 5}, {3, 5}, 2},
+        Case{"weighted_mean_float64", {2.5, -3.5}, {2.5, -3.5}, 2},
+        Case{"grouped_sum_float64", {-2, 5, 4, -2}, {-4, 10, 8, -4}, 2},
+        Case{"weighted_histogram_float64", {1, 2.5, 2, 1.5}, {2, 5, 4, 3}, 2}),
     [](const auto& info) { return info.param.name; });
 
 // Changes some bytes and mends the checksum.

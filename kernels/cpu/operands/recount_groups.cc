@@ -9,7 +9,9 @@ namespace tensorreduce::cpu {
 bool RecountGroups(const OperandPlan& plan, const OperandRecounter& recounter,
                    const GroupDoubts& doubts, ThreadPool& pool) {
   const Walk& walk = plan.walk;
-  const int64_t most = std::min<int64_t>(CeilDiv(doubts.count, kFewDoubts), 4096);
+  constexpr int kWordsOfPass = 1 << 20;
+  const int words = Recount::Words(recounter.places());
+  const int64_t most = std::min<int64_t>(CeilDiv(doubts.count, kFewDoubts), kWordsOfPass / words);
   const auto kept_of = [&](int64_t i) { return doubts.doubt(i) % walk.kept.size.value(); };
   std::vector<int64_t> order(doubts.count);
   std::iota(order.begin(), order.end(), 0);
@@ -22,7 +24,6 @@ bool RecountGroups(const OperandPlan& plan, const OperandRecounter& recounter,
       starts.push_back(n);
   }
 
-  const int words = Recount::Words(recounter.places());
   return pool.ForEachRange(std::ssize(starts) - 1, [&](int64_t begin, int64_t end) {
     for (int64_t pass = begin; pass < end; ++pass) {
       const int64_t* const own = order.data() + starts[pass];

@@ -11,7 +11,12 @@ struct AnyReader {
   static constexpr int kBlocks = 2;
   using Pack = Loader::Words;
 
-  __device__ __forceinline__ Pack Load(const Offsets& at) const { return loader.Load(at); }
+  __device__ __forceinline__ Pack Load(const Offsets& first, const Steps& steps, int i) const {
+    const auto load = [&](Role role) {
+      return loader.Load(role, first.of[role], int64_t{i} * steps[role]);
+    };
+    return {load(kWhere), load(kWeights), load(kMinus), 0, load(kInput)};
+  }
   __device__ __forceinline__ bool Take(const Pack& pack, int, Misfit* misfit, Taken& taken) const {
     return loader.Take(pack, misfit, taken);
   }

@@ -4,8 +4,10 @@
 //   struct Reader {
 //     static constexpr int kWidth, kLoads, kBlocks;
 //     struct Pack;
-//     Pack Load(const Offsets&) const;
+//     Pack Load(const Offsets& first, const Steps&, int i) const;  // i steps from the first.
 //     bool Take(const Pack&, int i, Misfit*, Taken&) const;
+//     // If kWidth > 1: Take<true> then needs no checks.
+//     bool IsPlain(const Pack&) const;
 //     Loader loader;
 //   };
 
@@ -20,7 +22,29 @@
 
 namespace tensorreduce::cuda {
 
+// In bytes. An address is then one multiplication away, where Offsets take dozens of instructions.
+using Steps = ByRole<int32_t>;
+
+// The dim along which all elements of an output lie, if there is one whose steps fit.
+struct Track {
+  Track(const Walk& walk, const Loader& loader) {
+    const bool sorted = walk.grouping == Walk::Groups::kSorted;
+    const Walk::Range& range = sorted ? walk.listed : walk.reduced;
+    exists = range.rank == 1 && walk.listed.rank + walk.reduced.rank == 1;
+    if (exists) stride = walk.dims[range.first].stride;
+    for (int role = 0; role < kRoles; ++role) {
+      steps[role] = static_cast<int32_t>(stride.of[role] * loader.bytes[role]);
+      exists = exists && steps[role] == stride.of[role] * loader.bytes[role];
+    }
+  }
+
+  bool exists;
+  Offsets stride;
+  Steps steps;
+};
+
 struct FoldArgs {
+  Track track;
   // It fills the slots, and otherwise finishes the outputs.
   bool of_chunks;
   bool across;
@@ -32,43 +56,85 @@ struct FoldArgs {
   std::byte* slots;
 };
 
-// Folds up to kLoads packs, `lanes` apart. Unless kWhole, those from `end` on are left out.
-template <bool kWhole, typename F, typename Reader, int kColumns>
+// Folds every `lanes`-th pack of a stretch, from `lane` on.
+template <typename F, typename Reader, int kColumns>
 __device__ __forceinline__ void FoldPacks(const F& folder, const Reader& reader, const Walk& walk,
-                                          const Offsets& output, int64_t next, int64_t end,
-                                          int lanes, Misfit* misfit,
+                                          const Track& track, Offsets first, Stretch stretch,
+                                          int lane, int lanes, Misfit* misfit,
                                           typename F::Partial (&partials)[kColumns]) {
-  constexpr int kLoads = Reader::kLoads;
-  const auto element = [&](int i) {
-    return kWhole ? next + i * lanes : min(next + i * lanes, end - 1);
-  };
-  typename Reader::Pack packs[kLoads];
-  int64_t indices[kLoads];
-  const auto load = [&](int i, const Offsets& at) {
-    packs[i] = reader.Load(at);
-    indices[i] = at.step;
-  };
-  if (walk.grouping == Walk::Groups::kNone && walk.reduced.rank == 1) {
-    const Offsets& stride = walk.dims[walk.reduced.first].stride;
-    Offsets first = output;
-    first.step = walk.index_offset;
+  const int length = static_cast<int>(stretch.end - stretch.begin);
+  if (lane >= length) return;
+  const auto fold = [&]<int kLoads>(int next, const typename Reader::Pack(&packs)[kLoads],
+                                    const int64_t (&indices)[kLoads]) {
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) load(i, first.After(stride, element(i)));
-  } else {
-    uint32_t members[kLoads];
+    for (int i = 0; i < kLoads; ++i) {
+      if (next + i * lanes >= length) break;
+      if constexpr (Reader::kWidth > 1) {
+        if (reader.IsPlain(packs[i])) {
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) members[i] = walk.Member(element(i));
+          for (int c = 0; c < Reader::kWidth; ++c) {
+            Taken taken;
+            reader.template Take<true>(packs[i], c, misfit, taken);
+            folder.Add(partials[c % kColumns], taken, indices[i]);
+          }
+          continue;
+        }
+      }
 #pragma unroll
-    for (int i = 0; i < kLoads; ++i) load(i, walk.Element(output, element(i), members[i]));
-  }
-#pragma unroll
-  for (int i = 0; i < kLoads; ++i) {
-    if (!kWhole && next + i * lanes >= end) break;
-#pragma unroll
-    for (int c = 0; c < Reader::kWidth; ++c) {
-      if (Taken taken; reader.Take(packs[i], c, misfit, taken))
-        folder.Add(partials[c % kColumns], taken, indices[i]);
+      for (int c = 0; c < Reader::kWidth; ++c) {
+        if (Taken taken; reader.Take(packs[i], c, misfit, taken))
+          folder.Add(partials[c % kColumns], taken, indices[i]);
+      }
     }
+  };
+
+  if (!track.exists) {
+    constexpr int kLoads = 4;
+#pragma unroll 1
+    for (int next = lane; next < length; next += kLoads * lanes) {
+      const auto element = [&](int i) { return stretch.begin + min(next + i * lanes, length - 1); };
+      typename Reader::Pack packs[kLoads];
+      int64_t indices[kLoads];
+      uint32_t members[kLoads];
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) members[i] = walk.Member(element(i));
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i) {
+        const Offsets at = walk.Element(first, element(i), members[i]);
+        packs[i] = reader.Load(at, {}, 0);
+        indices[i] = at.step;
+      }
+      fold(next, packs, indices);
+    }
+    return;
+  }
+
+  constexpr int kLoads = Reader::kLoads;
+  const bool sorted = walk.grouping == Walk::Groups::kSorted;
+  first.step = walk.index_offset;
+  if (!sorted) first.Advance(track.stride, stretch.begin);
+  const uint32_t* const order = walk.order + stretch.begin;
+  int members[kLoads];
+  // Those of the next turn are on their way together with this turn's packs.
+  const auto find = [&](int next) {
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) {
+      members[i] = min(next + i * lanes, length - 1);
+      if (sorted) members[i] = __ldg(order + members[i]);
+    }
+  };
+  find(lane);
+#pragma unroll 1
+  for (int next = lane; next < length; next += kLoads * lanes) {
+    typename Reader::Pack packs[kLoads];
+    int64_t indices[kLoads];
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) {
+      packs[i] = reader.Load(first, track.steps, members[i]);
+      indices[i] = first.step + members[i] * track.stride.step;
+    }
+    find(next + kLoads * lanes);
+    fold(next, packs, indices);
   }
 }
 
@@ -124,17 +190,8 @@ __global__ __launch_bounds__(kBlockThreads, Reader::kBlocks) void FoldOutputs(
       for (int c = 0; c < kColumns; ++c) partials[c] = folder.Combine(partials[c], slot[c]);
     }
   } else {
-    int64_t next = stretch.begin + lane;
-    if constexpr (Reader::kWidth > 1) {
-#pragma unroll 1
-      for (; next + (Reader::kLoads - 1) * lanes < stretch.end; next += Reader::kLoads * lanes)
-        FoldPacks<true>(folder, reader, walk, output, next, 0, lanes, joining.misfit, partials);
-    }
-#pragma unroll 1
-    for (; next < stretch.end; next += Reader::kLoads * lanes) {
-      FoldPacks<false>(folder, reader, walk, output, next, stretch.end, lanes, joining.misfit,
-                       partials);
-    }
+    FoldPacks(folder, reader, walk, args.track, output, stretch, lane, lanes, joining.misfit,
+              partials);
   }
 
   if (args.across) {
@@ -156,44 +213,62 @@ __global__ __launch_bounds__(kBlockThreads, Reader::kBlocks) void FoldOutputs(
 
 // Calls `use(group, taken, index)` for this thread's share of a filtered chunk.
 template <typename Reader, typename Use>
-__device__ __forceinline__ void ReadLabelled(const Reader& reader, const Walk& walk, int64_t chunk,
-                                             int64_t kept, Misfit* misfit, const Use& use) {
+__device__ __forceinline__ void ReadLabelled(const Reader& reader, const Walk& walk,
+                                             const Track& track, int64_t chunk, int64_t kept,
+                                             Misfit* misfit, const Use& use) {
   constexpr int kLoads = Reader::kLoads;
-  // Histograms come by the reader of any dtype alone.
-  constexpr bool kBins = std::is_same_v<typename Reader::Pack, Loader::Words>;
-  Offsets output = walk.Output(0, kept);
-  output.step = walk.index_offset;
-  const int64_t end = min((chunk + 1) * walk.chunk.value(), walk.reduced.size.value());
   const Loader& loader = reader.loader;
+  const int64_t begin = chunk * walk.chunk.value();
+  const int length = static_cast<int>(min(walk.chunk.value(), walk.reduced.size.value() - begin));
+  Offsets first = walk.Output(0, kept);
+  first.step = walk.index_offset;
+  if (!track.exists || loader.bins > 0) {
 #pragma unroll 1
-  for (int64_t next = chunk * walk.chunk.value() + threadIdx.x; next < end;
-       next += kLoads * kBlockThreads) {
-    typename Reader::Pack packs[kLoads];
-    int64_t indices[kLoads];
-    // As they are loaded. A bin needs its element, and so is found at once.
-    uint64_t labels[kLoads];
-    const auto load = [&](const auto& locate) {
-#pragma unroll
-      for (int i = 0; i < kLoads; ++i) {
-        const Offsets at = locate(min(next + i * kBlockThreads, end - 1));
-        packs[i] = reader.Load(at);
-        indices[i] = at.step;
-        labels[i] =
-            kBins && loader.bins > 0 ? loader.Group(at, misfit) : loader.Load(kBy, at.of[kBy]);
-      }
-    };
-    if (!kBins && walk.reduced.rank == 1) {
-      load([&](int64_t i) { return output.After(walk.dims[walk.reduced.first].stride, i); });
-    } else {
-      load([&](int64_t i) { return walk.Element(output, i, 0); });
+    for (int i = threadIdx.x; i < length; i += kBlockThreads) {
+      const Offsets at = walk.Element(first, begin + i, 0);
+      const typename Reader::Pack pack = reader.Load(at, {}, 0);
+      // Histograms come by the reader of any dtype alone.
+      const int group = std::is_same_v<typename Reader::Pack, Loader::Words>
+                            ? loader.Group(at, misfit)
+                            : loader.Group(loader.Load(kBy, at.of[kBy]), misfit);
+      if (Taken taken; group >= 0 && reader.Take(pack, 0, misfit, taken))
+        use(group, taken, at.step);
     }
+    return;
+  }
+
+  first.Advance(track.stride, begin);
+  const std::byte* const first_label = loader.data[kBy] + first.of[kBy] * loader.bytes[kBy];
+  // Any word below this is its own group, whether its dtype has a sign or not.
+  const uint64_t plain =
+      min(static_cast<uint64_t>(loader.groups), uint64_t{1} << 8 * loader.bytes[kBy] - 1);
+#pragma unroll 1
+  for (int next = threadIdx.x; next < length; next += kLoads * kBlockThreads) {
+    const auto element = [&](int i) { return min(next + i * kBlockThreads, length - 1); };
+    typename Reader::Pack packs[kLoads];
+    uint64_t labels[kLoads];
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) packs[i] = reader.Load(first, track.steps, element(i));
+    const auto load = [&]<typename Word>(Word) {
+#pragma unroll
+      for (int i = 0; i < kLoads; ++i)
+        labels[i] = __ldg(
+            reinterpret_cast<const Word*>(first_label + int64_t{element(i)} * track.steps[kBy]));
+    };
+    loader.bytes[kBy] == 4   ? load(uint32_t{})
+    : loader.bytes[kBy] == 8 ? load(uint64_t{})
+    : loader.bytes[kBy] == 2 ? load(uint16_t{})
+                             : load(uint8_t{});
 #pragma unroll
     for (int i = 0; i < kLoads; ++i) {
-      const int group = kBins && loader.bins > 0 ? labels[i] : loader.Group(labels[i], misfit);
-      Taken taken;
-      if (next + i * kBlockThreads >= end || group < 0 || !reader.Take(packs[i], 0, misfit, taken))
-        continue;
-      use(group, taken, indices[i]);
+      if (next + i * kBlockThreads >= length) break;
+      int group = static_cast<int>(labels[i]);
+      if (labels[i] >= plain) [[unlikely]] {
+        group = loader.Group(labels[i], misfit);
+        if (group < 0) continue;
+      }
+      if (Taken taken; reader.Take(packs[i], 0, misfit, taken))
+        use(group, taken, first.step + element(i) * track.stride.step);
     }
   }
 }
@@ -205,6 +280,7 @@ __global__ __launch_bounds__(kBlockThreads,
                              Reader::kBlocks) void FoldGroups(const __grid_constant__ F folder,
                                                               const __grid_constant__ Reader reader,
                                                               const __grid_constant__ Walk walk,
+                                                              const __grid_constant__ Track track,
                                                               std::byte* slots, Misfit* misfit) {
   using Partial = typename F::Partial;
   using Column = std::array<uint64_t, sizeof(Partial) / 8>;
@@ -230,7 +306,7 @@ __global__ __launch_bounds__(kBlockThreads,
 
   const int64_t chunk = walk.kept.size.Quotient(blockIdx.x);
   const int64_t kept = blockIdx.x - chunk * walk.kept.size.value();
-  ReadLabelled(reader, walk, chunk, kept, misfit,
+  ReadLabelled(reader, walk, track, chunk, kept, misfit,
                [&](int group, const Taken& taken, int64_t index) {
                  Partial partial = get(group, threadIdx.x);
                  folder.Add(partial, taken, index);
@@ -260,7 +336,8 @@ cudaError_t StartFold(const F& folder, const Reader& reader, const OperandLaunch
                 sizeof(typename F::Partial) % 8 == 0);
   const OperandPlan& plan = launch.plan;
   const Walk walk = launch.Ready(plan.packed);
-  FoldArgs args = {.across = plan.across,
+  FoldArgs args = {.track = {walk, launch.loader},
+                   .across = plan.across,
                    .log_lanes = std::countr_zero(static_cast<unsigned>(plan.lanes)),
                    .column_step = plan.walk.dims[0].stride.step,
                    .slots = launch.scratch + plan.slots_at};
@@ -282,7 +359,7 @@ cudaError_t StartFold(const F& folder, const Reader& reader, const OperandLaunch
     cudaDeviceGetAttribute(&most, cudaDevAttrMaxSharedMemoryPerBlockOptin, device);
     cudaFuncSetAttribute(FoldGroups<F, Reader>, cudaFuncAttributeMaxDynamicSharedMemorySize, most);
     error = Start(FoldGroups<F, Reader>, walk.chunks * walk.kept.size.value(), {}, bytes,
-                  launch.stream, folder, reader, walk, args.slots, joining.misfit);
+                  launch.stream, folder, reader, walk, args.track, args.slots, joining.misfit);
   }
   return error != cudaSuccess ? error : start(false, walk.segments);
 }

@@ -12,6 +12,7 @@ template <typename Reader>
 __global__ __launch_bounds__(kBlockThreads,
                              Reader::kBlocks) void FillLedger(const __grid_constant__ Reader reader,
                                                               const __grid_constant__ Walk walk,
+                                                              const __grid_constant__ Track track,
                                                               bool counts, Misfit* misfit) {
   constexpr int kPatience = 8;
   AwaitEarlierKernel();
@@ -39,24 +40,25 @@ __global__ __launch_bounds__(kBlockThreads,
     enter(held, {Ledger::kCountRow, counts ? count : 0});
     count = 0;
   };
-  ReadLabelled(reader, walk, chunk, kept, misfit, [&](int group, const Taken& taken, int64_t) {
-    if (group != held && ++misses >= kPatience) {
-      hand_in();
-      held = group;
-    }
-    if (group == held) {
-      misses = 0;
-      ++count;
-      const double next = AddUp(sum, taken.real);
-      if (next == AddDown(sum, taken.real) && std::fabs(next) < 0x1p128) {
-        sum = next;
-        return;
-      }
-    } else if (counts) {
-      enter(group, {Ledger::kCountRow, 1});
-    }
-    enter(group, Ledger::EntryOf(static_cast<float>(taken.real)));
-  });
+  ReadLabelled(reader, walk, track, chunk, kept, misfit,
+               [&](int group, const Taken& taken, int64_t) {
+                 if (group != held && ++misses >= kPatience) {
+                   hand_in();
+                   held = group;
+                 }
+                 if (group == held) {
+                   misses = 0;
+                   ++count;
+                   const double next = AddUp(sum, taken.real);
+                   if (next == AddDown(sum, taken.real) && std::fabs(next) < 0x1p128) {
+                     sum = next;
+                     return;
+                   }
+                 } else if (counts) {
+                   enter(group, {Ledger::kCountRow, 1});
+                 }
+                 enter(group, Ledger::EntryOf(static_cast<float>(taken.real)));
+               });
   hand_in();
 }
 
@@ -75,8 +77,9 @@ cudaError_t StartLedger(const Reader& reader, const OperandLaunch& launch, const
   cudaError_t error =
       cudaMemsetAsync(ledger.words, 0, ledger.copies * ledger.size() * 8, launch.stream);
   if (error != cudaSuccess) return error;
-  error = Start(FillLedger<Reader>, walk.chunks * walk.kept.size.value(), {}, 0, launch.stream,
-                reader, walk, launch.plan.spec.op == Op::kMean, joining.misfit);
+  error =
+      Start(FillLedger<Reader>, walk.chunks * walk.kept.size.value(), {}, 0, launch.stream, reader,
+            walk, Track(walk, launch.loader), launch.plan.spec.op == Op::kMean, joining.misfit);
   if (error != cudaSuccess) return error;
   return Start(CloseLedger<Reader>, CeilDiv(ledger.columns, kBlockThreads), {}, 0, launch.stream,
                walk, joining);

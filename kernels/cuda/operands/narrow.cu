@@ -12,8 +12,8 @@ template <typename Raw, Role kSecond, int kPackWidth>
 struct NarrowReader {
   static constexpr bool kTwo = kSecond != kInput;
   static constexpr int kWidth = kPackWidth;
-  static constexpr int kLoads = kWidth == 1 || (sizeof(Raw) == 2 && !kTwo) ? 8 : 4;
-  static constexpr int kBlocks = kTwo && kWidth > 1 ? 2 : 3;
+  static constexpr int kLoads = kWidth == 1 || !kTwo || sizeof(Raw) == 2 ? 8 : 4;
+  static constexpr int kBlocks = kWidth > 1 ? 2 : 3;
   static constexpr int kWords = kWidth == 1 ? 1 : kWidth * sizeof(Raw) / 4;
 
   // An operand that is the same throughout a pack has its one element in the low bits.
@@ -26,11 +26,14 @@ struct NarrowReader {
     uint32_t mask;
   };
 
-  __device__ __forceinline__ Pack Load(const Offsets& at) const {
-    Pack pack = {Read(kInput, at, true), {}, ~0U};
-    if (kTwo) pack.second = Read(kSecond, at, second_varies);
+  __device__ __forceinline__ Pack Load(const Offsets& first, const Steps& steps, int i) const {
+    const auto address = [&](Role role, int bytes) {
+      return loader.data[role] + first.of[role] * bytes + int64_t{i} * steps[role];
+    };
+    Pack pack = {Read(address(kInput, sizeof(Raw)), true), {}, ~0U};
+    if (kTwo) pack.second = Read(address(kSecond, sizeof(Raw)), second_varies);
     if (!loader.Has(kWhere)) return pack;
-    const std::byte* const mask = loader.data[kWhere] + at.of[kWhere];
+    const std::byte* const mask = address(kWhere, 1);
     if (kWidth > 1 && mask_varies) {
       pack.mask = __ldg(reinterpret_cast<const uint32_t*>(mask));
     } else {
@@ -39,29 +42,39 @@ struct NarrowReader {
     return pack;
   }
 
+  // All of its elements take part, as they are.
+  __device__ __forceinline__ bool IsPlain(const Pack& pack) const {
+    bool is_plain = plain & (pack.mask != 0);
+#pragma unroll
+    for (int i = 0; kSecond == kWeights && i < kWidth; ++i) is_plain &= IsUsual(Second(pack, i));
+    return is_plain;
+  }
+
+  template <bool kPlain = false>
   __device__ __forceinline__ bool Take(const Pack& pack, int i, Misfit* misfit,
                                        Taken& taken) const {
-    bool present = (pack.mask & (mask_varies ? 0xffU << 8 * i : 0xffU)) != 0;
+    const bool masked = (pack.mask & (mask_varies ? 0xffU << 8 * i : 0xffU)) == 0;
     float a = Value(pack.input, i);
-    const float b = second_varies ? Value(pack.second, i) : Value(pack.second, 0);
+    const float b = Second(pack, i);
     if constexpr (kSecond == kMinus) {
       // Turned round, the two have a difference that is not negative.
-      const bool turns = loader.magnitude && a < b;
-      const bool same = loader.same_is_zero && (a == b || (std::isnan(a) && std::isnan(b)));
+      const bool turns = loader.magnitude & (a < b);
+      const bool same =
+          !kPlain & loader.same_is_zero & ((a == b) | (std::isnan(a) & std::isnan(b)));
       Pair terms = {same ? 0.0F : turns ? b : a, same ? 0.0F : turns ? -a : -b};
       taken.real = terms.hi + terms.lo;
-      if (loader.mapping.pre != Function::kNone) terms = {taken.real *= taken.real, 0};
+      if (!kPlain && loader.mapping.pre != Function::kNone) terms = {taken.real *= taken.real, 0};
       if (loader.magnitude) taken.real = std::fabs(taken.real);
       taken.exact = AsWide(terms);
-      return present && !Skips(loader.skip_nan, taken.real);
+      return kPlain | !(masked | (loader.skip_nan & std::isnan(taken.real)));
     } else {
       a = __uint_as_float(__float_as_uint(a) & keep);
-      present = present && !Skips(loader.skip_nan, a);
+      const bool present = kPlain | !(masked | (loader.skip_nan & std::isnan(a)));
       taken.real = a;
       taken.exact = AsWide(taken.real);
       if constexpr (kSecond == kWeights) {
         taken.weight = {b, 0};
-        if (present && !(b >= least_weight && b < INFINITY)) [[unlikely]]
+        if (!kPlain & present & !IsUsual(b)) [[unlikely]]
           return loader.Weighs(b, misfit);
       }
       return present;
@@ -71,12 +84,21 @@ struct NarrowReader {
   Loader loader;
   bool second_varies;
   bool mask_varies;
+  // No option looks at single elements.
+  bool plain;
   uint32_t keep;
   float least_weight;
 
  private:
-  __device__ __forceinline__ Elements Read(Role role, const Offsets& at, bool varies) const {
-    const Raw* const first = reinterpret_cast<const Raw*>(loader.data[role]) + at.of[role];
+  __device__ __forceinline__ float Second(const Pack& pack, int i) const {
+    return second_varies ? Value(pack.second, i) : Value(pack.second, 0);
+  }
+  __device__ __forceinline__ bool IsUsual(float weight) const {
+    return (weight >= least_weight) & (weight < INFINITY);
+  }
+
+  __device__ __forceinline__ Elements Read(const std::byte* address, bool varies) const {
+    const Raw* const first = reinterpret_cast<const Raw*>(address);
     if constexpr (kWidth > 1) {
       if (varies) return std::bit_cast<Elements>(Vector<Raw, kWidth>::Load(first));
     }
@@ -100,9 +122,14 @@ cudaError_t StartNarrow(const F& folder, const OperandLaunch& launch, const Join
   const Loader& loader = launch.loader;
   const Offsets& stride = plan.walk.dims[plan.across ? 0 : plan.walk.reduced.first].stride;
   const auto reader = [&]<int kWidth>() {
-    return NarrowReader<Raw, kSecond, kWidth>{
-        loader, kWidth > 1 && stride.of[kSecond] != 0, kWidth > 1 && stride.of[kWhere] != 0,
-        loader.magnitude ? 0x7fffffffU : ~0U, loader.bars_weights ? 0 : -INFINITY};
+    return NarrowReader<Raw, kSecond, kWidth>{loader,
+                                              kWidth > 1 && stride.of[kSecond] != 0,
+                                              kWidth > 1 && stride.of[kWhere] != 0,
+                                              stride.of[kWhere] == 0 && !loader.skip_nan &&
+                                                  !loader.same_is_zero &&
+                                                  loader.mapping.pre == Function::kNone,
+                                              loader.magnitude ? 0x7fffffffU : ~0U,
+                                              loader.bars_weights ? 0 : -INFINITY};
   };
   if constexpr (kSecond == kInput) {
     if (plan.walk.has_ledger())
