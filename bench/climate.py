@@ -39,7 +39,7 @@ def main() -> None:
         area, globe = np.cos(np.deg2rad(t.lat)), ["lat", "lon"]
         means = {
             "monthly": (
-                ours.nanmean(t, dim="time", by=t.time.dt.month - 1),
+                ours.nanmean(t, dim="time", by="time.month"),
                 t.groupby("time.month").mean(),
             ),
             "area-weighted": (

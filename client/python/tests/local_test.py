@@ -158,7 +158,7 @@ def test_no_byte_outside_an_array_is_touched(dtype):
     [
         (lambda: tr.sum(np.ones(2, "c8")), TypeError, "complex64"),
         (lambda: tr.sum(np.array(["a"])), TypeError, "str32"),
-        (lambda: tr.sum(np.ma.ones(2)), TypeError, "mask"),
+        (lambda: tr.cumsum(np.ma.ones(2)), TypeError, "mask"),
         (lambda: tr.sum(np.ones(2), 1), np.exceptions.AxisError, "axis 1"),
         (lambda: tr.sum(np.ones((2, 2)), True), TypeError, "integer"),
         (lambda: tr.sum(np.ones(2), dim=0), TypeError, "pass axis"),

@@ -20,7 +20,7 @@ def offline(request, refusing_address):
 @pytest.mark.parametrize(
     ("keywords", "words"),
     [
-        ({"weight": np.ones(3)}, r"weight is an array of shape \(3,\).*one number.*sum\(a \* w\)"),
+        ({"weight": np.ones(3)}, r"weight is an array of shape \(3,\).*one number.*as weights"),
         ({"weight": [1, 2, 3]}, "weight is a list.*one number"),
         ({"axis": "time"}, r"axis is 'time'.*its number.*DataArray dim='time'"),
         ({"axis": (0, "time")}, "axis is 'time'"),

@@ -116,7 +116,7 @@ def test_each_task_of_a_batch_ends_alone(client, size):
 @pytest.mark.parametrize(
     ("method", "arguments", "keyword"),
     [
-        ("sum", ([1.0],), "where"),
+        ("sum", ([1.0],), "mask"),
         ("max", ([1.0],), "out"),
         ("var", ([1.0],), "unbiased"),
         ("state", ([1.0], "sum"), "initial"),

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, Unpack
 
-from . import _contract as pb, _operands, _resources
-from ._contribution import Contribution, check_identity, flatten, operands_by_key
+from . import _contract as pb, _labelled, _operands, _resources
+from ._contribution import Contribution, check_identity, flatten, noting, operands_by_key
 from ._dtypes import to_wire
 from ._errors import (
     AlreadyExistsError,
@@ -85,7 +85,7 @@ class Accumulator:
         An `id` and contents that the previous generation counted need `generation`, to say which
         is meant.
 
-        An operand, such as `where`, serves every array, or is a dict with one for each key.
+        An operand, such as `where`, serves every array, or is a dict with one or None for each key.
         """
         check_keywords("add", operands, OperandOptions)
         check_identity(weight, id, generation)
@@ -105,9 +105,11 @@ class Accumulator:
         for key in sorted(parts):
             place = places.get(key)
             part = request.parts.add(key=key, placement=place.to_wire() if place else None)
-            a, own = _operands.unmasked(parts[key], by_key[key])
-            attachments += attach_operands(own, a.dtype, part, self._transport)
-            attachments += attach(a, part.input, self._transport)
+            with noting(key):
+                own = _labelled.plain_operands(parts[key], by_key[key])
+                a, own = _operands.unmasked(parts[key], own)
+                attachments += attach_operands(own, a.dtype, part, self._transport)
+                attachments += attach(a, part.input, self._transport)
         request.generation = found().generation if generation is None else generation
         if generation is None:
             request.replay = pb.ContributeRequest.REPLAY_REFUSE

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _contract as pb, _labelled, _operands
 from ._conversion import Conversion, plan_conversion
-from ._dtypes import Array, DType
+from ._dtypes import Array, DType, supported
 from ._inputs import Described, Input
 from ._named import Cast, Options, StateOptions, require_index, split_options
 from ._named_order import NamedOrderStatistics
@@ -36,7 +36,7 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
 
     @abstractmethod
     def _run(self, task: Task, cast: DType | None = None) -> Outcome:
-        """Converts the elements to `cast` first."""
+        """Converts the input and `minus` to `cast` first."""
 
     @abstractmethod
     def _run_all(self, tasks: list[Task]) -> list[Outcome]: ...
@@ -58,7 +58,7 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         check_keywords(op, options, Options)
         if "dim" in options:
             return _labelled.reduce(self.reduce, a, op, axis, dtype, options)
-        given, operands, rest = self._take_all(a, options)
+        given, operands, rest = self._take_all(a, options, dtype)
         fields, keywords = split_options(rest)
         formed = _operands.formed_dtype(given.dtype, operands)
         plan = plan_conversion(Reduction(op, axis, **fields), formed, dtype)
@@ -70,13 +70,16 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
         result = self._run(Task(given, plan.reduction, **keywords, **operands), plan.before).result
         return result if plan.after is None else self._converted(result, plan.after)
 
-    def _take_all(self, a: Input, options: Mapping[str, Any]) -> tuple[Any, dict[str, Any], Any]:
+    def _take_all(
+        self, a: Input, options: Mapping[str, Any], dtype: Cast = None
+    ) -> tuple[Any, dict[str, Any], Any]:
         """The input and its operands, as `_take` makes them, and the other options."""
         operands, rest = _operands.split(options)
-        a, operands = _operands.unmasked(a, operands)
+        a, operands = _operands.unmasked(a, _labelled.plain_operands(a, operands))
         given = self._take(a)
         if operands:
-            operands = _operands.taken(operands, given.dtype, self._take)
+            seen = given.dtype if dtype is None else supported(dtype)
+            operands = _operands.taken(operands, seen, self._take)
             operands = _operands.counted(operands, self._greatest)
         return given, operands, rest
 

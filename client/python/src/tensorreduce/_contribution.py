@@ -9,6 +9,7 @@ import numpy as np
 
 from ._dtypes import Array
 from ._inputs import Input, as_input
+from ._labelled import is_data_array
 from ._operands import is_masked
 from ._reduction import weight_number
 from ._remote import RemoteTensor
@@ -29,30 +30,53 @@ def check_identity(weight: object, id: object, generation: object) -> None:
         )
 
 
-def flatten(contribution: Contribution, splits: Callable[[str], bool]) -> tuple[Parts, str]:
+def _part(value: Any) -> Any:
+    """A mask or labels stay on it, as its operands need them."""
+    return value if is_masked(value) or is_data_array(value) else as_input(value)
+
+
+def flatten(
+    contribution: Contribution, splits: Callable[[str], bool], take: Callable[[Any], Any] = _part
+) -> tuple[Parts, str]:
     """The arrays by key, and the `form` of reduce.proto, which a flat dict doesn't need.
 
     A key is the path to its array, with dots between. `splits` says whether the list under a key
     is several arrays, and is asked only if they could also be stacked into one.
     """
     parts: Parts = {}
-    form = _visit(contribution, (), splits, parts)
+    form = _visit(contribution, (), splits, take, parts)
     flat = form == "" or (isinstance(form, dict) and all(k == v for k, v in form.items()))
     return parts, "" if flat else json.dumps(form, separators=(",", ":"))
 
 
 def operands_by_key(operands: Mapping[str, Any], parts: Parts) -> dict[str, dict[str, Any]]:
-    if "by" in operands and "groups" not in operands:
-        raise TypeError("contributions must agree on their groups; pass groups with by")
     by_key: dict[str, dict[str, Any]] = {key: {} for key in parts}
     for name, given in operands.items():
-        keyed = isinstance(given, Mapping)
-        each = flatten(given, lambda key: True)[0] if keyed else dict.fromkeys(parts, given)
+        each = dict.fromkeys(parts, given)
+        if isinstance(given, Mapping):
+            each = flatten(given, lambda key: True, lambda operand: operand)[0]
         if differing := each.keys() ^ parts.keys():
             raise ValueError(f"{name} and the contribution differ in the keys {sorted(differing)}")
         for key, operand in each.items():
-            by_key[key][name] = operand
+            if operand is not None:
+                by_key[key][name] = operand
+    for own in by_key.values():
+        for role, option in ("by", "groups"), ("minus", "same_is_zero"):
+            if role in operands and role not in own:
+                own.pop(option, None)
+        if "by" in own and "groups" not in own:
+            raise TypeError("contributions must agree on their groups; pass groups with by")
     return by_key
+
+
+@contextlib.contextmanager
+def noting(key: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if key:
+            error.add_note(f"Under the key {key!r} of the contribution.")
+        raise
 
 
 def nest(values: dict[str, Any], form: str) -> Any:
@@ -64,23 +88,27 @@ def nest(values: dict[str, Any], form: str) -> Any:
 
 
 # These are not closures, which would refer to themselves and so keep the arrays until a collection.
-def _visit(value: Any, path: tuple[str, ...], splits: Callable[[str], bool], parts: Parts) -> Any:
+def _visit(
+    value: Any,
+    path: tuple[str, ...],
+    splits: Callable[[str], bool],
+    take: Callable[[Any], Any],
+    parts: Parts,
+) -> Any:
     key = ".".join(path)
     if isinstance(value, Mapping):
         for name in value:
             if not isinstance(name, str):
                 raise TypeError(f"a contribution's keys are strings, not {name!r}")
-        return {name: _visit(item, (*path, name), splits, parts) for name, item in value.items()}
-    if _holds_arrays(value) and (_stacked_shape(value) is None or splits(key)):
-        return [_visit(item, (*path, str(i)), splits, parts) for i, item in enumerate(value)]
+        return {
+            name: _visit(item, (*path, name), splits, take, parts) for name, item in value.items()
+        }
+    if _holds_arrays(value) and (stacked_shape(value) is None or splits(key)):
+        return [_visit(item, (*path, str(i)), splits, take, parts) for i, item in enumerate(value)]
     if key in parts:
         raise ValueError(f"two arrays of the contribution would both have the key {key!r}")
-    try:
-        parts[key] = value if is_masked(value) else as_input(value)
-    except (TypeError, ValueError) as error:
-        if path:
-            error.add_note(f"Under the key {key!r} of the contribution.")
-        raise
+    with noting(key):
+        parts[key] = take(value)
     return key
 
 
@@ -108,11 +136,11 @@ def _holds_arrays(value: object) -> bool:
     )
 
 
-def _stacked_shape(value: Any) -> tuple[int, ...] | None:
+def stacked_shape(value: Any) -> tuple[int, ...] | None:
     if isinstance(value, Mapping | RemoteTensor):
         return None
     if not isinstance(value, list | tuple):
         return tuple(getattr(value, "shape", ()))
-    shapes = set(map(_stacked_shape, value)) or {()}
+    shapes = set(map(stacked_shape, value)) or {()}
     shape = shapes.pop()
     return None if shapes or shape is None else (len(value), *shape)

@@ -49,7 +49,7 @@ def attach(
     if not isinstance(value, RemoteTensor):
         dtype = supported(value.dtype) if cast is None else cast
         return [(tensor, lay_out(value, dtype, tensor, in_order=in_order))]
-    if cast is not None:
+    if cast is not None and cast != value.dtype:
         raise TypeError(
             f"the elements of {value!r} can't be converted to {cast.name} before they are reduced; "
             "out_dtype converts the result"
@@ -59,9 +59,16 @@ def attach(
 
 
 def attach_operands(
-    operands: Mapping[str, Any], dtype: DType, holder: Any, transport: Transport
+    operands: Mapping[str, Any],
+    dtype: DType,
+    holder: Any,
+    transport: Transport,
+    cast: DType | None = None,
 ) -> list[Attachment]:
-    """Describes those of an input of `dtype` in the `operands` of a request or a part."""
+    """Describes those of an input of `dtype` in the `operands` of a request or a part.
+
+    `minus` is converted to `cast`, as the input is.
+    """
     made = _operands.taken(operands, dtype, as_input)
     # The server counts the groups of labels that lie there.
     if made.get("groups") is not None or not isinstance(made.get("by"), RemoteTensor):
@@ -73,5 +80,7 @@ def attach_operands(
         attachment
         for role in _operands.ROLES
         if role in made
-        for attachment in attach(made[role], getattr(holder.operands, role), transport)
+        for attachment in attach(
+            made[role], getattr(holder.operands, role), transport, cast if role == "minus" else None
+        )
     ]

@@ -31,6 +31,11 @@ def as_array(value: Any) -> Array:
     return array
 
 
+def unbroadcast(array: Array) -> Array:
+    """A view with a size of 1 in each dim that only repeats."""
+    return array[tuple(slice(None if stride else 1) for stride in array.strides)]
+
+
 def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -78,7 +83,7 @@ def lay_out(array: Array, dtype: DType, tensor: pb.Tensor, *, in_order: bool = F
         return Buffer(array, dtype)
 
     # Broadcast dims travel once.
-    core = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+    core = unbroadcast(array)
     axes = [axis for axis, size in enumerate(core.shape) if size > 1]
     steps = {axis: core.strides[axis] // core.itemsize for axis in axes}
     span = 1 + sum((core.shape[axis] - 1) * abs(steps[axis]) for axis in axes)

@@ -66,7 +66,9 @@ class Held:
         return math.prod(self.shape)
 
     def cast(self, dtype: DType | None) -> "Held":
-        return self if dtype is None else Held.of(self.library.converted(self.array, dtype))
+        if dtype is None or dtype == self.dtype:
+            return self
+        return Held.of(self.library.converted(self.array, dtype))
 
     def beside(self, operand: Any) -> "Borrowed":
         """An operand in the host's memory is copied to this array's GPU."""
@@ -218,6 +220,8 @@ class Local(Calls[Held]):
         operands = task.operands
         if operands:
             operands = _operands.taken(operands, a.dtype, Held.of)
+            if "minus" in operands:
+                operands["minus"] = operands["minus"].cast(cast)
         prior: Borrowed | bytes | None = None
         if isinstance(task.prior, State):
             prior = bytes(task.prior.data)

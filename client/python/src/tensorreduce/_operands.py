@@ -1,5 +1,6 @@
 """What a reduction reads beside its input: `where`, `weights`, `minus` and `by`."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
@@ -43,10 +44,12 @@ def unmasked(a: Any, operands: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
     """With the mask of a masked array, or of one that it has subtracted, as part of `where`."""
     arrays = {"a": a, **operands}
     for name in "a", "minus":
-        if not is_masked(array := arrays.get(name)):
+        array: Any = arrays.get(name)
+        if not is_masked(array):
             continue
         arrays[name], mask = np.asarray(array), np.ma.getmask(array)
-        if mask is np.ma.nomask:
+        # A masked `where` is left for `taken` to refuse.
+        if mask is np.ma.nomask or is_masked(arrays.get("where")):
             continue
         where = np.asarray(arrays.get("where", True))
         if where.dtype != bool:
@@ -61,13 +64,13 @@ def unmasked(a: Any, operands: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
 
 
 def taken(operands: Mapping[str, Any], dtype: DType, take: Callable[[Any], Any]) -> dict[str, Any]:
-    """Each as `take` makes it. As in NumPy, one of Python's numbers doesn't widen a float32."""
+    """Each as `take` makes it. `dtype` is the input's, or that to which it will be converted."""
     made = dict(operands)
     for role in ROLES:
         if (value := made.get(role)) is None:
             continue
-        if role in ("weights", "minus") and type(value) in (int, float) and _is_narrow_float(dtype):
-            value = np.float32(value)
+        if role in ("weights", "minus") and type(value) in (int, float) and is_float(dtype):
+            value = _number_beside(dtype, value)
         try:
             made[role] = take(value)
         except (TypeError, ValueError) as error:
@@ -108,5 +111,10 @@ def formed_dtype(dtype: DType, operands: Mapping[str, Any]) -> DType:
     return dtype
 
 
-def _is_narrow_float(dtype: DType) -> bool:
-    return is_float(dtype) and dtype.itemsize <= 4
+def _number_beside(dtype: DType, number: float) -> Any:
+    """As in NumPy, one of Python's numbers doesn't widen a float32, unless it is out of range."""
+    limits, size = np.finfo("f4"), abs(number)
+    beyond = 0 < size < float(limits.tiny) or float(limits.max) < size < math.inf
+    if dtype.itemsize <= 4 and not beyond:
+        return np.float32(number)
+    return number if size < 2**63 else float(number)

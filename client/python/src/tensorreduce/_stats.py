@@ -1,7 +1,7 @@
 """The statistics of `reducectl stats`, for tensors in this process."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str,
     For a dict or a list of tensors it gives those of each, by name. These may nest, and their
     names are joined with dots. Whatever else they hold, such as an epoch's number, is left out.
     """
-    named = by_name(tensors) if isinstance(tensors, NESTS) else {}
+    named = by_name(tensors, is_tensor) if isinstance(tensors, NESTS) else {}
     if not named and not isinstance(tensors, Mapping):
         return _measure(Held.of(tensors), skip_nan, ddof)
     table = {}
@@ -32,24 +32,26 @@ def stats(tensors: Any, *, skip_nan: bool = False, ddof: float = 0) -> dict[str,
     return table
 
 
-def by_name(nest: Any) -> dict[str, Any]:
+def by_name(nest: Any, wanted: Callable[[Any], bool]) -> dict[str, Any]:
     named = {}
-    for name, tensor in _named_tensors(nest, ""):
+    for name, tensor in _named_tensors(nest, "", wanted):
         if name in named:
             raise ValueError(f"two tensors would have the name {name!r}")
         named[name] = tensor
     return named
 
 
-def _named_tensors(nest: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def _named_tensors(
+    nest: Any, prefix: str, wanted: Callable[[Any], bool]
+) -> Iterator[tuple[str, Any]]:
     for key, value in nest.items() if isinstance(nest, Mapping) else enumerate(nest):
-        if isinstance(value, NESTS):
-            yield from _named_tensors(value, f"{prefix}{key}.")
-        elif _is_tensor(value):
+        if wanted(value):
             yield f"{prefix}{key}", value
+        elif isinstance(value, NESTS):
+            yield from _named_tensors(value, f"{prefix}{key}.", wanted)
 
 
-def _is_tensor(value: Any) -> bool:
+def is_tensor(value: Any) -> bool:
     """Not a dtype, nor an array of text, objects, times or JAX's random keys."""
     if not isinstance(getattr(value, "shape", None), tuple) or not hasattr(value, "dtype"):
         return False

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeAlias
 
-from . import _contract as pb, _operands
+from . import _contract as pb, _labelled, _operands
 from ._dtypes import DType
 from ._errors import Error, error_from_status
 from ._inputs import Input, as_input, attach, attach_operands
@@ -41,8 +41,10 @@ class Task:
     groups: int | None = None
 
     def __post_init__(self) -> None:
-        if _operands.is_masked(self.input) or _operands.is_masked(self.minus):
-            a, operands = _operands.unmasked(self.input, self.operands)
+        masked = _operands.is_masked(self.input) or _operands.is_masked(self.minus)
+        if masked or _labelled.is_data_array(self.input) or _labelled.is_data_array(self.by):
+            operands = _labelled.plain_operands(self.input, self.operands)
+            a, operands = _operands.unmasked(self.input, operands)
             for name, value in {"input": a, **operands}.items():
                 object.__setattr__(self, name, value)
 
@@ -84,7 +86,7 @@ class Outcome:
 
 def run(transport: Transport, task: Task, cast: DType | None = None) -> Outcome:
     request = pb.ReduceRequest()
-    attachments = _describe(task, request, transport)
+    attachments = _describe(task, request, transport, cast)
     attachments += attach(task.input, request.input, transport, cast)
     reply = transport.call(
         Call(request, attachments, reply_bytes=_reply_bytes(task)), pb.ReduceResponse
@@ -137,7 +139,9 @@ def _attach_state(state: State, holder: pb.State) -> Attachment:
     return holder, Buffer.of_bytes(state.data)
 
 
-def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> list[Attachment]:
+def _describe(
+    task: Task, request: pb.ReduceRequest, transport: Transport, cast: DType | None = None
+) -> list[Attachment]:
     """Fills in all but the input, and returns the buffers of the prior and the operands."""
     request.MergeFrom(task.to_wire())
     attachments = []
@@ -146,7 +150,8 @@ def _describe(task: Task, request: pb.ReduceRequest, transport: Transport) -> li
     elif task.prior is not None:
         attachments += attach(task.prior, request.accumulator, transport)
     if operands := task.operands:
-        attachments += attach_operands(operands, as_input(task.input).dtype, request, transport)
+        dtype = as_input(task.input).dtype
+        attachments += attach_operands(operands, dtype, request, transport, cast)
     return attachments
 
 

@@ -31,7 +31,7 @@ from ._conversion import plan_conversion
 from ._credentials import Credentials, Security
 from ._dask_layer import Layer
 from ._dask_order import chunked_for, split_pair
-from ._dtypes import Array
+from ._dtypes import Array, supported
 from ._local import LOCAL
 from ._named import Cast, Options, require_index, split_options
 from ._named_order import NamedOrderStatistics
@@ -126,12 +126,15 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
         weight = weight_number(keywords.pop("weight", None))
         if keywords:
             raise TypeError(f"a reduction of a Dask array takes no {' or '.join(keywords)}")
-        a = da.asanyarray(a)
+        a, operands = da.asanyarray(a), _labelled.plain_operands(a, operands)
         reduction = Reduction(op, axis, **fields)
-        operands = _dask_operands.prepared(a, operands, [reduction])
+        seen = a.dtype if dtype is None else supported(dtype)
+        operands = _dask_operands.prepared(a, operands, [reduction], seen)
         plan = plan_conversion(reduction, _operands.formed_dtype(a.dtype, operands), dtype)
         if plan.before is not None:
             a = a.astype(plan.before)
+            if "minus" in operands:
+                operands["minus"] = _dask_operands.chunked(operands["minus"], a).astype(a.dtype)
         [result] = self._in_cohorts(a, [plan.reduction], weight, operands)
         return result if plan.after is None else result.astype(plan.after)
 
@@ -143,8 +146,10 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
             return _labelled.reduce_many(self.reduce_many, a, ops, axis, options)
         operands, rest = _operands.split(options)
         reductions = named_reductions(ops, axis, rest)
-        a, listed = da.asanyarray(a), list(reductions.values())
-        results = self._in_cohorts(a, listed, None, _dask_operands.prepared(a, operands, listed))
+        a, operands = da.asanyarray(a), _labelled.plain_operands(a, operands)
+        listed = list(reductions.values())
+        operands = _dask_operands.prepared(a, operands, listed, a.dtype)
+        results = self._in_cohorts(a, listed, None, operands)
         return dict(zip(reductions, results, strict=True))
 
     def _checked_indices(self, indices: da.Array) -> da.Array:
@@ -155,6 +160,8 @@ class Client(NamedOrderStatistics[da.Array, da.Array]):
     def _in_cohorts(
         self, a: da.Array, reductions: list[Reduction], weight: float | None, operands: Any
     ) -> list[Any]:
+        if operands:
+            _dask_operands.rehearse(a, operands, reductions)
         # Indices are the whole's, and some ops have another first axis.
         simple = all(not OPS[each.op].gives_index and each.width is None for each in reductions)
         alike = simple and len({each.axis for each in reductions}) == 1
