@@ -89,9 +89,14 @@ void CountGroups(v1::Operands& operands) {
   const absl::StatusOr<Tensor> labels = FromProto(operands.by(), "");
   operands.set_groups(1);
   if (!labels.ok() || IsFloat(labels->view.dtype())) return;
-  const std::string bytes(labels->data);
+  absl::Cord data = labels->data;
+  const std::string_view bytes = data.Flatten();
+  Extents distinct = labels->view.shape();
+  for (int d = 0; d < labels->view.rank(); ++d) {
+    if (labels->view.strides()[d] == 0) distinct[d] = std::min<int64_t>(distinct[d], 1);
+  }
   Int128 greatest = 0;
-  labels->view.ForEachOffset([&](int64_t at) {
+  labels->view.Box(Extents(distinct.size(), 0), distinct).ForEachOffset([&](int64_t at) {
     const DType dtype = labels->view.dtype();
     greatest = std::max(greatest, Scalar::Load(dtype, &bytes[at * SizeOf(dtype)]).integer());
   });

@@ -1,8 +1,10 @@
 #include "client/cli/operand_files.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/rendering/text.h"
@@ -17,10 +19,12 @@
 namespace tensorreduce::cli {
 namespace {
 
-// A table's float64s as `dtype`. If `lists`, one row or one column is a list.
-absl::StatusOr<Tensor> FromText(const Tensor& table, DType dtype, bool lists) {
-  Extents shape = table.view.shape();
-  if (lists && std::ranges::find(shape, 1) != shape.end()) shape = {table.view.size()};
+constexpr std::string_view kNoOptions =
+    "but this file is read with no options, so first save it with `reducectl sum FILE --dim none "
+    "-o NEW.npy` and those";
+
+// A table's float64s as `dtype`.
+absl::StatusOr<Tensor> FromText(const Tensor& table, DType dtype) {
   const std::string numbers(table.data);
   std::string elements(table.view.size() * SizeOf(dtype), '\0');
   for (int64_t i = 0; i < table.view.size(); ++i) {
@@ -30,7 +34,7 @@ absl::StatusOr<Tensor> FromText(const Tensor& table, DType dtype, bool lists) {
                                    i / table.view.shape()[1] + 1, number.ToDouble(),
                                    dtype == DType::kBool ? "true, false, 1 or 0" : "an integer"));
   }
-  return Tensor{View::Dense(dtype, shape), absl::Cord(std::move(elements))};
+  return Tensor{View::Dense(dtype, table.view.shape()), absl::Cord(std::move(elements))};
 }
 
 }  // namespace
@@ -44,24 +48,38 @@ absl::StatusOr<OperandFiles> OperandFiles::Open(const Command& command, Session&
                    {"--by", command.by, &v1::Operands::mutable_by, DType::kInt64}};
   std::erase_if(opened.files_, [](const File& file) { return file.path.empty(); });
   for (File& file : opened.files_) {
-    absl::StatusOr<TensorFile> contents =
-        OpenTensorFile(file.path, {.max_unpacked_bytes = command.read.max_unpacked_bytes});
-    if (!contents.ok()) return About(file.option, contents.status());
+    const bool like_input = file.option == "--minus" && !command.files.empty() &&
+                            std::filesystem::path(file.path).extension() ==
+                                std::filesystem::path(command.files.front()).extension();
+    absl::StatusOr<TensorFile> contents = OpenTensorFile(
+        file.path, like_input ? command.read
+                              : ReadOptions{.max_unpacked_bytes = command.read.max_unpacked_bytes});
+    if (!contents.ok()) {
+      const bool advises = !like_input && absl::StrContains(contents.status().message(), " --");
+      return About(file.option,
+                   advises ? Advised(contents.status(), kNoOptions) : contents.status());
+    }
     file.contents = *std::move(contents);
+    std::ranges::sort(file.contents.members, {}, &Member::name);
     for (const std::string& note : file.contents.notes) session.Note(note);
   }
   return opened;
 }
 
-absl::StatusOr<v1::Operands> OperandFiles::For(const std::string& input_name) const {
+absl::StatusOr<v1::Operands> OperandFiles::For(const std::string& input_name,
+                                               const v1::Tensor& input) const {
   v1::Operands operands;
   operands.set_groups(groups_);
   for (const auto& [option, path, field, of_text, contents] : files_) {
     const std::vector<Member>& members = contents.members;
-    const auto member = members.size() == 1 ? members.begin()
-                                            : std::ranges::find(members, input_name, &Member::name);
+    // What is subtracted from one tensor of a checkpoint is wrong for the others.
+    const bool serves_all = members.size() == 1 &&
+                            (option != "--minus" || input_name.empty() || members[0].name.empty());
+    const auto member = serves_all
+                            ? members.begin()
+                            : std::ranges::lower_bound(members, input_name, {}, &Member::name);
     const std::string subject = absl::StrCat(option, " ", path);
-    if (member == members.end()) {
+    if (!serves_all && (member == members.end() || member->name != input_name)) {
       return About(subject, Invalid("holds ", Count(std::ssize(members), "tensor"), ", and ",
                                     input_name.empty() ? "the input has no name to pick one by"
                                                        : "none is named " + Quoted(input_name)));
@@ -69,9 +87,13 @@ absl::StatusOr<v1::Operands> OperandFiles::For(const std::string& input_name) co
     absl::StatusOr<Tensor> tensor = member->Load();
     if (!tensor.ok()) return About(option, tensor.status());
     TR_RETURN_IF_ERROR(CheckStamps(tensor->data));
-    if (contents.is_text)
-      tensor = FromText(*tensor, of_text, option == "--weights" || option == "--by");
+    if (contents.is_text && !IsFloat(of_text)) tensor = FromText(*tensor, of_text);
     if (!tensor.ok()) return About(subject, tensor.status());
+    const Extents shape = tensor->view.shape();
+    const bool lists = input.shape_size() == 1 || option == "--weights" || option == "--by";
+    if (contents.is_text && lists && std::ranges::count(shape, 1) > 0 &&
+        !std::ranges::equal(shape, input.shape()))
+      tensor->view = View::Dense(tensor->view.dtype(), {tensor->view.size()});
     *(operands.*field)() = ToProto(Trim(*tensor));
   }
   return operands;

@@ -19,7 +19,7 @@ class OperandFiles {
  public:
   static absl::StatusOr<OperandFiles> Open(const Command& command, Session& session);
 
-  absl::StatusOr<v1::Operands> For(const std::string& input_name) const;
+  absl::StatusOr<v1::Operands> For(const std::string& input_name, const v1::Tensor& input) const;
   // Equal in two runs exactly when the files are the same and unchanged. One is empty for a pipe.
   std::vector<std::string> versions() const;
 

@@ -54,6 +54,10 @@ absl::StatusOr<ReduceJob> ReduceJob::Create(const View& input, const Reduction& 
   TR_ASSIGN_OR_RETURN(const DimMask reduced, ResolveDims(reduction, input.rank()));
   TR_ASSIGN_OR_RETURN(job.operands_, options.operands.Against(input, reduction.op, reduced));
   const Operands& operands = job.operands_;
+  if (operands.Has(kWeights) && InfoOf(reduction.op).Has(kCorrected) &&
+      options.weight >= kVarianceWeightLimit) {
+    return absl::InvalidArgumentError("beside weights, weight must be within float32's range");
+  }
   header.dtype = operands.FormedDType(input.dtype());
   header.grouped = operands.Has(kBy);
   header.uneven = header.grouped || operands.Has(kWhere) || operands.Has(kWeights);
@@ -301,6 +305,7 @@ absl::StatusOr<ReduceJob::Raw> ReduceJob::RawForCells(Lease& lease) const {
 
 absl::StatusOr<ReduceJob::Raw> ReduceJob::LaunchCells(Lease& lease, const Plan& plan,
                                                       const std::byte* input) const {
+  if (operands_.any()) return absl::InternalError("operand_cells.h makes the cells of operands");
   TR_ASSIGN_OR_RETURN(Raw raw, RawForCells(lease));
   Joining joining = header_.MakeJoining();
   TR_ASSIGN_OR_RETURN(joining.doubts, ReserveDoubts(lease, plan));

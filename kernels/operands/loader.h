@@ -119,7 +119,7 @@ struct Loader {
 
   TR_HOST_DEVICE bool Weighs(double weight, Misfit* misfit) const {
     if (!bars_weights) return !Skips(skip_nan, weight);
-    if (weight >= 0 && weight < INFINITY) [[likely]]
+    if (weight >= 0 && weight < weight_limit) [[likely]]
       return true;
     Report(misfit, Misfit::Kind::kWeight, Scalar::Float(weight), 0);
     return false;
@@ -167,6 +167,7 @@ struct Loader {
   // Of a histogram whose bins are groups.
   const double* edges = nullptr;
   int64_t groups = 1;
+  double weight_limit = INFINITY;
   int bins = 0;
   ByRole<DType> dtypes = {};
   // 0 for an operand that is not there.
@@ -180,7 +181,7 @@ struct Loader {
   bool magnitude = false;
   bool skip_nan = false;
   bool same_is_zero = false;
-  // They must be finite, and not negative.
+  // They must be below the limit, and not negative.
   bool bars_weights = false;
 
  private:

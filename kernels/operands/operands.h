@@ -19,6 +19,9 @@ namespace tensorreduce {
 // With `by`, so that the outputs can be sorted by 32-bit keys.
 inline constexpr int64_t kMaxGroupedResults = INT32_MAX;
 
+// Each weight of a var or std is below this, so that weighted squares and counts can't overflow.
+inline constexpr double kVarianceWeightLimit = 0x1p128;
+
 struct Operand {
   View view;
   // In the backend's memory, once it is there.

@@ -12,6 +12,9 @@ namespace {
 using Groups = Walk::Groups;
 using JointDims = std::vector<JointDim>;
 
+// The scratch memory that an input of any size may have.
+constexpr int64_t kSpareBytes = 64 << 20;
+
 Loader LoaderFor(const OperandProblem& problem) {
   const ReducerSpec& spec = problem.spec;
   const Operands& operands = problem.operands;
@@ -43,6 +46,7 @@ Loader LoaderFor(const OperandProblem& problem) {
   loader.same_is_zero = operands.same_is_zero;
   loader.bins = problem.edges.empty() ? 0 : static_cast<int>(problem.edges.size()) - 1;
   loader.bars_weights = operands.Has(kWeights) && (spec.op != Op::kSum || loader.bins > 0);
+  if (info.Has(kCorrected)) loader.weight_limit = kVarianceWeightLimit;
   loader.groups = std::max<int64_t>(operands.groups, 1);
   return loader;
 }
@@ -146,9 +150,10 @@ bool IsNarrow(const OperandProblem& problem, const Loader& loader) {
 }
 
 // Whether each thread or task has room for a partial of every group.
-bool HoldsGroups(const OperandPlan& plan, int64_t count, const Machine& machine) {
+bool HoldsGroups(const OperandPlan& plan, int64_t count, int64_t kept, const Machine& machine) {
   const int64_t groups = plan.walk.groups.value();
-  if (!machine.is_gpu()) return groups <= count / 8;
+  const bool small = groups * kept <= kSpareBytes / kMaxFolderBytes;
+  if (!machine.is_gpu()) return groups <= (small ? count : count / 8);
   const int64_t each = plan.narrow ? 32 : kMaxFolderBytes;
   return groups * each * kBlockThreads <= machine.shared_bytes - (2 << 10) &&
          count >= groups * kBlockThreads * 4;
@@ -162,7 +167,7 @@ int LedgerCopies(const OperandPlan& plan, int64_t count, int64_t kept, const Mac
       loader.Has(kMinus) || count > Ledger::kMaxElements || count < 16 * groups) {
     return 0;
   }
-  const int64_t room = count * kept / 4 * loader.bytes[kInput] + (64 << 20);
+  const int64_t room = count * kept / 4 * loader.bytes[kInput] + kSpareBytes;
   const int64_t fitting = room / (groups * kept) / (Ledger::kRows * 8);
   const int64_t worth =
       count / std::max<int64_t>(groups * (machine.is_gpu() ? 2048 : 128), 1 << 16);
@@ -178,7 +183,7 @@ void ChooseGrouping(JointLayout& layout, OperandPlan& plan, const Machine& machi
   Walk& walk = plan.walk;
   const int64_t count = SizeOf(layout.reduced);
   const int64_t kept = SizeOf(layout.kept);
-  const bool holds = HoldsGroups(plan, count, machine);
+  const bool holds = HoldsGroups(plan, count, kept, machine);
   if (shared < 16 && !(holds && machine.is_gpu()))
     walk.ledger.copies = LedgerCopies(plan, count, kept, machine);
   const bool filters = walk.has_ledger() || (holds && (shared < 16 || plan.loader.bins > 0));

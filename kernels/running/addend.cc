@@ -86,7 +86,8 @@ Addend Addend::AsElements(const ReduceJob& job, double weight) {
   return addend;
 }
 
-Addend Addend::Dense(const StateHeader& header, double weight, const std::byte* data) {
+Addend Addend::Dense(StateHeader header, double weight, const std::byte* data) {
+  header.uneven = false;
   if (header.outputs() == 0) return {.header = header, .weight = weight};
   return {.header = header,
           .count = 1,

@@ -23,8 +23,9 @@ struct Addend {
   // The same, for a caller that chooses how it is held.
   static Addend AsCells(const ReduceJob& job, double weight);
   static Addend AsElements(const ReduceJob& job, double weight);
-  // For an elementwise state that gives no indices, with its elements in row-major order.
-  static Addend Dense(const StateHeader& header, double weight, const std::byte* data = nullptr);
+  // For an elementwise state that gives no indices, with its elements in row-major order and no
+  // operands.
+  static Addend Dense(StateHeader header, double weight, const std::byte* data = nullptr);
 
   // The size of `data`, or 2^63 - 1 if that is more.
   int64_t bytes() const;

@@ -18,7 +18,8 @@ absl::StatusOr<Tally> Tally::With(const Addend& addend, std::string_view name) c
     return absl::InvalidArgumentError(absl::StrFormat(
         "with %s the accumulator would hold 2^63 elements or more for each output", name));
   }
-  // No cell's own count is above this one.
+  // No cell's own count is above this one, but by operands' weights, which are too small to
+  // overflow it.
   next.weight += static_cast<double>(addend.count) * addend.weight;
   if (header.op == Op::kMean)
     next.exact_weight = AddWeights(exact_weight, WeightOf(addend.count), addend.weight);

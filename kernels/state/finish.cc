@@ -116,8 +116,9 @@ absl::Status ToStatus(const Misfit& misfit, const StateHeader& header, int64_t f
                        : "give `initial` (an accumulator), or ask for a float out_dtype"));
     case Misfit::Kind::kWeight:
       return absl::InvalidArgumentError(
-          absl::StrFormat("weights holds %g, but those of a %s must be finite and not negative",
-                          misfit.value.ToDouble(), header.binned ? "histogram" : Name(header.op)));
+          absl::StrFormat("weights holds %g, but those of a %s must be %s and not negative",
+                          misfit.value.ToDouble(), header.binned ? "histogram" : Name(header.op),
+                          InfoOf(header.op).Has(kCorrected) ? "within float32's range" : "finite"));
     case Misfit::Kind::kLabel:
       return LabelError(misfit.value, header.footprint.kept_shape[0]);
     case Misfit::Kind::kDifference:
@@ -156,7 +157,7 @@ absl::Status Continue(State& total, State later, HostWork host, double weight) {
   if (!header.frame) total.header.frame = later.header.frame;
   if (header.order) return ContinueOrder(total, std::move(later), host);
   if (header.sparse() != later.header.sparse())
-    TR_RETURN_IF_ERROR(MakeSparse(header.sparse() ? later : total, host.pool));
+    TR_RETURN_IF_ERROR(MakeSparse(header.sparse() ? later : total, host));
   Joining joining = header.MakeJoining(total.count);
   TR_ASSIGN_OR_RETURN(total.count, JoinCounts(total.count, later.count));
   if (header.op == Op::kMean) total.weight = AddWeights(total.weight, later.weight, weight);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/state/sums.h"
+#include "tensor/status_macros.h"
 
 namespace tensorreduce {
 
@@ -28,14 +29,18 @@ void MakeSparse(Op op, const std::byte* plain, const Terms& weight, int count, s
   }
 }
 
-absl::Status MakeSparse(State& state, cpu::ThreadPool* pool) {
+absl::Status MakeSparse(State& state, HostWork host) {
   StateHeader& header = state.header;
   const int each = header.cell_bytes();
   header.uneven = true;
   if (state.cells.size() == 0) return absl::OkStatus();
+  Pair shared = {};
+  Terms of_shared;
+  AddLeftovers(reinterpret_cast<std::byte*>(&shared), of_shared, state.weight);
+  TR_RETURN_IF_ERROR(host.Charge(header.outputs() * BytesOf(of_shared)));
   const HostBytes plain = std::exchange(state.cells, HostBytes(2 * state.cells.size()));
   state.spills.Resize(header.outputs());
-  return ForEachBlock(header.outputs(), pool, [&](int64_t block, int64_t first, int count) {
+  return ForEachBlock(header.outputs(), host.pool, [&](int64_t block, int64_t first, int count) {
     MakeSparse(header.op, plain.data() + first * each, state.weight, count,
                state.cells.data() + first * 2 * each, state.spills[block]);
   });

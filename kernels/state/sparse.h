@@ -8,7 +8,7 @@
 #include <cstddef>
 
 #include "absl/status/status.h"
-#include "kernels/cpu/thread_pool.h"
+#include "kernels/state/host_work.h"
 #include "kernels/state/state.h"
 
 namespace tensorreduce {
@@ -16,7 +16,7 @@ namespace tensorreduce {
 // For `count` outputs of one block, whose terms it renumbers. `weight` is a mean's.
 void MakeSparse(Op op, const std::byte* plain, const Terms& weight, int count, std::byte* to,
                 Terms& terms);
-absl::Status MakeSparse(State& state, cpu::ThreadPool* pool);
+absl::Status MakeSparse(State& state, HostWork host);
 
 }  // namespace tensorreduce
 

@@ -21,7 +21,7 @@ constexpr int kMaxBatchSize = 65536;
 // What a result takes in a reply beside its output and state, roughly.
 constexpr int64_t kResultBytes = 200;
 // And a task in memory, as a job and as a result.
-constexpr int64_t kTaskBytes = 2048;
+constexpr int64_t kTaskBytes = 10 << 10;
 
 // An accumulator or a state, not yet read.
 struct Prior {

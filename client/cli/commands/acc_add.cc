@@ -93,7 +93,7 @@ absl::Status Add(const Command& command, Session& session) {
     TR_ASSIGN_OR_RETURN(*part.mutable_input(), input.Load());
     if (command.placement) *part.mutable_placement() = *command.placement;
     if (command.has_operands()) {
-      TR_ASSIGN_OR_RETURN(*part.mutable_operands(), operands.For(input.name));
+      TR_ASSIGN_OR_RETURN(*part.mutable_operands(), operands.For(input.name, part.input()));
     }
   }
 

@@ -67,7 +67,7 @@ absl::Status Reduce(const Command& command, Session& session) {
           const CallOptions& options) -> absl::StatusOr<Reply> {
         *request.mutable_input() = input;
         if (command.has_operands()) {
-          TR_ASSIGN_OR_RETURN(*request.mutable_operands(), operands.For(name));
+          TR_ASSIGN_OR_RETURN(*request.mutable_operands(), operands.For(name, input));
           Lend(*request.mutable_operands(), session);
         }
         if (Rereads(command.reduction)) session.Lend(*request.mutable_input());

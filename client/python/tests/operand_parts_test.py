@@ -97,6 +97,53 @@ def test_contributions_with_and_without_a_mask_join(client, name):
     assert result == {"mean": {"a": [2, 3], "b": [2]}, "max": {"a": [5, 4], "b": [4]}}
 
 
+@pytest.mark.parametrize("op", ["mean", "max"])
+@pytest.mark.parametrize("masked", [(0,), (1,), (0, 2)], ids=str)
+def test_masked_and_logged_contributions_outlast_a_kill(start_server, tmp_path, op, masked):
+    rng = np.random.default_rng(3)
+    x, where = rng.standard_normal((4, 300_000), "f4"), np.ones((4, 300_000), bool)
+    where[list(masked)] = rng.random(300_000) < 0.5
+    for turn in range(2):
+        server = start_server("--state-dir", tmp_path / "state")
+        with tr.Client(server.address) as client:
+            accumulator = client.create_accumulator("a", op, axis=(), exist_ok=True)
+            for i in range(4 if turn == 0 else 0):
+                accumulator.add(x[i], where=where[i] if i in masked else None)
+            assert_same(accumulator.result(), tr.reduce(x, op, 0, where=where))
+        server.kill()
+
+
+def test_no_operand_leaves_a_round_unreadable(client, name):
+    like = {"w": np.float32([1, 2]), "n": np.int64([1, 2])}
+    fixed = client.create_accumulator(name, "mean", like=like)
+    for operands in {"by": [0, 1], "groups": 2}, {"minus": np.ones(2)}, {"where": [True, False]}:
+        with pytest.raises(tr.InvalidArgumentError, match="`like` fixes"):
+            fixed.add(like, **operands)
+
+    spread = client.create_accumulator(name + "v", "var")
+    for options in {"weights": [8e307] * 2}, {"weights": [1e30] * 2, "weight": 1e290}:
+        with pytest.raises(tr.InvalidArgumentError, match="float32's range"):
+            spread.add([1.0, 2.0], **options)
+
+    peak = client.create_accumulator(name + "p", "max", axis=())
+    peak.add(np.int64([1, 2]), where=[True, False])
+    with pytest.raises(tr.FailedPreconditionError, match="ask for the state alone"):
+        peak.result()
+    state = peak.read(result=False, state=True).state
+    merged = tr.merge([state], tr.Reduction("max", (), out_dtype="float64"))
+    np.testing.assert_array_equal(merged, [1, np.nan])
+
+
+def test_a_spilled_weight_for_each_output_counts_against_the_limit(start_server):
+    x = np.zeros(1 << 20, "f4")
+    plain = tr.merge_states([tr.state(x, "mean", (), weight=10.0**e) for e in range(-300, 300, 60)])
+    with (
+        tr.Client(start_server("--max-memory-bytes", "256MiB").address) as client,
+        pytest.raises(tr.ResourceExhaustedError, match="orders of magnitude"),
+    ):
+        client.merge([plain, tr.state(x, "mean", (), where=x == 0)])
+
+
 def test_a_bad_operand_commits_nothing(client, name):
     accumulator = client.create_accumulator(name, "mean")
     accumulator.add([1.0, 3.0], by=[0, 1], groups=2, id="first")

@@ -130,9 +130,10 @@ bool Fill(const Loader& loader, const Line& line, bool exact, Strip& strip) {
   const bool bars = loader.bars_weights;
   for (int i = 0; skip_nan && i < size; ++i)
     Drop(strip, i, std::isnan(strip.value[i]) | (!bars & std::isnan(strip.weight[i])), rests);
+  const double limit = loader.weight_limit;
   int64_t wrong = 0;
   for (int i = 0; bars && i < size; ++i)
-    wrong |= static_cast<int64_t>(!((strip.weight[i] >= 0) & (strip.weight[i] < INFINITY)));
+    wrong |= static_cast<int64_t>(!((strip.weight[i] >= 0) & (strip.weight[i] < limit)));
   return wrong == 0;
 }
 

@@ -16,6 +16,13 @@ bool HasFloats(const std::vector<KeptTensor>& tensors) {
 }
 
 absl::Status Explained(const absl::Status& status, const Rules& rules) {
+  if (const size_t advice = status.message().rfind("; give `initial`");
+      advice != std::string::npos) {
+    return absl::FailedPreconditionError(absl::StrFormat(
+        "%s; add a contribution that has one, or ask for the state alone and merge it with a float "
+        "out_dtype",
+        status.message().substr(0, advice)));
+  }
   if (!absl::IsOutOfRange(status) || rules.like.empty()) return status;
   // The usual advice is to ask for another dtype.
   return absl::OutOfRangeError(absl::StrFormat(

@@ -161,6 +161,15 @@ absl::Status Staging::Plan(Part& part, bool beside_floats, std::optional<double>
   std::vector<ReduceJob> jobs;
   std::vector<double> weights;
   const Operands& operands = part.operands->described();
+  const DType dtype = input.view.dtype();
+  const bool may_leave_none = operands.Has(kWhere) || operands.Has(kWeights);
+  if (!rules_->like.empty() && (operands.Has(kBy) || operands.FormedDType(dtype) != dtype ||
+                                (may_leave_none && !IsFloat(dtype)))) {
+    return AboutKey(part.key,
+                    Invalid("`like` fixes each result's shape and dtype, so %s may not have `by`, "
+                            "operands that widen %s, or a mask or weights on integers",
+                            part.field, Name(dtype)));
+  }
   bool as_elements = !operands.any();
   for (const Reduction& reduction : reductions) {
     ReduceOptions options{.weight = weighs(reduction) || !weight_is_taken ? weight : std::nullopt,
