@@ -185,3 +185,10 @@ def test_dask_refuses_a_bad_operand_before_it_computes(op, operands, words):
         WORKERS.reduce(x, op, **operands)
     with pytest.raises(ValueError, match=words):
         WORKERS.reduce_many(x, ["mean", op], **operands)
+
+
+def test_a_state_needs_its_groups_numbered():
+    x = xr.DataArray([1.0, 2.0], {"year": [2001, 2002]})
+    with pytest.raises(TypeError, match="pass groups"):
+        tr.state(x, "sum", dim="year", by="year")
+    assert tr.merge([tr.state(x, "sum", by=x.year - 2001, groups=2)]).tolist() == [1, 2]

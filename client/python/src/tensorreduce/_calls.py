@@ -129,6 +129,7 @@ class Calls(NamedOrderStatistics[Input, Result], NamedScans, Generic[Taken]):
     def state(self, a: Input, op: Op, axis: Axis = None, **options: Unpack[StateOptions]) -> State:
         """The reduction left unfinished, to be merged or passed as a `prior`."""
         check_keywords("state", options, StateOptions)
+        _labelled.check_groups_are_numbered(options)
         if "dim" in options:
             return _labelled.state(self.state, a, op, axis, options)
         given, operands, rest = self._take_all(a, options)

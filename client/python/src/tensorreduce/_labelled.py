@@ -101,6 +101,12 @@ def plain_operands(a: Any, operands: Mapping[str, Any]) -> dict[str, Any]:
     return plain
 
 
+def check_groups_are_numbered(options: Mapping[str, Any]) -> None:
+    by = options.get("by")
+    if (isinstance(by, str) or is_data_array(by)) and options.get("groups") is None:
+        raise TypeError("a state can't record its groups' values; number them, and pass groups")
+
+
 def _grouped(a: Any, operands: Mapping[str, Any]) -> tuple[dict[str, Any], Groups]:
     """Without `groups`, each distinct value of a DataArray in memory is a group, as in groupby."""
     by: Any = operands.get("by")
