@@ -140,7 +140,7 @@ TEST(StateFormatTest, ASumOfVersion1BeyondFloat64Spills) {
   const std::string negated = Forged(BeyondFloat64(), 48 + 7, {'\xc0'});
   EXPECT_THAT(Merge({spilled, Golden("sum_float64"), negated}), testing::ElementsAre(2, 9));
 
-  for (const auto& [at, value] : {std::pair{80, 2}, {80, 0}, {84, 2}, {86, 111}}) {
+  for (const auto& [at, value] : {std::pair{80, 2}, {80, 0}, {84, 2}, {86, kMaxPlace + 1}}) {
     const absl::Cord damaged(Forged(spilled, at, {static_cast<char>(value)}));
     EXPECT_THAT(DecodeState(damaged, "state").status().message(), HasSubstr("damaged")) << at;
   }
