@@ -29,7 +29,7 @@ void ForEachElement(const Tensor& tensor, const auto& visit) {
 
 // A copy, if its elements lie far apart.
 absl::StatusOr<Tensor> Compact(const Tensor& box) {
-  const Tensor trimmed = Trim(box);
+  Tensor trimmed = Trim(box);
   const size_t size = SizeOf(box.view.dtype());
   if (trimmed.data.size() <= 2 * size * box.view.size() + 16) return trimmed;
   std::string elements(size * box.view.size(), '\0');

@@ -79,6 +79,7 @@ struct ExtremeFolder {
 };
 
 struct MomentsFolder : ReducerFolder<DoubleMoments> {
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): kernels know the folder's type.
   TR_HOST_DEVICE void Add(Partial& p, const Taken& taken, int64_t index) const {
     if (taken.weight.hi == 1 && taken.exact.pair.lo == 0) [[likely]]
       return ReducerFolder::Add(p, taken, index);

@@ -169,6 +169,7 @@ struct Loader {
   int64_t groups = 1;
   double weight_limit = INFINITY;
   int bins = 0;
+  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): an absent operand has none.
   ByRole<DType> dtypes = {};
   // 0 for an operand that is not there.
   ByRole<uint8_t> bytes = {};

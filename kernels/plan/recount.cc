@@ -30,7 +30,7 @@ void PlanRecount(const Problem& problem, Plan& plan) {
   Recounting& recount = plan.recount.emplace(InOutputOrder(problem.layout));
   // Those of float64 have half the threads.
   int resident = tuning.recount_blocks * (plan.spec.mapped_dtype() == DType::kFloat64 ? 2 : 1);
-  // Blocks start while tiles still run, and so only in the places that those leave in shared memory.
+  // Blocks start while tiles still run, and so only where those leave room in shared memory.
   if (plan.first.family == Family::kTiles) resident = std::min(resident, kTileBlocks);
   recount.blocks = machine.multiprocessors * resident;
   recount.max_parts = std::max<int64_t>(problem.count() / tuning.min_recount_part, 1);
