@@ -173,9 +173,11 @@ absl::Status Call::Run(const Route& route, absl::FunctionRef<absl::Status(Rpc)> 
   bool ever_connected = false;
   Outcome outcome;
   Moves moves;
+  bool patient = false;
   for (int attempts = 0;;) {
     // If a new connection is answered, the ping may only have been stuck behind a slow upload.
-    outcome = Try(route, attempt, /*patient=*/MetSilence(outcome.status));
+    patient = patient || MetSilence(outcome.status);
+    outcome = Try(route, attempt, patient);
     ever_connected |= outcome.connected;
     const bool spent = delivered != nullptr && *delivered;
     if (repeat_ == Repeat::kWithinBudget && outcome.connected) TrackDoubt(outcome.status, spent);
